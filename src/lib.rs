@@ -1,0 +1,5 @@
+//! Tells a CI team which tests really broke, where, since when, and what merged then.
+//!
+//! Data moves one way through the modules; `docs/architecture.md` has the map.
+
+pub mod model;

@@ -1,0 +1,19 @@
+//! Plain types that every other module shares.
+
+mod history;
+mod incident;
+mod payload;
+mod run;
+mod settings;
+pub mod stats;
+mod time;
+
+pub use history::{Failure, History, HistoryRun, Job, Roster, Timing};
+pub use incident::{
+    Counts, DimensionFinding, Example, Incident, Interval, Kind, Message, Observation, PayloadOdds, Relevance, Scope,
+    Slowdown, State, Suspect, TestChange, Trace, ValueCounts,
+};
+pub use payload::{Catalog, Change, ChangeKind, Payload};
+pub use run::{Batch, Merge, Run, RunResults, RunState, Status, TestResult, UNKNOWN, Variants};
+pub use settings::{DetectSettings, Sensitivity};
+pub use time::{DAY, HOUR, Time};

@@ -1,0 +1,86 @@
+//! Payloads, the things that runs test, and the changes that they carry.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeKind {
+    #[default]
+    Pr,
+    Commit,
+    /// An OS package.
+    Package,
+    /// An OS image bump, or an image that was rebuilt, added or removed.
+    Image,
+}
+
+/// One thing that differs between a payload and the one before it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    pub kind: ChangeKind,
+    /// Such as `example/network`.
+    pub repo: Option<String>,
+    pub number: Option<u64>,
+    pub title: String,
+    pub url: Option<String>,
+    /// The image or images that carry it, or the package's name.
+    pub component: Option<String>,
+    pub author: Option<String>,
+    pub merged_at: Option<Time>,
+    pub commit: Option<String>,
+    pub old_version: Option<String>,
+    pub new_version: Option<String>,
+}
+
+impl Change {
+    /// Equal for the same change in any payload or stream.
+    pub fn key(&self) -> String {
+        let text = |part: &Option<String>| part.clone().unwrap_or_default();
+        match (self.kind, self.number) {
+            (ChangeKind::Pr | ChangeKind::Commit, Some(number)) => format!("{}#{number}", text(&self.repo)),
+            (ChangeKind::Pr | ChangeKind::Commit, None) => {
+                format!("{}@{}", text(&self.repo), self.commit.as_ref().or(self.url.as_ref()).unwrap_or(&self.title))
+            }
+            (ChangeKind::Package, _) => format!("package {} {}", text(&self.component), text(&self.new_version)),
+            (ChangeKind::Image, _) => format!("image {} {}", text(&self.component), text(&self.new_version)),
+        }
+    }
+}
+
+/// A build of the whole product: a release-controller tag, or a commit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Payload {
+    pub name: String,
+    /// The line of payloads that it belongs to, such as `4.14.0-0.ci`. Empty if there is only one.
+    pub stream: String,
+    pub release: Option<String>,
+    pub created_at: Time,
+    /// The release controller's word, such as `Accepted`.
+    pub phase: Option<String>,
+    /// The payload that `changes` are counted from, if the source names one.
+    pub base: Option<String>,
+    /// `None` when there is no changelog, which is not the same as no change.
+    pub changes: Option<Vec<Change>>,
+}
+
+impl Payload {
+    /// The stream in a release-controller tag: everything before its timestamp.
+    pub fn stream_in_tag(tag: &str) -> Option<&str> {
+        Time::in_tag(tag).and_then(|_| tag.get(..tag.len() - "-2023-04-04-143533".len()))
+    }
+}
+
+/// Every payload in view, oldest first, each with only the changes that first arrived in it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Catalog {
+    pub payloads: Vec<Payload>,
+}
+
+impl Catalog {
+    pub fn find(&self, name: &str) -> Option<&Payload> {
+        self.payloads.iter().find(|payload| payload.name == name)
+    }
+}
