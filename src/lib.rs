@@ -3,3 +3,4 @@
 //! Data moves one way through the modules; `docs/architecture.md` has the map.
 
 pub mod model;
+pub mod source;
