@@ -2,5 +2,6 @@
 //!
 //! Data moves one way through the modules; `docs/architecture.md` has the map.
 
+pub mod config;
 pub mod model;
 pub mod source;

@@ -1,0 +1,85 @@
+//! Reading a TOML file as people save it, with errors that give the line and the likely fix.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use serde::de::DeserializeOwned;
+use toml::de::{DeTable, DeValue};
+
+/// A value that has the right type but cannot be used.
+#[derive(Debug)]
+pub(super) struct Mistake {
+    /// The keys and array indices that lead to it.
+    keys: Vec<String>,
+    cause: String,
+}
+
+impl Mistake {
+    pub(super) fn at(keys: &[&str], cause: impl Into<String>) -> Mistake {
+        Mistake { keys: keys.iter().map(|&key| key.to_owned()).collect(), cause: cause.into() }
+    }
+
+    fn offset(&self, text: &str) -> Option<usize> {
+        let root = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
+        let (mut value, mut offset) = (&root, None);
+        for key in &self.keys {
+            let Some(inner) = value.get(key.as_str()).or_else(|| value.get(key.parse::<usize>().ok()?)) else { break };
+            (value, offset) = (inner.get_ref(), Some(inner.span().start));
+        }
+        offset
+    }
+}
+
+pub(super) fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8], check: fn(&T) -> Result<(), Mistake>) -> Result<T> {
+    // A byte-order mark overrides this guess.
+    let encoding = match bytes {
+        [0, 1..=127, ..] => UTF_16BE,
+        [1..=127, 0, ..] => UTF_16LE,
+        _ => UTF_8,
+    };
+    let (text, _, malformed) = encoding.decode(bytes);
+    let error = |offset: Option<usize>, cause: &str| match offset.and_then(|offset| text.get(..offset)) {
+        Some(before) => anyhow!("{}, line {}: {cause}", path.display(), before.split('\n').count()),
+        None => anyhow!("{}: {cause}", path.display()),
+    };
+    if malformed {
+        return Err(error(text.find(char::REPLACEMENT_CHARACTER), "not UTF-8 or UTF-16 text; save the file as UTF-8"));
+    }
+    let value = toml::from_str(&text).map_err(|e| error(e.span().map(|span| span.start), &advise(e.message())))?;
+    check(&value).map_err(|mistake| error(mistake.offset(&text), &mistake.cause))?;
+    Ok(value)
+}
+
+/// A path as the file `beside` means it: relative to that file's folder, with `~` for the home folder.
+pub(super) fn resolve(beside: &Path, path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => beside.parent().unwrap_or(Path::new("")).join(path),
+    }
+}
+
+/// The choice that is the fewest slips away from `word`, if it is near enough to have been meant.
+pub(super) fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let scored = choices.into_iter().map(|choice| (strsim::damerau_levenshtein(&word, choice), choice));
+    scored.filter(|&(slips, choice)| slips <= (choice.len() / 3).max(1)).min().map(|(_, choice)| choice)
+}
+
+/// The parser's message in a user's words. Serde lists the right names, in backticks, after the wrong one.
+fn advise(message: &str) -> String {
+    let message = message.trim_end();
+    let unknown = [("unknown field `", "key"), ("unknown variant `", "value")]
+        .into_iter()
+        .find_map(|(start, noun)| Some((noun, message.strip_prefix(start)?.split_once("`, ")?)));
+    match unknown {
+        Some((noun, (word, expected))) => match nearest(word, expected.split('`').skip(1).step_by(2)) {
+            Some(meant) => format!("unknown {noun} `{}`; did you mean `{meant}`?", word.escape_debug()),
+            None => format!("unknown {noun} `{}`; {expected}", word.escape_debug()),
+        },
+        None if message.contains("escape") || message.contains("unicode value") => {
+            format!("{message}; put text with backslashes in single quotes")
+        }
+        None => message.to_owned(),
+    }
+}

@@ -1,0 +1,169 @@
+//! The user's settings, from `onset.toml`, and the rules that turn a job's name into variants.
+
+mod file;
+mod name;
+mod rule;
+mod variants;
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use twox_hash::XxHash3_64;
+
+use self::file::Mistake;
+use self::variants::VariantRules;
+use crate::model::{DetectSettings, Variants};
+
+/// The configuration that is read from the working folder when no other is named.
+pub const FILE_NAME: &str = "onset.toml";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub lake: Option<PathBuf>,
+    pub detect: DetectSettings,
+    variants: VariantRules,
+    /// A test's old identity to its new one.
+    renames: BTreeMap<String, String>,
+}
+
+impl Config {
+    /// Reads `explicit`, else `onset.toml` in the working folder, else gives the defaults.
+    pub fn load(explicit: Option<&Path>) -> Result<Config> {
+        let path = explicit.unwrap_or(Path::new(FILE_NAME));
+        match std::fs::read(path) {
+            Err(error) if explicit.is_none() && error.kind() == ErrorKind::NotFound => Ok(Config::default()),
+            read => {
+                Config::parse(path, &read.with_context(|| format!("cannot read the configuration {}", path.display()))?)
+            }
+        }
+    }
+
+    fn parse(path: &Path, bytes: &[u8]) -> Result<Config> {
+        let mut config = file::parse(path, bytes, Config::check)?;
+        config.lake = config.lake.map(|lake| file::resolve(path, &lake));
+        Ok(config)
+    }
+
+    /// A job's release and variants. What the input states wins over the job's name.
+    pub fn classify(&self, job: &str, stated_release: Option<&str>, stated: &Variants) -> (Option<String>, Variants) {
+        self.variants.classify(job, stated_release, stated)
+    }
+
+    /// The name that a test goes by today.
+    pub fn test_identity<'a>(&'a self, name: &'a str) -> &'a str {
+        self.later_names(name).last().unwrap_or(name)
+    }
+
+    /// Changes whenever a setting that bears on the analysis does, but not with comments or layout.
+    pub fn fingerprint(&self) -> u64 {
+        let settings = (env!("CARGO_PKG_VERSION"), variants::BUILT_IN, &self.detect, &self.variants, &self.renames);
+        XxHash3_64::oneshot(&serde_json::to_vec(&settings).expect("every key of the settings is text"))
+    }
+
+    fn later_names<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        std::iter::successors(self.renames.get(name), |name| self.renames.get(*name)).map(String::as_str)
+    }
+
+    fn check(&self) -> Result<(), Mistake> {
+        if self.lake.as_ref().is_some_and(|lake| lake.as_os_str().is_empty()) {
+            return Err(Mistake::at(&["lake"], "`lake` is empty: name a folder, or leave it out"));
+        }
+        let drop = self.detect.min_drop;
+        if !(0.0..=1.0).contains(&drop) {
+            let cause = format!("`min_drop` is {drop}, but must be from 0 to 1: 0.05 is a fall of five points");
+            return Err(Mistake::at(&["detect", "min_drop"], cause));
+        }
+        for (index, pattern) in self.detect.step_patterns.iter().enumerate() {
+            rule::compile(pattern)
+                .map_err(|cause| Mistake::at(&["detect", "step_patterns", &index.to_string()], cause))?;
+        }
+        for (old, new) in &self.renames {
+            if new.trim().is_empty() {
+                return Err(Mistake::at(&["renames", old], format!("{old:?} is renamed to nothing")));
+            }
+            if self.later_names(old).take(self.renames.len()).any(|name| name == old) {
+                return Err(Mistake::at(&["renames", old], format!("the renames of {old:?} lead back to it")));
+            }
+        }
+        self.variants.check()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Sensitivity;
+
+    fn parse(text: &str) -> Result<Config> {
+        Config::parse(Path::new("ci/onset.toml"), text.as_bytes())
+    }
+
+    #[test]
+    fn windows_files_read_like_any_other() {
+        let text = "lake = 'données'\r\n[detect]\r\nsensitivity = 'high'\r\n";
+        let marked = format!("\u{feff}{text}");
+        let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+        for bytes in [
+            text.as_bytes().to_vec(),
+            marked.as_bytes().to_vec(),
+            utf16(&marked, u16::to_le_bytes),
+            utf16(&marked, u16::to_be_bytes),
+            utf16(text, u16::to_le_bytes),
+        ] {
+            let config = Config::parse(Path::new("ci/onset.toml"), &bytes).unwrap();
+            assert_eq!(config.lake.unwrap(), Path::new("ci/données"));
+            assert_eq!(config.detect.sensitivity, Sensitivity::High);
+        }
+        let error = Config::parse(Path::new("a.toml"), b"\nlake = 'donn\xe9es'").unwrap_err();
+        assert_eq!(error.to_string(), "a.toml, line 2: not UTF-8 or UTF-16 text; save the file as UTF-8");
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line_and_the_nearest_right_word() {
+        for (text, line, cause) in [
+            ("laek = 'x'", 1, "unknown key `laek`; did you mean `lake`?"),
+            ("\n[detetc]", 2, "did you mean `detect`?"),
+            ("[detect]\nmin-drop = 0.1", 2, "did you mean `min_drop`?"),
+            ("[detect]\nsensitivity = 'HIGH'", 2, "unknown value `HIGH`; did you mean `high`?"),
+            ("[detect]\nsensitivity = 'paranoid'", 2, "expected one of `low`, `normal`, `high`"),
+            ("[detect]\n\nmin_drop = 5", 3, "must be from 0 to 1"),
+            ("[detect]\nmin_drop = nan", 2, "must be from 0 to 1"),
+            ("[detect]\nflakes_fail = 'yes'", 2, "expected a boolean"),
+            ("[detect]\nstep_patterns = [\n'a',\n'(']", 4, "unclosed group"),
+            ("lake = ''", 1, "is empty"),
+            (r#"lake = "C:\data""#, 1, "single quotes"),
+            ("[renames]\na = 'b'\nb = 'c'\nc = 'b'", 3, "lead back to it"),
+            ("[variants]\nreplcae = true", 2, "did you mean `replace`?"),
+            ("[variants.platfrom]\ndefault = 'x'", 1, "did you mean `platform`?"),
+            ("[variants.job]\ndefault = 'x'", 1, "cannot name a dimension"),
+            ("[variants.os]\nrules = [\n{ value = 'x', word = ['y'] }]", 3, "did you mean `words`?"),
+            ("[[variants.os.rules]]\nvalue = 'x'\nstep = 'minr'", 3, "did you mean `minor`?"),
+            ("[variants.os]\nrules = [\n{ value = 'x', regex = '[' }]", 3, "unclosed character class"),
+            ("[variants.os]\nrules = [\n{ value = '$2', regex = '(a)' }]", 3, "`$2` stands for nothing"),
+            ("[variants.os]\nrules = [\n{ value = 'x', since = 'four' }]", 3, "such as \"4.12\""),
+            ("[variants.os]\nrules = [\n{ value = 'x', words = ['*'] }]", 3, "no letter or digit"),
+        ] {
+            let error = parse(text).unwrap_err().to_string();
+            assert!(error.starts_with(&format!("ci/onset.toml, line {line}: ")) && error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn renames_are_followed_to_the_end() {
+        let config = parse("[renames]\n'a.b c' = 'd'\nd = 'e'").unwrap();
+        assert_eq!(["a.b c", "d", "e", "f"].map(|name| config.test_identity(name)), ["e", "e", "e", "f"]);
+    }
+
+    #[test]
+    fn the_fingerprint_follows_only_what_bears_on_the_analysis() {
+        let default = Config::default().fingerprint();
+        assert_eq!(parse("# note\nlake = 'x'\n[detect]\nsensitivity = 'normal'").unwrap().fingerprint(), default);
+        for text in ["detect.flakes_fail = true", "renames.a = 'b'", "variants.os.default = 'linux'"] {
+            assert_ne!(parse(text).unwrap().fingerprint(), default, "{text}");
+        }
+    }
+}
