@@ -2,6 +2,8 @@
 //!
 //! Data moves one way through the modules; `docs/architecture.md` has the map.
 
+pub mod cli;
 pub mod config;
 pub mod model;
+pub mod render;
 pub mod source;

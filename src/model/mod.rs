@@ -7,6 +7,7 @@ mod run;
 mod settings;
 pub mod stats;
 mod time;
+pub mod words;
 
 pub use history::{Failure, History, HistoryRun, Job, Roster, Timing};
 pub use incident::{

@@ -1,0 +1,82 @@
+//! The command line. Each command is a file with its `Args` and a `run` that wires the library and prints.
+
+pub mod context;
+pub mod output;
+pub mod selection;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use context::{Context, Globals};
+
+/// How a command ended. Scripts rely on the numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// For a gate: ship.
+    Done = 0,
+    /// A gate blocks, or the command found what it was told to fail on.
+    Found = 1,
+    /// Also when some input was refused and the rest went in.
+    Error = 2,
+    /// A gate has too little data to say.
+    TooLittleData = 3,
+}
+
+/// Tells a CI team which tests really broke, where, since when, and what merged then
+#[derive(Parser)]
+#[command(name = "onset", version, max_term_width = 120, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  onset demo
+  onset ingest results.csv
+  onset detect";
+
+// A command's summary and examples are on its `Args`.
+#[derive(Subcommand)]
+enum Command {
+    // Such as `Status(status::Args),`.
+}
+
+impl Command {
+    fn run(self, context: &Context) -> Result<Exit> {
+        let _ = context;
+        match self {}
+    }
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let Cli { command, globals } = Cli::parse();
+    let exit = Context::new(globals).and_then(|context| command.run(&context)).unwrap_or_else(|error| {
+        output::error(&error);
+        Exit::Error
+    });
+    ExitCode::from(exit as u8)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_a_summary_and_an_example() {
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands() {
+            let name = command.get_name();
+            let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(command.get_about().is_some(), "{name} has no summary");
+            assert!(examples.contains(&format!("onset {name}")), "{name} has no example");
+        }
+    }
+}

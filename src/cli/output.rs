@@ -1,0 +1,65 @@
+//! Everything that reaches the user: results on standard output, warnings and errors on standard error.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::{Context, Result};
+
+use crate::render::{self, Document, Render, Terminal, harmless};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+    Csv,
+    Markdown,
+}
+
+/// The `--format` flag.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct Output {
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+}
+
+impl Output {
+    pub fn print(&self, result: &impl Render) -> Result<()> {
+        match self.format {
+            Format::Table => show(&result.document()),
+            Format::Json => write(&render::json(result)?),
+            Format::Csv => write(&render::csv(result)?),
+            Format::Markdown => write(&render::markdown(result)),
+        }
+    }
+}
+
+/// Prints a document for the terminal.
+pub fn show(document: &Document) -> Result<()> {
+    write(&Terminal::stdout().render(document))
+}
+
+/// A reader that has left, as `head` does, is no error and does not change the exit code.
+fn write(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
+    }
+}
+
+/// One line on standard error.
+pub fn note(message: impl Display) {
+    // If standard error is closed too, there is nowhere left to say so.
+    let _ = writeln!(io::stderr(), "{}", harmless(message.to_string().trim_end()));
+}
+
+pub fn warn(message: impl Display) {
+    note(format_args!("warning: {message}"));
+}
+
+/// An error and its causes, on one line.
+pub fn error(error: &anyhow::Error) {
+    note(format_args!("error: {error:#}"));
+}

@@ -1,0 +1,30 @@
+//! The flags that choose which runs a command sees.
+
+use crate::model::Time;
+use crate::source::parse_time;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Selection {
+    /// Hide the runs started and the payloads created after this time (UTC unless it has a zone)
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub as_of: Option<Time>,
+    /// Only this release
+    #[arg(long, value_name = "RELEASE")]
+    pub release: Option<String>,
+    /// Only jobs with this variant, such as platform=gcp; may be repeated
+    #[arg(long = "variant", value_name = "DIM=VALUE", value_parser = variant)]
+    pub variants: Vec<(String, String)>,
+}
+
+/// Parses a flag's time.
+pub fn time(text: &str) -> Result<Time, String> {
+    parse_time(text).map_err(|error| format!("{error:#}"))
+}
+
+/// Parses a flag's `DIM=VALUE`.
+pub fn variant(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=').map(|(dimension, value)| (dimension.trim(), value.trim())) {
+        Some((dimension, value)) if !dimension.is_empty() && !value.is_empty() => Ok((dimension.into(), value.into())),
+        _ => Err("expected DIM=VALUE, such as platform=gcp".into()),
+    }
+}

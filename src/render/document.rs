@@ -1,0 +1,114 @@
+//! What a command shows, apart from how any format writes it.
+
+use super::Text;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Block {
+    Heading(Text),
+    Subheading(Text),
+    Paragraph(Text),
+    Bullets(Vec<Text>),
+    /// Lines of a key and its value.
+    Fields(Vec<(String, Text)>),
+    Table(Table),
+}
+
+/// Blocks from top to bottom. An empty list or table adds nothing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Document {
+    pub blocks: Vec<Block>,
+}
+
+impl Document {
+    pub fn heading(&mut self, text: impl Into<Text>) -> &mut Document {
+        self.add(true, Block::Heading(text.into()))
+    }
+
+    pub fn subheading(&mut self, text: impl Into<Text>) -> &mut Document {
+        self.add(true, Block::Subheading(text.into()))
+    }
+
+    pub fn paragraph(&mut self, text: impl Into<Text>) -> &mut Document {
+        self.add(true, Block::Paragraph(text.into()))
+    }
+
+    pub fn bullets(&mut self, items: impl IntoIterator<Item = impl Into<Text>>) -> &mut Document {
+        let items: Vec<Text> = items.into_iter().map(Into::into).collect();
+        self.add(!items.is_empty(), Block::Bullets(items))
+    }
+
+    pub fn fields(&mut self, fields: impl IntoIterator<Item = (impl Into<String>, impl Into<Text>)>) -> &mut Document {
+        let fields: Vec<_> = fields.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+        self.add(!fields.is_empty(), Block::Fields(fields))
+    }
+
+    pub fn table(&mut self, table: Table) -> &mut Document {
+        self.add(!table.rows.is_empty(), Block::Table(table))
+    }
+
+    pub(super) fn into_first_table(self) -> Option<Table> {
+        self.blocks.into_iter().find_map(|block| if let Block::Table(table) = block { Some(table) } else { None })
+    }
+
+    fn add(&mut self, has_content: bool, block: Block) -> &mut Document {
+        self.blocks.extend(has_content.then_some(block));
+        self
+    }
+}
+
+/// What a column holds, which decides how it is aligned and how it gives way in a narrow terminal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Content {
+    Fixed,
+    Number,
+    Name,
+    Prose,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Column {
+    pub(super) title: String,
+    pub(super) content: Content,
+}
+
+impl Column {
+    /// Ids, times and short words, which are never cut.
+    pub fn fixed(title: impl Into<String>) -> Column {
+        Column { title: title.into(), content: Content::Fixed }
+    }
+
+    /// Aligned to the right, and never cut.
+    pub fn number(title: impl Into<String>) -> Column {
+        Column { title: title.into(), content: Content::Number }
+    }
+
+    /// Long names, shortened if need be to the parts that tell them apart.
+    pub fn name(title: impl Into<String>) -> Column {
+        Column { title: title.into(), content: Content::Name }
+    }
+
+    /// Sentences, wrapped if need be.
+    pub fn prose(title: impl Into<String>) -> Column {
+        Column { title: title.into(), content: Content::Prose }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table {
+    pub(super) columns: Vec<Column>,
+    /// Each as long as `columns`.
+    pub(super) rows: Vec<Vec<Text>>,
+}
+
+impl Table {
+    pub fn new(columns: impl IntoIterator<Item = Column>) -> Table {
+        Table { columns: columns.into_iter().collect(), rows: Vec::new() }
+    }
+
+    /// Adds a row. Cells that it lacks at the end are empty.
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<Text>>) {
+        let mut row: Vec<Text> = cells.into_iter().map(Into::into).collect();
+        row.resize_with(self.columns.len(), Text::default);
+        self.rows.push(row);
+    }
+}

@@ -1,0 +1,110 @@
+//! A line of text with tones and links. It holds no markup: each format escapes it in its own way.
+
+use std::ops::Add;
+
+/// What a piece of text means to a reader. The words must say it too, since colour is often off.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Strong,
+    Bad,
+    Warning,
+    Good,
+    Dim,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Span {
+    pub text: String,
+    pub tone: Tone,
+    /// Always `http` or `https`, and percent-encoded.
+    pub link: Option<String>,
+}
+
+/// Made from any string, and joined with `+`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Text(pub(super) Vec<Span>);
+
+impl Text {
+    pub fn toned(tone: Tone, text: impl Into<String>) -> Text {
+        Text(vec![Span { text: text.into(), tone, link: None }])
+    }
+
+    pub fn strong(text: impl Into<String>) -> Text {
+        Text::toned(Tone::Strong, text)
+    }
+
+    pub fn bad(text: impl Into<String>) -> Text {
+        Text::toned(Tone::Bad, text)
+    }
+
+    pub fn warning(text: impl Into<String>) -> Text {
+        Text::toned(Tone::Warning, text)
+    }
+
+    pub fn good(text: impl Into<String>) -> Text {
+        Text::toned(Tone::Good, text)
+    }
+
+    pub fn dim(text: impl Into<String>) -> Text {
+        Text::toned(Tone::Dim, text)
+    }
+
+    /// `label`, leading to `url` if that is a web address. A terminal prints the address after it, except in tables.
+    pub fn link(label: impl Into<String>, url: Option<&str>) -> Text {
+        let url = url.and_then(|url| url::Url::parse(url).ok()).filter(|url| matches!(url.scheme(), "http" | "https"));
+        Text(vec![Span { text: label.into(), tone: Tone::Plain, link: url.map(String::from) }])
+    }
+
+    /// The words alone.
+    pub fn plain(&self) -> String {
+        self.0.iter().map(|span| span.text.as_str()).collect()
+    }
+}
+
+impl<S: Into<String>> From<S> for Text {
+    fn from(text: S) -> Text {
+        Text::toned(Tone::Plain, text)
+    }
+}
+
+impl<T: Into<Text>> Add<T> for Text {
+    type Output = Text;
+    fn add(mut self, more: T) -> Text {
+        self.0.extend(more.into().0);
+        self
+    }
+}
+
+/// `text` on one line, with whatever could steer a terminal or reorder the line spelled out, as in `\u{1b}`.
+pub fn harmless(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' | '\r' | '\t' | '\u{2028}' | '\u{2029}' => safe.push(' '),
+            _ if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => {
+                safe.extend(c.escape_unicode());
+            }
+            _ => safe.push(c),
+        }
+    }
+    safe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(harmless("a\x1b[2Jb\nc\u{9b}\u{202e}é"), r"a\u{1b}[2Jb c\u{9b}\u{202e}é");
+    }
+
+    #[test]
+    fn only_web_addresses_become_links() {
+        let link = |url| Text::link("label", Some(url)).0.remove(0).link;
+        assert_eq!(link("https://example.com/a b").as_deref(), Some("https://example.com/a%20b"));
+        assert_eq!(["javascript:alert(1)", "file:///notes", "/relative"].map(link), [None, None, None]);
+    }
+}

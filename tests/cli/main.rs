@@ -1,0 +1,3 @@
+//! Tests of the `onset` binary, a file for each topic.
+
+mod support;
