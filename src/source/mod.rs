@@ -1,5 +1,49 @@
 //! A reader for each outside format.
+//!
+//! [`walk`] opens folders and archives and yields named [`Entry`] values, [`sniff`] tells an entry's [`Format`] from
+//! its content, and a [`Reader`] turns it into batches.
 
+mod blob;
+mod container;
+mod entry;
+mod release;
+mod sniff;
+mod table;
+mod testgrid;
+mod text;
 mod time;
 
+use anyhow::Result;
+
+pub use container::{Found, walk};
+pub use entry::Entry;
+pub use sniff::{Format, sniff};
 pub use time::parse_time;
+
+use crate::model::Batch;
+
+/// About how many results a batch holds at most.
+const BATCH_RESULTS: usize = 1 << 20;
+
+/// Takes each batch as it is read. An error ends the reading.
+pub type Emit<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
+
+/// Reads the entries of one ingest.
+#[derive(Default)]
+pub struct Reader {
+    testgrid: testgrid::Tables,
+}
+
+impl Reader {
+    /// Returns warnings. After an error, the batches that the entry has already given must be dropped.
+    pub fn read(&mut self, entry: &Entry, format: Format, emit: Emit) -> Result<Vec<String>> {
+        match format {
+            Format::TestGrid => self.testgrid.read(&text::document(entry)?, emit),
+            Format::Release => release::read(&text::document(entry)?, emit),
+            Format::Delimited(dialect) => table::delimited::read(text::open(entry)?, dialect, emit),
+            Format::JsonLines => table::json::read_lines(text::open(entry)?, emit),
+            Format::JsonArray => table::json::read_array(&text::document(entry)?, emit),
+            Format::Parquet => table::parquet::read(entry, emit),
+        }
+    }
+}

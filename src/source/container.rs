@@ -1,0 +1,141 @@
+//! Walks folders and archives, and yields the files in them.
+
+use std::io::{self, BufReader};
+use std::path::Path;
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use walkdir::WalkDir;
+use zip::ZipArchive;
+
+use super::blob::{Blob, BlobReader};
+use super::entry::{Entry, Unpacking};
+
+const MAX_NESTING: usize = 4;
+const TAR_BLOCK: u64 = 512;
+
+/// What a walk comes upon.
+pub enum Found {
+    /// A file that is no archive. `named` says that it is the source itself.
+    File {
+        entry: Entry,
+        named: bool,
+    },
+    /// A hidden file or folder, or something that is no regular file.
+    Other,
+    Unreadable {
+        name: String,
+        cause: Error,
+    },
+}
+
+type Visit<'a> = &'a mut dyn FnMut(Found) -> Result<()>;
+
+/// Visits every file of `source`, in a fixed order, but stays out of the folder `avoid`. Fails only if `visit` does.
+pub fn walk(source: &Path, avoid: &Path, visit: Visit) -> Result<()> {
+    let name = |path: &Path| path.display().to_string();
+    if !source.is_dir() {
+        return open(name(source), Blob::open(source).map_err(Error::from), true, 0, visit);
+    }
+    let avoid = avoid.canonicalize().ok();
+    let mut items = WalkDir::new(source).follow_links(true).sort_by_file_name().into_iter();
+    while let Some(item) = items.next() {
+        let item = match item {
+            Ok(item) => item,
+            Err(error) if error.loop_ancestor().is_some() => continue,
+            Err(error) => {
+                let cause = error.io_error().map_or_else(|| anyhow!("{error}"), |cause| anyhow!("{cause}"));
+                visit(Found::Unreadable { name: name(error.path().unwrap_or(source)), cause })?;
+                continue;
+            }
+        };
+        let hidden = item.depth() > 0 && is_hidden(&item.file_name().to_string_lossy());
+        if item.file_type().is_dir() {
+            if hidden || item.path().canonicalize().ok() == avoid {
+                items.skip_current_dir();
+                visit(Found::Other)?;
+            }
+        } else if hidden || !item.file_type().is_file() {
+            visit(Found::Other)?;
+        } else {
+            open(name(item.path()), Blob::open(item.path()).map_err(Error::from), false, 0, visit)?;
+        }
+    }
+    Ok(())
+}
+
+fn is_hidden(path: &str) -> bool {
+    path.split('/').any(|part| part.starts_with('.') && !matches!(part, "." | ".."))
+}
+
+/// Visits one file, or its members if it is an archive.
+fn open(name: String, blob: Result<Blob>, named: bool, depth: usize, visit: Visit) -> Result<()> {
+    let opened = blob.and_then(|blob| Entry::new(name.clone(), blob));
+    let (archive, entry) = match opened.and_then(|entry| Ok((Archive::of(&entry, depth)?, entry))) {
+        Ok(opened) => opened,
+        Err(cause) => return visit(Found::Unreadable { name, cause }),
+    };
+    let Some(archive) = archive else { return visit(Found::File { entry, named }) };
+    let mut member = |path: &str, blob: Option<Result<Blob>>| match blob {
+        Some(blob) => open(format!("{name}/{}", path.trim_start_matches("./")), blob, false, depth + 1, visit),
+        None => visit(Found::Other),
+    };
+    match archive {
+        Archive::Tar => {
+            for item in tar::Archive::new(entry.open()).entries()? {
+                let item = item.with_context(|| format!("{name} changed while it was read"))?;
+                let (path, kind) =
+                    (String::from_utf8_lossy(&item.path_bytes()).into_owned(), item.header().entry_type());
+                if !kind.is_dir() {
+                    let wanted = (kind.is_file() || kind.is_gnu_sparse()) && !is_hidden(&path);
+                    member(&path, wanted.then(|| Ok(Blob::copy_of(item)?)))?;
+                }
+            }
+        }
+        Archive::Zip(mut zip) => {
+            let paths: Vec<_> =
+                zip.file_names_raw().map(|raw| String::from_utf8_lossy(raw).replace('\\', "/")).collect();
+            for (index, path) in paths.iter().enumerate().filter(|(_, path)| !path.ends_with('/')) {
+                let unpack = || Ok(Blob::copy_of(Unpacking::new(zip.by_index(index)?, "zip"))?);
+                member(path, (!is_hidden(path)).then(unpack))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+enum Archive {
+    Tar,
+    Zip(ZipArchive<BufReader<BlobReader>>),
+}
+
+impl Archive {
+    /// The archive that an entry is, if any, once it is known to be whole.
+    fn of(entry: &Entry, depth: usize) -> Result<Option<Archive>> {
+        let head = entry.head(TAR_BLOCK)?;
+        let is_tar = head.get(257..262) == Some(b"ustar") && head.contains(&0);
+        if !is_tar && !head.starts_with(b"PK\x03\x04") && !head.starts_with(b"PK\x05\x06") {
+            return Ok(None);
+        }
+        ensure!(depth < MAX_NESTING, "archives are nested more than {MAX_NESTING} deep");
+        if is_tar {
+            check_tar(entry).context("the archive is damaged or cut off")?;
+            return Ok(Some(Archive::Tar));
+        }
+        let zip = ZipArchive::new(BufReader::new(entry.seekable()?.read_from(0)));
+        let zip = zip.map_err(|error| anyhow!("the archive is damaged or cut off: {error}"))?;
+        ensure!(!zip.has_duplicate_names(), "the archive holds two files of one name");
+        Ok(Some(Archive::Zip(zip)))
+    }
+}
+
+/// A tar's only checksum over its data comes at the very end, so no member can be trusted before a pass over all.
+fn check_tar(entry: &Entry) -> Result<()> {
+    let mut archive = tar::Archive::new(entry.open());
+    for item in archive.entries()? {
+        item?;
+    }
+    // Of the two empty blocks that close an archive, the listing has read one.
+    let mut rest = archive.into_inner();
+    ensure!(io::copy(&mut rest, &mut io::sink())? >= TAR_BLOCK, "its end is missing");
+    Ok(())
+}

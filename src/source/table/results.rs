@@ -1,0 +1,234 @@
+//! Gathers the rows of a results table into batches of runs.
+
+use anyhow::{Result, ensure};
+use rustc_hash::FxHashMap;
+
+use super::layout::{Field, Row};
+use super::values;
+use crate::model::{Batch, Run, RunResults, Status, TestResult, Variants};
+use crate::source::{BATCH_RESULTS, Emit};
+
+/// Names and messages that a batch may hold.
+const BATCH_TEXT: usize = 32 << 20;
+/// Roughly what a run takes in memory before it has any results.
+const RUN_BYTES: usize = 512;
+
+/// A batch in the making.
+#[derive(Default)]
+pub struct Results {
+    batch: Batch,
+    tests: FxHashMap<String, u32>,
+    runs: FxHashMap<(String, String), usize>,
+    /// From the cells that describe a run, joined, so that they are parsed once.
+    runs_by_text: FxHashMap<String, usize>,
+    joined: String,
+    count: usize,
+    bytes: usize,
+}
+
+impl Results {
+    pub fn add(&mut self, row: &Row) -> Result<()> {
+        let run = self.run(row)?;
+        let status = row.get(Field::Status, values::status)?;
+        let result =
+            TestResult { test: self.test(row)?, status, duration_s: row.get(Field::Duration, values::duration)? };
+        self.push(run, result);
+        self.explain(run, status, row)
+    }
+
+    /// The index of a row's run.
+    pub fn run(&mut self, row: &Row) -> Result<usize> {
+        self.joined.clear();
+        for column in row.layout.run_columns() {
+            // Rows of JSON differ in their columns, so the name is part of the key.
+            self.joined.extend([row.layout.name(column), "\0", &row.cell(column)?, "\0"]);
+        }
+        if let Some(&index) = self.runs_by_text.get(&self.joined) {
+            return Ok(index);
+        }
+        let index = self.place(parse_run(row)?)?;
+        self.bytes += self.joined.len();
+        self.runs_by_text.insert(self.joined.clone(), index);
+        Ok(index)
+    }
+
+    /// The index of a row's test.
+    pub fn test(&mut self, row: &Row) -> Result<u32> {
+        row.get(Field::Test, |name| values::required(name).map(drop))?;
+        Ok(self.intern(&row.exact(Field::Test)?))
+    }
+
+    #[inline]
+    pub fn push(&mut self, run: usize, result: TestResult) {
+        self.batch.runs[run].results.push(result);
+        self.count += 1;
+    }
+
+    /// Gives a run's newest result the row's message, if it is a failure or a flake.
+    pub fn explain(&mut self, run: usize, status: Status, row: &Row) -> Result<()> {
+        if matches!(status, Status::Fail | Status::Flake) {
+            let message = row.exact(Field::Message)?;
+            if !message.trim().is_empty() {
+                let run = &mut self.batch.runs[run];
+                self.bytes += message.len();
+                run.messages.push((run.results.len() as u32 - 1, message.into_owned()));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.count >= BATCH_RESULTS || self.bytes >= BATCH_TEXT
+    }
+
+    fn intern(&mut self, name: &str) -> u32 {
+        if let Some(&index) = self.tests.get(name) {
+            return index;
+        }
+        let index = self.batch.tests.len() as u32;
+        self.batch.tests.push(name.to_owned());
+        self.tests.insert(name.to_owned(), index);
+        self.bytes += name.len();
+        index
+    }
+
+    fn place(&mut self, run: Run) -> Result<usize> {
+        let index = *self.runs.entry((run.job.clone(), run.id.clone())).or_insert(self.batch.runs.len());
+        match self.batch.runs.get_mut(index) {
+            Some(known) => reconcile(&mut known.run, run)?,
+            None => {
+                self.bytes += RUN_BYTES;
+                self.batch.runs.push(RunResults { run, ..RunResults::default() });
+            }
+        }
+        Ok(index)
+    }
+
+    /// Moves the last run to the next batch if it goes on there, so that a cut does not part a test from its retry.
+    fn hand_over(&mut self, next: &mut Results) -> Result<()> {
+        let goes_on = |last: &mut RunResults| {
+            last.results.len() < BATCH_RESULTS && next.runs.contains_key(&(last.run.job.clone(), last.run.id.clone()))
+        };
+        let Some(last) = self.batch.runs.pop_if(goes_on) else { return Ok(()) };
+        let run = next.place(last.run)?;
+        let offset = next.batch.runs[run].results.len() as u32;
+        for result in last.results {
+            let test = next.intern(&self.batch.tests[result.test as usize]);
+            next.push(run, TestResult { test, ..result });
+        }
+        next.batch.runs[run].messages.extend(last.messages.into_iter().map(|(index, text)| (index + offset, text)));
+        Ok(())
+    }
+
+    fn finish(mut self) -> Batch {
+        let mut last_run = vec![usize::MAX; self.batch.tests.len()];
+        for (index, run) in self.batch.runs.iter_mut().enumerate() {
+            if run.results.iter().any(|result| std::mem::replace(&mut last_run[result.test as usize], index) == index) {
+                fold_repeats(run);
+            }
+        }
+        self.batch
+    }
+}
+
+/// Passes batches on, one behind, as each may have to hand a run over to the next.
+pub struct Outlet<'a> {
+    emit: Emit<'a>,
+    held: Results,
+}
+
+impl<'a> Outlet<'a> {
+    pub fn new(emit: Emit<'a>) -> Outlet<'a> {
+        Outlet { emit, held: Results::default() }
+    }
+
+    pub fn send(&mut self, mut next: Results) -> Result<()> {
+        self.held.hand_over(&mut next)?;
+        let batch = std::mem::replace(&mut self.held, next).finish();
+        if batch.runs.is_empty() { Ok(()) } else { (self.emit)(batch) }
+    }
+
+    pub fn finish(mut self) -> Result<Emit<'a>> {
+        self.send(Results::default())?;
+        Ok(self.emit)
+    }
+}
+
+fn parse_run(row: &Row) -> Result<Run> {
+    let mut variants = Variants::new();
+    for (dimension, column) in &row.layout.variants {
+        let value = row.cell(*column)?;
+        if !value.trim().is_empty() {
+            variants.insert(dimension.clone(), value.trim().to_owned());
+        }
+    }
+    Ok(Run {
+        job: row.get(Field::Job, |job| values::required(job).map(str::to_owned))?,
+        id: row.get(Field::RunId, values::id)?,
+        started_at: row.get(Field::StartedAt, values::time)?,
+        release: row.get(Field::Release, values::text)?,
+        payload: row.get(Field::Payload, values::optional_id)?,
+        url: row.get(Field::Url, values::text)?,
+        pr: row.get(Field::Pr, values::pr)?,
+        variants,
+        ..Run::default()
+    })
+}
+
+/// Joins what two rows say of one run. Rows may carry their own test's start and link; the rest must agree.
+fn reconcile(known: &mut Run, other: Run) -> Result<()> {
+    let agree = |column: &str, first: &str, second: &str| {
+        ensure!(
+            first == second,
+            "column {column}: run {} of {} has both {first:?} and {second:?}; different runs need a different job or run_id",
+            other.id,
+            other.job
+        );
+        Ok(())
+    };
+    known.started_at = known.started_at.min(other.started_at);
+    known.url = known.url.take().into_iter().chain(other.url).min();
+    for (column, kept, stated) in [
+        ("release", &mut known.release, other.release),
+        ("payload", &mut known.payload, other.payload),
+        ("pr", &mut known.pr, other.pr),
+    ] {
+        if let Some(stated) = stated {
+            agree(column, kept.get_or_insert_with(|| stated.clone()), &stated)?;
+        }
+    }
+    for (dimension, stated) in other.variants {
+        agree(
+            &format!("variant_{dimension}"),
+            known.variants.entry(dimension).or_insert_with(|| stated.clone()),
+            &stated,
+        )?;
+    }
+    Ok(())
+}
+
+/// Leaves one result for each test, the same in whatever order the rows came.
+fn fold_repeats(run: &mut RunResults) {
+    let mut places = FxHashMap::default();
+    let mut folded: Vec<TestResult> = Vec::new();
+    for result in &run.results {
+        let place = *places.entry(result.test).or_insert(folded.len());
+        match folded.get_mut(place) {
+            Some(first) => {
+                first.status = first.status.fold(result.status);
+                first.duration_s = first.duration_s.into_iter().chain(result.duration_s).reduce(f64::max);
+            }
+            None => folded.push(*result),
+        }
+    }
+    for (index, _) in &mut run.messages {
+        *index = places[&run.results[*index as usize].test] as u32;
+    }
+    run.messages.sort();
+    run.messages.dedup_by_key(|(index, _)| *index);
+    run.results = folded;
+}

@@ -1,0 +1,126 @@
+//! What the text of one cell means.
+
+use anyhow::{Context, Result, bail, ensure};
+use once_cell::sync::Lazy;
+use regex::Regex;
+
+use super::layout::squeeze;
+use crate::model::{Status, Time};
+use crate::source::parse_time;
+
+/// A number as a spreadsheet shortens it. A commit such as `1e23456` has neither the point nor the sign.
+static ROUNDED: Lazy<Regex> =
+    Lazy::new(|| Regex::new(r"^[0-9]([.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,2}$").expect("a valid pattern"));
+
+pub fn required(text: &str) -> Result<&str> {
+    ensure!(!text.is_empty(), "it is empty");
+    Ok(text)
+}
+
+/// `None` for the ways in which databases and data frames write "no value".
+fn present(text: &str) -> Option<&str> {
+    let absent = ["", "-", "null", "\\N", "nan", "nat", "na", "n/a", "#n/a", "<na>", "none"];
+    (!absent.iter().any(|word| text.eq_ignore_ascii_case(word))).then_some(text)
+}
+
+pub fn text(text: &str) -> Result<Option<String>> {
+    Ok(present(text).map(str::to_owned))
+}
+
+pub fn id(text: &str) -> Result<String> {
+    ensure!(
+        !ROUNDED.is_match(text),
+        "{text:?} is an id that a spreadsheet has rounded; export it again with this column formatted as text"
+    );
+    required(text).map(str::to_owned)
+}
+
+pub fn optional_id(text: &str) -> Result<Option<String>> {
+    present(text).map(id).transpose()
+}
+
+/// A pull request or side branch. Data frames write a whole number as `12.0` when its column has gaps.
+pub fn pr(text: &str) -> Result<Option<String>> {
+    let text = text.strip_suffix(".0").filter(|whole| whole.parse::<u64>().is_ok()).unwrap_or(text);
+    if text == "0" || text.eq_ignore_ascii_case("false") { Ok(None) } else { optional_id(text) }
+}
+
+pub fn number(text: &str) -> Result<Option<u64>> {
+    let parse = |digits: String| digits.parse().ok().with_context(|| format!("{text:?} is not a whole number"));
+    pr(text.trim_start_matches('#'))?.map(parse).transpose()
+}
+
+pub fn time(text: &str) -> Result<Time> {
+    parse_time(required(text)?)
+}
+
+pub fn optional_time(text: &str) -> Result<Option<Time>> {
+    present(text).map(parse_time).transpose()
+}
+
+pub fn status(text: &str) -> Result<Status> {
+    if let Some(status) = Status::ALL.into_iter().find(|status| status.name() == text) {
+        return Ok(status);
+    }
+    Ok(match squeeze(required(text)?).as_str() {
+        "pass" | "passed" | "passing" | "ok" | "success" | "successful" | "succeeded" | "xpass" | "xpassed" => {
+            Status::Pass
+        }
+        "fail" | "failed" | "failing" | "failure" | "error" | "errored" | "broken" | "notok" | "timeout"
+        | "timedout" | "crashed" | "panicked" => Status::Fail,
+        "flake" | "flaky" | "flakey" | "flaked" => Status::Flake,
+        "skip" | "skipped" | "ignored" | "disabled" | "pending" | "todo" | "notrun" | "notexecuted" | "xfail"
+        | "xfailed" => Status::Skip,
+        _ => bail!("{text:?} is not a known status; write pass, fail, flake or skip"),
+    })
+}
+
+/// Seconds. Of a comma and a point, the last is the decimal mark.
+pub fn duration(text: &str) -> Result<Option<f64>> {
+    let Some(text) = present(text) else { return Ok(None) };
+    let seconds = text.parse().or_else(|_| {
+        let digits = text.trim_end_matches('s').replace([' ', '\u{a0}', '\u{202f}', '\'', '’'], "");
+        let decimal_comma = digits.rfind(',') > digits.rfind('.') && digits.matches(',').count() == 1;
+        if decimal_comma { digits.replace('.', "").replace(',', ".") } else { digits.replace(',', "") }.parse()
+    });
+    Ok(measured(seconds.ok().with_context(|| format!("{text:?} is not a number of seconds"))?))
+}
+
+/// Tools write a negative number, or NaN, when they did not time a test.
+pub fn measured(seconds: f64) -> Option<f64> {
+    (seconds.is_finite() && seconds >= 0.0).then_some(seconds)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_in_any_locale() {
+        for text in ["1234.5", "1234,5", "1,234.5", "1.234,5", "1 234,5", "1'234.5", "1234.5 s", "1.2345E+03"] {
+            assert_eq!(duration(text).unwrap(), Some(1234.5), "{text}");
+        }
+        for text in ["", "NULL", "NaN", "-1"] {
+            assert_eq!(duration(text).unwrap(), None, "{text}");
+        }
+        assert!(duration("12ms").is_err());
+    }
+
+    #[test]
+    fn a_rounded_id_is_told_from_a_commit() {
+        for text in ["1.45E+18", "1,45012E+18", "1E+18", "1.45e18"] {
+            assert!(id(text).is_err(), "{text}");
+        }
+        for text in ["1e23456", "007", "4.10", "1450121718411563008"] {
+            assert_eq!(id(text).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn only_a_real_value_marks_a_presubmit() {
+        assert_eq!(pr("12.0").unwrap().as_deref(), Some("12"));
+        for text in ["", "0", "False", "NULL", "nan"] {
+            assert_eq!(pr(text).unwrap(), None, "{text}");
+        }
+    }
+}

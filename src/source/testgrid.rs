@@ -1,0 +1,232 @@
+//! TestGrid's tables: a column for each run of one job, and a run-length encoded row for each test.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use twox_hash::XxHash3_64;
+
+use super::time::from_epoch;
+use super::{BATCH_RESULTS, Emit, text};
+use crate::model::{Batch, Run, RunResults, Status, TestResult, UNKNOWN};
+
+const MAX_CELLS: usize = 100_000_000;
+
+/// The Prow that shows each well-known bucket.
+const PROWS: [(&str, &str); 4] = [
+    ("origin-ci-test/", "prow.ci.openshift.org"),
+    ("test-platform-results/", "prow.ci.openshift.org"),
+    ("kubernetes-jenkins/", "prow.k8s.io"),
+    ("kubernetes-ci-logs/", "prow.k8s.io"),
+];
+
+#[derive(Deserialize)]
+struct Table {
+    query: Option<String>,
+    #[serde(alias = "build-ids")]
+    changelists: Option<Vec<String>>,
+    timestamps: Option<Vec<f64>>,
+    tests: Option<Vec<Row>>,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    name: Option<String>,
+    statuses: Option<Vec<Span>>,
+    messages: Option<Vec<Option<String>>>,
+    tests: Option<Vec<Row>>,
+}
+
+#[derive(Deserialize)]
+struct Span {
+    count: u32,
+    #[serde(default)]
+    value: u32,
+}
+
+impl Span {
+    /// `None` for no result, a test still running and an unknown outcome.
+    fn status(&self) -> Option<Status> {
+        match self.value {
+            1 | 2 | 15 => Some(Status::Pass),
+            3 => Some(Status::Skip),
+            9..=12 | 14 => Some(Status::Fail),
+            13 => Some(Status::Flake),
+            _ => None,
+        }
+    }
+}
+
+/// Of two cells for one run and test, the one of higher rank counts.
+fn rank(cell: Option<Status>) -> u8 {
+    match cell {
+        None => 0,
+        Some(Status::Skip) => 1,
+        Some(Status::Pass) => 2,
+        Some(Status::Flake) => 3,
+        Some(Status::Fail) => 4,
+    }
+}
+
+/// Reads tables, and remembers a byte for each cell, so that a job on two dashboards comes out the same in any order.
+#[derive(Default)]
+pub struct Tables {
+    jobs: FxHashMap<String, Cells>,
+}
+
+#[derive(Default)]
+struct Cells {
+    /// From the hash of a test's name to its place in each run.
+    places: FxHashMap<u64, usize>,
+    runs: FxHashMap<String, Vec<Option<Status>>>,
+}
+
+impl Tables {
+    pub fn read(&mut self, json: &str, emit: Emit) -> Result<Vec<String>> {
+        let table: Table = serde_json::from_str(json).map_err(text::json_error)?;
+        let mut rows = Vec::new();
+        flatten(table.tests.as_deref().unwrap_or_default(), &mut rows);
+        if rows.is_empty() {
+            return Ok(Vec::new());
+        }
+        let query = table.query.as_deref().unwrap_or_default().trim().trim_start_matches("gs://").trim_end_matches('/');
+        let job = query.rsplit('/').next().filter(|job| !job.is_empty()).context("no `query` names the job")?;
+        let runs = runs(&table, query, job)?;
+        let grid = Grid::expand(&rows, job, runs.len())?;
+
+        let known = self.jobs.entry(job.to_owned()).or_default();
+        let mut place = |name: &String| {
+            let next = known.places.len();
+            *known.places.entry(XxHash3_64::oneshot(name.as_bytes())).or_insert(next)
+        };
+        let places: Vec<_> = grid.tests.iter().map(&mut place).collect();
+        let (mut pending, mut count) = (Vec::new(), 0);
+        for (column, run) in runs.into_iter().enumerate() {
+            let best = known.runs.entry(run.id.clone()).or_default();
+            best.resize(known.places.len(), None);
+            let mut run = RunResults { run, ..RunResults::default() };
+            for (test, &place) in places.iter().enumerate() {
+                let index = test * grid.columns + column;
+                let Some(status) = grid.cells[index].filter(|&cell| rank(Some(cell)) >= rank(best[place])) else {
+                    continue;
+                };
+                best[place] = Some(status);
+                if let Some(message) = grid.message(index, status) {
+                    run.messages.push((run.results.len() as u32, message.to_owned()));
+                }
+                run.results.push(TestResult { test: test as u32, status, duration_s: None });
+            }
+            count += run.results.len();
+            pending.extend((!run.results.is_empty()).then_some(run));
+            if count > 0 && (count >= BATCH_RESULTS || column + 1 == grid.columns) {
+                emit(Batch { tests: grid.tests.clone(), runs: std::mem::take(&mut pending), ..Batch::default() })?;
+                count = 0;
+            }
+        }
+        Ok(grid.warnings)
+    }
+}
+
+fn flatten<'a>(nested: &'a [Row], rows: &mut Vec<&'a Row>) {
+    for row in nested {
+        rows.push(row);
+        flatten(row.tests.as_deref().unwrap_or_default(), rows);
+    }
+}
+
+fn runs(table: &Table, query: &str, job: &str) -> Result<Vec<Run>> {
+    let ids = table.changelists.as_deref().unwrap_or_default();
+    let times = table.timestamps.as_deref().unwrap_or_default();
+    ensure!(ids.len() == times.len(), "it has {} changelists but {} timestamps", ids.len(), times.len());
+    let prow = PROWS.iter().find(|(bucket, _)| query.starts_with(bucket)).map(|(_, host)| host);
+    let run = |(id, &time): (&String, &f64)| {
+        ensure!(!id.trim().is_empty(), "a column has no build id");
+        Ok(Run {
+            job: job.to_owned(),
+            id: id.clone(),
+            started_at: from_epoch(time as i64, "").with_context(|| format!("run {id}: {time} is not a time"))?,
+            url: prow.map(|host| format!("https://{host}/view/gs/{query}/{id}")),
+            pr: query.contains("/pr-logs/").then(|| UNKNOWN.to_owned()),
+            ..Run::default()
+        })
+    };
+    ids.iter().zip(times).map(run).collect()
+}
+
+/// One table with its run lengths expanded and its repeated rows folded.
+#[derive(Default)]
+struct Grid<'a> {
+    tests: Vec<String>,
+    columns: usize,
+    /// By test, then column.
+    cells: Vec<Option<Status>>,
+    /// By index into `cells`, and the rank of the status that it came with.
+    messages: BTreeMap<(usize, u8), &'a str>,
+    warnings: Vec<String>,
+}
+
+impl<'a> Grid<'a> {
+    fn expand(rows: &[&'a Row], job: &str, columns: usize) -> Result<Grid<'a>> {
+        ensure!(rows.len().saturating_mul(columns) <= MAX_CELLS, "a table may have {MAX_CELLS} cells at most");
+        let mut grid = Grid { columns, ..Grid::default() };
+        let mut indices = FxHashMap::default();
+        let prefix = format!("{job}.");
+        let (mut nameless, mut misaligned) = (0, 0);
+        for row in rows {
+            let name = row.name.as_deref().unwrap_or_default();
+            let name = name.strip_prefix(&prefix).unwrap_or(name);
+            let spans = row.statuses.as_deref().unwrap_or_default();
+            let width: u64 = spans.iter().map(|span| u64::from(span.count)).sum();
+            ensure!(width <= columns as u64, "the row {name:?} has {width} cells, but the table has {columns} columns");
+            if name.trim().is_empty() {
+                nameless += 1;
+                continue;
+            }
+            let test = *indices.entry(name).or_insert_with(|| {
+                grid.tests.push(name.to_owned());
+                grid.cells.resize(grid.tests.len() * columns, None);
+                grid.tests.len() - 1
+            });
+            misaligned += usize::from(!grid.fill(test, spans, row.messages.as_deref().unwrap_or_default()));
+        }
+        if nameless > 0 {
+            grid.warnings.push(format!("rows without a name were left out: {nameless}"));
+        }
+        if misaligned > 0 {
+            grid.warnings.push(format!("rows whose messages do not match their cells were read without: {misaligned}"));
+        }
+        Ok(grid)
+    }
+
+    /// False if there is no telling which message belongs to which cell.
+    fn fill(&mut self, test: usize, spans: &[Span], messages: &'a [Option<String>]) -> bool {
+        let filled: usize = spans.iter().filter(|span| span.value != 0).map(|span| span.count as usize).sum();
+        let by_column = messages.len() == self.columns;
+        let aligned = by_column || messages.len() == filled;
+        let (mut cell, mut message) = (test * self.columns, 0);
+        for span in spans {
+            let (count, status) = (span.count as usize, span.status());
+            for stored in &mut self.cells[cell..cell + count] {
+                if rank(status) > rank(*stored) {
+                    *stored = status;
+                }
+            }
+            if aligned && matches!(status, Some(Status::Fail | Status::Flake)) {
+                for (offset, text) in messages[message..message + count].iter().enumerate() {
+                    if let Some(text) = text.as_deref().filter(|text| !text.is_empty()) {
+                        let kept = self.messages.entry((cell + offset, rank(status))).or_insert(text);
+                        *kept = text.min(kept);
+                    }
+                }
+            }
+            cell += count;
+            message += if by_column || span.value != 0 { count } else { 0 };
+        }
+        aligned || messages.is_empty()
+    }
+
+    fn message(&self, cell: usize, status: Status) -> Option<&'a str> {
+        if status == Status::Pass { None } else { self.messages.get(&(cell, rank(Some(status)))).copied() }
+    }
+}
