@@ -5,6 +5,7 @@
 pub mod cli;
 pub mod config;
 pub mod demo;
+pub mod lake;
 pub mod model;
 pub mod render;
 pub mod source;

@@ -1,0 +1,73 @@
+//! Measures a lake and checks every file in it.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::layout::{self, DataFile, Day, Table};
+use super::{FORMAT, Snapshot, StoredRun, index, read};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Inventory {
+    pub format: u32,
+    pub files: usize,
+    pub bytes: u64,
+    /// The days that have runs.
+    pub days: usize,
+    /// What is damaged or missing, and how to repair it. Empty if the lake is sound.
+    pub problems: Vec<String>,
+}
+
+impl Snapshot {
+    pub fn inspect(&self) -> Result<Inventory> {
+        let mut problems = layout::gaps(&self.files, self.daily_tables());
+        problems.extend(layout::gaps(&self.files, &Table::CATALOG));
+        problems
+            .par_extend(self.files.par_iter().filter_map(|file| verify(file).err()).map(|error| format!("{error:#}")));
+        // Tables are compared only when each can be read, so that one fault is reported once.
+        if problems.is_empty() {
+            problems.extend(self.compare_tables().err().map(|error| format!("{error:#}")));
+        }
+        Ok(Inventory {
+            format: FORMAT,
+            files: self.files.len(),
+            bytes: self.files.iter().map(DataFile::size).sum::<Result<u64>>()?,
+            days: self.table(Table::Runs).filter_map(|file| file.day).collect::<BTreeSet<_>>().len(),
+            problems,
+        })
+    }
+
+    fn compare_tables(&self) -> Result<()> {
+        let (runs, sets) = (self.runs()?, self.test_sets(&|_| false)?);
+        self.catalog(None)?;
+        let mut entries = FxHashSet::default();
+        self.table(Table::Index).try_for_each(|file| index::read(file, |entry| entries.extend([entry])))?;
+        let mut keys = FxHashSet::default();
+        for stored @ StoredRun { run, .. } in &runs {
+            sets.of(stored)?;
+            anyhow::ensure!(
+                keys.insert((&run.job, &run.id)),
+                "run {:?} of {:?} is stored twice; delete the files that were copied into the lake",
+                run.id,
+                run.job
+            );
+            anyhow::ensure!(
+                entries.is_empty() || entries.contains(&(index::key(run), Some(Day::of(run.started_at)))),
+                "a file in index is missing; delete that folder, and the next ingest rebuilds it"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// A checksum vouches for a whole file. One without is at least decoded.
+fn verify(file: &DataFile) -> Result<()> {
+    match file.seal {
+        Some(_) => read::verified_bytes(file).map(drop),
+        None => read::scan(file, &["job", "run_id", "test", "test_set", "status", "payload"], |_| Ok(())),
+    }
+}

@@ -1,0 +1,213 @@
+//! Where each table's files are, and what their names say.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use chrono::{NaiveDate, NaiveTime};
+use twox_hash::XxHash3_64;
+
+use crate::model::{DAY, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Table {
+    Results,
+    Runs,
+    Failures,
+    /// Only in a summary that another engine built, where it stands in for the results.
+    Durations,
+    TestSets,
+    Index,
+    Payloads,
+    Changes,
+}
+
+impl Table {
+    pub const ALL: [Table; 8] = [
+        Table::Results,
+        Table::Runs,
+        Table::Failures,
+        Table::Durations,
+        Table::TestSets,
+        Table::Index,
+        Table::Payloads,
+        Table::Changes,
+    ];
+    /// The tables that have one file each in a segment of a day.
+    pub const DAILY: [Table; 3] = [Table::Results, Table::Runs, Table::Failures];
+    /// The tables that have one file each in all.
+    pub const CATALOG: [Table; 2] = [Table::Payloads, Table::Changes];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Table::Results => "results",
+            Table::Runs => "runs",
+            Table::Failures => "failures",
+            Table::Durations => "durations",
+            Table::TestSets => "test_sets",
+            Table::Index => "index",
+            Table::Payloads => "payloads",
+            Table::Changes => "changes",
+        }
+    }
+
+    /// Relative to the lake.
+    pub fn folder(self, day: Option<Day>) -> String {
+        day.map_or_else(|| self.name().to_owned(), |day| format!("{}/day={}", self.name(), day.date()))
+    }
+}
+
+/// UTC days since 1970.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Day(pub i64);
+
+impl Day {
+    pub fn of(time: Time) -> Day {
+        Day(time.0.div_euclid(DAY))
+    }
+
+    pub fn in_folder_name(name: &str) -> Option<Day> {
+        let date: NaiveDate = name.strip_prefix("day=")?.parse().ok()?;
+        Some(Day::of(date.and_time(NaiveTime::MIN).and_utc().into()))
+    }
+
+    pub fn date(self) -> String {
+        Time(self.0.saturating_mul(DAY)).date()
+    }
+}
+
+/// What the name of a file that onset wrote says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seal {
+    /// Shared by the files that were written together.
+    pub segment: u64,
+    pub checksum: u64,
+}
+
+impl Seal {
+    pub fn file_name(self) -> String {
+        format!("{:016x}-{:016x}.parquet", self.segment, self.checksum)
+    }
+
+    fn in_file_name(name: &str) -> Option<Seal> {
+        let (segment, checksum) = name.strip_suffix(".parquet")?.split_once('-')?;
+        let hex = |text| u64::from_str_radix(text, 16).ok();
+        Some(Seal { segment: hex(segment)?, checksum: hex(checksum)? }).filter(|seal| seal.file_name() == name)
+    }
+}
+
+pub fn hash(bytes: &[u8]) -> u64 {
+    XxHash3_64::oneshot(bytes)
+}
+
+#[derive(Clone, Debug)]
+pub struct DataFile {
+    pub table: Table,
+    pub path: PathBuf,
+    pub day: Option<Day>,
+    /// `None` if another engine wrote it.
+    pub seal: Option<Seal>,
+}
+
+impl DataFile {
+    pub fn segment(&self) -> Option<u64> {
+        self.seal.map(|seal| seal.segment)
+    }
+
+    pub fn size(&self) -> Result<u64> {
+        Ok(fs::metadata(&self.path).with_context(|| format!("cannot read {}", self.path.display()))?.len())
+    }
+
+    /// What to do if it is damaged, or a file that belongs with it is missing.
+    pub fn remedy(&self) -> String {
+        let Some(segment) = self.segment() else { return "build the summary again".to_owned() };
+        let otherwise = match (self.table, self.day) {
+            (Table::Index, _) => return "the next ingest rebuilds the index".to_owned(),
+            (Table::TestSets, _) => {
+                "delete it and the folder index, and the next ingest rebuilds both from the results".to_owned()
+            }
+            (_, None) => "delete the folders payloads and changes, and ingest the payloads again".to_owned(),
+            (_, Some(day)) => format!("delete */day={0}/{segment:016x}-* and ingest the runs of {0} again", day.date()),
+        };
+        format!("restore it from a backup, or {otherwise}")
+    }
+}
+
+/// The names in a folder, ascending; none if it is missing.
+pub fn entries(folder: &Path) -> Result<Vec<String>> {
+    let names = fs::read_dir(folder).and_then(|entries| {
+        entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect::<Result<Vec<_>, _>>()
+    });
+    let mut names = match names {
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        names => names.with_context(|| format!("cannot read the folder {}", folder.display()))?,
+    };
+    names.sort_unstable();
+    Ok(names)
+}
+
+/// The files of some tables, in one day or in all, by table and path.
+pub fn list(root: &Path, tables: &[Table], day: Option<Day>) -> Result<Vec<DataFile>> {
+    let mut files = Vec::new();
+    for &table in tables {
+        walk(&root.join(table.folder(day)), table, day, &mut files)?;
+    }
+    Ok(files)
+}
+
+fn walk(folder: &Path, table: Table, day: Option<Day>, files: &mut Vec<DataFile>) -> Result<()> {
+    // Spark and Hadoop hide their markers and unfinished work behind these two characters.
+    for name in entries(folder)?.iter().filter(|name| !name.starts_with(['.', '_'])) {
+        let path = folder.join(name);
+        if name.ends_with(".parquet") {
+            files.push(DataFile { table, path, day, seal: Seal::in_file_name(name) });
+        } else if path.is_dir() {
+            walk(&path, table, Day::in_folder_name(name).or(day), files)?;
+        }
+    }
+    Ok(())
+}
+
+/// Describes each file that is missing from a group that should have one in each of `tables`.
+pub fn gaps(files: &[DataFile], tables: &[Table]) -> Vec<String> {
+    let mut groups: BTreeMap<_, Vec<&DataFile>> = BTreeMap::new();
+    for file in files.iter().filter(|file| file.seal.is_some() && tables.contains(&file.table)) {
+        groups.entry((file.day, file.segment())).or_default().push(file);
+    }
+    let mut gaps = Vec::new();
+    for group in groups.values() {
+        for table in tables.iter().filter(|&&table| group.iter().all(|file| file.table != table)) {
+            let (folder, other) = (table.folder(group[0].day), group[0].path.display());
+            gaps.push(format!("the file in {folder} that belongs with {other} is missing; {}", group[0].remedy()));
+        }
+    }
+    gaps
+}
+
+/// How many small files a table, or a day of it, may have before some are merged.
+const MAX_SMALL_FILES: usize = 4;
+
+/// How many of the files with these ascending sizes to merge into a new one of size `fresh`. Like merges with like,
+/// so a row is rewritten only a few times however small the writes are.
+pub fn files_to_absorb(ascending: &[u64], fresh: u64) -> usize {
+    if ascending.len() < MAX_SMALL_FILES {
+        return 0;
+    }
+    let (mut count, mut total) = (0, fresh);
+    while count < ascending.len() && (ascending.len() - count >= MAX_SMALL_FILES || ascending[count] <= 2 * total) {
+        total += ascending[count];
+        count += 1;
+    }
+    count
+}
+
+/// The files to merge into a new small one, among those under `full` bytes.
+pub fn small_files_to_absorb(files: &[DataFile], full: u64) -> Result<Vec<&DataFile>> {
+    let mut sized = files.iter().map(|file| Ok((file.size()?, file))).collect::<Result<Vec<_>>>()?;
+    sized.retain(|&(size, _)| size < full);
+    sized.sort_by_key(|&(size, _)| size);
+    let sizes: Vec<u64> = sized.iter().map(|&(size, _)| size).collect();
+    Ok(sized[..files_to_absorb(&sizes, 0)].iter().map(|&(_, file)| file).collect())
+}

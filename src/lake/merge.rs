@@ -1,0 +1,158 @@
+//! How what an ingest brings meets what is stored, and the count of what that changed.
+
+use std::ops::AddAssign;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::model::{Merge, Run, RunState, Status};
+
+/// What a write did. `known` counts what was already there, and `results` leaves out skips.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Tally {
+    pub runs_added: u64,
+    pub runs_updated: u64,
+    pub runs_known: u64,
+    pub results_added: u64,
+    pub results_changed: u64,
+    pub results_known: u64,
+    pub skips_added: u64,
+    pub payloads_added: u64,
+    pub payloads_updated: u64,
+    pub payloads_known: u64,
+    pub changes_added: u64,
+    pub warnings: Vec<String>,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Tally) {
+        self.runs_added += other.runs_added;
+        self.runs_updated += other.runs_updated;
+        self.runs_known += other.runs_known;
+        self.results_added += other.results_added;
+        self.results_changed += other.results_changed;
+        self.results_known += other.results_known;
+        self.skips_added += other.skips_added;
+        self.payloads_added += other.payloads_added;
+        self.payloads_updated += other.payloads_updated;
+        self.payloads_known += other.payloads_known;
+        self.changes_added += other.changes_added;
+        self.warnings.extend(other.warnings);
+    }
+}
+
+/// One test's result in one run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    /// A number in the write's [`super::Names`].
+    pub test: u32,
+    pub status: Status,
+    pub duration_s: Option<f64>,
+    pub message: Option<Arc<String>>,
+}
+
+impl Outcome {
+    fn fold(&mut self, other: Outcome) {
+        if self.status == Status::Skip && other.status != Status::Skip {
+            *self = other;
+        } else if other.status != Status::Skip {
+            self.status = self.status.fold(other.status);
+            self.duration_s = self.duration_s.or(other.duration_s);
+            self.message = self.message.take().or(other.message);
+        }
+    }
+}
+
+/// What an ingest brought for one run, in the order that it came.
+pub type Sightings = Vec<(Merge, Vec<Outcome>)>;
+
+pub fn fill<T: Clone>(known: &mut Option<T>, seen: &Option<T>) {
+    if seen.is_some() {
+        known.clone_from(seen);
+    }
+}
+
+/// Takes over what `seen` states about the same run.
+pub fn update_run(known: &mut Run, seen: &Run) {
+    if !seen.start_is_guess {
+        (known.started_at, known.start_is_guess) = (seen.started_at, false);
+    }
+    fill(&mut known.release, &seen.release);
+    fill(&mut known.payload, &seen.payload);
+    fill(&mut known.url, &seen.url);
+    fill(&mut known.pr, &seen.pr);
+    known.variants.extend(seen.variants.clone());
+    if seen.state != RunState::Pending {
+        known.state = seen.state;
+    }
+}
+
+pub struct Merged {
+    pub outcomes: Vec<Outcome>,
+    pub changed: bool,
+    /// A test for which a report contradicted the stored result.
+    pub clash: Option<u32>,
+}
+
+/// Merges the results of one run after another, reusing its table of tests.
+#[derive(Default)]
+pub struct Merger {
+    /// For each test, one more than its position in the current run, or 0.
+    places: Vec<u32>,
+}
+
+impl Merger {
+    pub fn merge(&mut self, stored: &[Outcome], sightings: Sightings, tally: &mut Tally) -> Merged {
+        let mut outcomes = stored.to_vec();
+        outcomes.reserve(sightings.iter().map(|(_, seen)| seen.len()).sum::<usize>().saturating_sub(stored.len()));
+        for (place, outcome) in (1..).zip(stored) {
+            *self.place(outcome.test) = place;
+        }
+        let mut met: Vec<Option<Merge>> = vec![None; stored.len()];
+        for (merge, seen) in sightings {
+            for outcome in seen {
+                let place = self.place(outcome.test);
+                let Some(index) = (*place as usize).checked_sub(1) else {
+                    outcomes.push(outcome);
+                    *place = outcomes.len() as u32;
+                    continue;
+                };
+                match merge {
+                    Merge::Replace => outcomes[index] = outcome,
+                    Merge::Fold => outcomes[index].fold(outcome),
+                }
+                if let Some(met) = met.get_mut(index) {
+                    *met = Some(merge);
+                }
+            }
+        }
+        outcomes.iter().for_each(|outcome| self.places[outcome.test as usize] = 0);
+
+        let fresh = &outcomes[stored.len()..];
+        let skips = fresh.iter().filter(|outcome| outcome.status == Status::Skip).count();
+        tally.skips_added += skips as u64;
+        tally.results_added += (fresh.len() - skips) as u64;
+        let (mut changed, mut clash) = (!fresh.is_empty(), None);
+        for ((old, new), merge) in stored.iter().zip(&outcomes).zip(met).filter(|(_, merge)| merge.is_some()) {
+            changed |= old != new;
+            if old.status == Status::Skip {
+                tally.results_added += u64::from(new.status != Status::Skip);
+            } else if old == new {
+                tally.results_known += 1;
+            } else {
+                tally.results_changed += 1;
+                if merge == Some(Merge::Fold) && old.status != new.status {
+                    clash.get_or_insert(old.test);
+                }
+            }
+        }
+        Merged { outcomes, changed, clash }
+    }
+
+    fn place(&mut self, test: u32) -> &mut u32 {
+        if self.places.len() <= test as usize {
+            self.places.resize(test as usize + 1, 0);
+        }
+        &mut self.places[test as usize]
+    }
+}

@@ -1,0 +1,151 @@
+//! The store: plain Parquet in a folder, changed only by whole writes. `docs/lake.md` describes the format.
+
+mod commit;
+mod day;
+mod index;
+mod inspect;
+mod journal;
+mod layout;
+mod merge;
+mod message;
+mod names;
+mod payloads;
+mod read;
+mod runs;
+mod scan;
+mod segment;
+mod sets;
+mod snapshot;
+mod spool;
+mod stage;
+mod write;
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+pub use inspect::Inventory;
+pub use merge::Tally;
+pub use message::signature;
+pub(crate) use names::Names;
+pub use runs::StoredRun;
+pub(crate) use scan::{Lookup, StoredFailure};
+pub(crate) use sets::TestSets;
+pub use snapshot::Snapshot;
+pub use stage::Stage;
+
+/// The version of the layout that this build reads and writes.
+pub const FORMAT: u32 = 1;
+
+const FORMAT_FILE: &str = "format.json";
+const STATE: &str = "state";
+
+/// A lake's folder, which need not exist yet.
+#[derive(Clone, Debug)]
+pub struct Lake {
+    root: PathBuf,
+}
+
+impl Lake {
+    /// Creates nothing: a missing or empty folder reads as an empty lake.
+    pub fn open(path: &Path) -> Result<Lake> {
+        let lake = Lake { root: path.to_owned() };
+        lake.exists()?;
+        Ok(lake)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.root
+    }
+
+    /// Begins a write. The lake is neither locked nor changed until [`Stage::commit`].
+    pub fn stage(&self) -> Result<Stage> {
+        self.exists()?;
+        Ok(Stage::new(self.clone()))
+    }
+
+    /// The lake as it is now. Commits wait for it to be dropped, also those of this process.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        Snapshot::take(self)
+    }
+
+    /// Whether files can be made in the folder or, if it is missing, where it would be.
+    pub fn is_writable(&self) -> bool {
+        let folder = self.root.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+        tempfile::tempfile_in(folder).is_ok()
+    }
+
+    /// A small file that is kept between commands.
+    pub fn read_state(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        read_if_present(&self.root.join(STATE).join(name))
+    }
+
+    /// Replaces a state file with what `update` makes of it, one process at a time. `None` leaves it as it is.
+    pub fn update_state(
+        &self,
+        name: &str,
+        update: impl FnOnce(Option<Vec<u8>>) -> Result<Option<Vec<u8>>>,
+    ) -> Result<()> {
+        let folder = self.root.join(STATE);
+        self.create()?;
+        journal::create_folder(&folder)?;
+        // Not the writers' lock: the caller may hold a snapshot that a writer is waiting for.
+        let _lock = journal::lock_alone(&folder.join(".lock"))?;
+        match update(self.read_state(name)?)? {
+            Some(bytes) => journal::replace_file(&folder, name, &bytes),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether a lake has been made here. Fails if the folder holds something else.
+    fn exists(&self) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Marker {
+            format: u32,
+        }
+        let root = self.root.display();
+        // Listed before the marker is read, because another process may be making the lake, marker first.
+        let stranger = layout::entries(&self.root)?.into_iter().find(|name| !is_litter(name));
+        let path = self.root.join(FORMAT_FILE);
+        let Some(bytes) = read_if_present(&path)? else {
+            let Some(name) = stranger else { return Ok(false) };
+            bail!("{root} is not a lake: it holds {name:?} but no {FORMAT_FILE}; name a new or empty folder");
+        };
+        let Marker { format } = serde_json::from_slice(&bytes)
+            .with_context(|| format!("{} is damaged; it should hold {{\"format\":{FORMAT}}}", path.display()))?;
+        ensure!(
+            format == FORMAT,
+            "the lake {root} has format version {format}, and this onset reads version {FORMAT}; use a newer onset"
+        );
+        Ok(true)
+    }
+
+    fn create(&self) -> Result<()> {
+        if !self.exists()? {
+            journal::create_folder(&self.root)?;
+            journal::replace_file(&self.root, FORMAT_FILE, format!("{{\"format\":{FORMAT}}}\n").as_bytes())?;
+        }
+        Ok(())
+    }
+}
+
+/// What file systems, version control and an interrupted first write leave in a folder that is otherwise empty.
+fn is_litter(name: &str) -> bool {
+    ["lost+found", ".DS_Store", ".gitkeep", ".gitignore"].contains(&name) || name.starts_with(".tmp")
+}
+
+fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// A poisoned lock means that a panic is already on its way to the caller.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,187 @@
+//! Reads columns of a Parquet file, whichever engine wrote it.
+
+use std::fs;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
+use arrow::array::{ArrowPrimitiveType, PrimitiveArray, new_null_array};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Int32Type, Schema, TimeUnit};
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+use super::layout::{self, DataFile};
+use crate::model::Time;
+
+/// Bounds memory. Each batch pays for its dictionaries again, so it is not small.
+const BATCH_ROWS: usize = 1 << 20;
+
+/// Hands `visit` the named columns a batch at a time. An error names the file and what to do about it.
+pub fn scan(file: &DataFile, columns: &[&str], visit: impl FnMut(&Rows) -> Result<()>) -> Result<()> {
+    let bytes = verified_bytes(file)?;
+    decode(bytes, columns, visit).map_err(|error| damaged(file, &format!("{error:#}")))
+}
+
+pub fn verified_bytes(file: &DataFile) -> Result<Bytes> {
+    let bytes = fs::read(&file.path).with_context(|| format!("cannot read {}", file.path.display()))?;
+    if file.seal.is_some_and(|seal| seal.checksum != layout::hash(&bytes)) {
+        return Err(damaged(file, "its bytes do not match the checksum in its name"));
+    }
+    Ok(bytes.into())
+}
+
+fn damaged(file: &DataFile, cause: &str) -> anyhow::Error {
+    anyhow::anyhow!("{} is damaged ({cause}); {}", file.path.display(), file.remedy())
+}
+
+fn decode(bytes: Bytes, columns: &[&str], mut visit: impl FnMut(&Rows) -> Result<()>) -> Result<()> {
+    let plain = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
+    let fields = plain.schema().fields();
+    let wanted = (0..fields.len()).filter(|&index| columns.contains(&fields[index].name().as_str()));
+    let projection = ProjectionMask::roots(plain.parquet_schema(), wanted);
+    let coded = fields.iter().map(|field| match field.data_type() {
+        DataType::Utf8 => field.as_ref().clone().with_data_type(coded_text()),
+        _ => field.as_ref().clone(),
+    });
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(coded.collect::<Vec<_>>())));
+    let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?;
+    // A batch that spans row groups would have to unpack their dictionaries.
+    for group in 0..metadata.metadata().num_row_groups() {
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes.clone(), metadata.clone())
+            .with_row_groups(vec![group])
+            .with_projection(projection.clone())
+            .with_batch_size(BATCH_ROWS)
+            .build()?;
+        for batch in reader {
+            visit(&Rows(batch?))?;
+        }
+    }
+    Ok(())
+}
+
+fn coded_text() -> DataType {
+    DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
+}
+
+/// A batch of rows. A column that the file lacks reads as nulls.
+pub struct Rows(RecordBatch);
+
+impl Rows {
+    pub fn len(&self) -> usize {
+        self.0.num_rows()
+    }
+
+    pub fn text(&self, name: &str) -> Result<Text> {
+        let column = self.column(name, &coded_text())?;
+        let column = column.as_dictionary::<Int32Type>();
+        Ok(Text { keys: column.keys().clone(), values: column.values().as_string().clone() })
+    }
+
+    /// A text column that has a value in every row.
+    pub fn required(&self, name: &str) -> Result<Text> {
+        let text = self.text(name)?;
+        ensure!(text.keys.null_count() == 0, "a row has no {name}");
+        Ok(text)
+    }
+
+    /// Whole numbers, and booleans as 0 and 1.
+    pub fn integers(&self, name: &str) -> Result<Int64Array> {
+        self.primitive(name)
+    }
+
+    pub fn floats(&self, name: &str) -> Result<Float64Array> {
+        self.primitive(name)
+    }
+
+    pub fn times(&self, name: &str) -> Result<Vec<Option<Time>>> {
+        let Some(column) = self.0.column_by_name(name).filter(|column| column.logical_null_count() < self.len()) else {
+            return Ok(vec![None; self.len()]);
+        };
+        let per_milli = match column.data_type() {
+            DataType::Timestamp(TimeUnit::Millisecond, _) => 1,
+            DataType::Timestamp(TimeUnit::Microsecond, _) => 1_000,
+            DataType::Timestamp(TimeUnit::Nanosecond, _) => 1_000_000,
+            _ => bail!("the column {name} is not a timestamp"),
+        };
+        Ok(self.integers(name)?.iter().map(|ticks| Some(Time(ticks?.div_euclid(per_milli)))).collect())
+    }
+
+    fn primitive<T: ArrowPrimitiveType>(&self, name: &str) -> Result<PrimitiveArray<T>> {
+        Ok(self.column(name, &T::DATA_TYPE)?.as_primitive().clone())
+    }
+
+    fn column(&self, name: &str, kind: &DataType) -> Result<ArrayRef> {
+        let Some(column) = self.0.column_by_name(name) else { return Ok(new_null_array(kind, self.len())) };
+        cast_with_options(column, kind, &CastOptions { safe: false, ..CastOptions::default() })
+            .with_context(|| format!("the column {name} has the wrong type"))
+    }
+}
+
+pub fn cell<T: ArrowPrimitiveType>(column: &PrimitiveArray<T>, row: usize) -> Option<T::Native> {
+    column.is_valid(row).then(|| column.value(row))
+}
+
+/// A text column as a dictionary of values and a key for each row.
+pub struct Text {
+    keys: Int32Array,
+    values: StringArray,
+}
+
+impl Text {
+    pub fn key(&self, row: usize) -> Option<usize> {
+        cell(&self.keys, row).map(|key| key as usize)
+    }
+
+    /// Meaningful only for a [`Rows::required`] column.
+    pub fn keys(&self) -> &[i32] {
+        self.keys.values()
+    }
+
+    /// By key.
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        self.values.iter().map(Option::unwrap_or_default)
+    }
+
+    pub fn get(&self, row: usize) -> Option<&str> {
+        self.key(row).map(|key| self.values.value(key))
+    }
+
+    /// Empty if null.
+    pub fn at(&self, row: usize) -> &str {
+        self.get(row).unwrap_or_default()
+    }
+
+    pub fn owned(&self, row: usize) -> Option<String> {
+        self.get(row).map(str::to_owned)
+    }
+}
+
+/// The variant of an enum that has this name in JSON.
+pub fn variant<T: DeserializeOwned>(name: &str) -> Result<T> {
+    Ok(T::deserialize(IntoDeserializer::<value::Error>::into_deserializer(name))?)
+}
+
+/// Splits rows into stretches that have the same value in each of the `required` columns.
+pub fn stretches<'a>(required: &'a [&'a Text]) -> impl Iterator<Item = std::ops::Range<usize>> + 'a {
+    let len = required.first().map_or(0, |column| column.keys().len());
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let start = next;
+        (start < len).then(|| {
+            next = required.iter().fold(len, |end, column| {
+                let keys = &column.keys()[start..end];
+                start + keys.iter().position(|&key| key != keys[0]).unwrap_or(keys.len())
+            });
+            start..next
+        })
+    })
+}
+
+/// Several columns, each got in the same way.
+pub fn each<T, const N: usize>(names: [&str; N], get: impl Fn(&str) -> Result<T>) -> Result<[T; N]> {
+    let columns = names.into_iter().map(get).collect::<Result<Vec<T>>>()?;
+    columns.try_into().ok().context("a column went missing")
+}

@@ -1,0 +1,102 @@
+//! The `runs` table.
+
+use anyhow::{Context, Result};
+
+use super::layout::DataFile;
+use super::read::{self, cell};
+use super::write::{self, Column, optional, required};
+use crate::model::{Run, Variants};
+
+/// A run, and what its results add up to.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StoredRun {
+    pub run: Run,
+    /// The id of the set of tests that it ran; empty if it ran none.
+    pub test_set: String,
+    pub passes: u32,
+    pub failures: u32,
+    pub flakes: u32,
+    pub skips: u32,
+    /// At least one of its passes was timed.
+    pub has_durations: bool,
+}
+
+impl StoredRun {
+    /// Its rows in the `results` table.
+    pub(super) fn rows(&self) -> u64 {
+        [self.passes, self.failures, self.flakes, self.skips].into_iter().map(u64::from).sum()
+    }
+}
+
+/// The columns that name a run.
+pub fn key_columns(runs: &[&Run]) -> [Column; 2] {
+    [
+        required("job", write::text(runs.iter().map(|run| Some(&run.job)))),
+        required("run_id", write::text(runs.iter().map(|run| Some(&run.id)))),
+    ]
+}
+
+/// The text columns that describe a run, here and beside each of its results.
+pub fn detail_columns(runs: &[&Run]) -> [Column; 6] {
+    let variants = |run: &&Run| serde_json::to_string(&run.variants).ok().filter(|_| !run.variants.is_empty());
+    [
+        optional("release", write::text(runs.iter().map(|run| run.release.as_ref()))),
+        optional("payload", write::text(runs.iter().map(|run| run.payload.as_ref()))),
+        optional("url", write::text(runs.iter().map(|run| run.url.as_ref()))),
+        optional("pr", write::text(runs.iter().map(|run| run.pr.as_ref()))),
+        optional("variants", write::text(runs.iter().map(variants))),
+        required("state", write::text(runs.iter().map(|run| write::variant_name(run.state)))),
+    ]
+}
+
+pub fn encode(stored: &[StoredRun]) -> Result<Vec<u8>> {
+    let runs: Vec<&Run> = stored.iter().map(|stored| &stored.run).collect();
+    let count = |name, of: fn(&StoredRun) -> u32| {
+        required(name, write::integers(stored.iter().map(|run| Some(of(run).into()))))
+    };
+    let mut columns = key_columns(&runs).to_vec();
+    columns.push(required("started_at", write::times(runs.iter().map(|run| Some(run.started_at)))));
+    columns.extend(detail_columns(&runs));
+    columns.extend([
+        optional("test_set", write::text(stored.iter().map(|run| Some(&run.test_set).filter(|id| !id.is_empty())))),
+        count("passes", |run| run.passes),
+        count("failures", |run| run.failures),
+        count("flakes", |run| run.flakes),
+        count("skips", |run| run.skips),
+        required("has_durations", write::booleans(stored.iter().map(|run| run.has_durations))),
+    ]);
+    write::encode([columns])
+}
+
+pub fn read(file: &DataFile) -> Result<Vec<StoredRun>> {
+    const TEXTS: [&str; 7] = ["release", "payload", "url", "pr", "variants", "state", "test_set"];
+    const NUMBERS: [&str; 5] = ["passes", "failures", "flakes", "skips", "has_durations"];
+    let mut runs = Vec::new();
+    read::scan(file, &[&["job", "run_id", "started_at"][..], &TEXTS, &NUMBERS].concat(), |rows| {
+        let (job, id, starts) = (rows.required("job")?, rows.required("run_id")?, rows.times("started_at")?);
+        let [release, payload, url, pr, variants, state, test_set] = read::each(TEXTS, |name| rows.text(name))?;
+        let numbers = read::each(NUMBERS, |name| rows.integers(name))?;
+        for (row, start) in starts.into_iter().enumerate() {
+            let [passes, failures, flakes, skips, timed] =
+                numbers.each_ref().map(|column| cell(column, row).unwrap_or(0) as u32);
+            let stated = variants.get(row).map(serde_json::from_str::<Variants>).transpose();
+            let run = Run {
+                job: job.at(row).to_owned(),
+                id: id.at(row).to_owned(),
+                started_at: start.context("a row has no started_at")?,
+                start_is_guess: false,
+                release: release.owned(row),
+                payload: payload.owned(row),
+                url: url.owned(row),
+                pr: pr.owned(row),
+                variants: stated.context("variants is not a JSON object of texts")?.unwrap_or_default(),
+                state: state.get(row).map(read::variant).transpose()?.unwrap_or_default(),
+            };
+            let test_set = test_set.at(row).to_owned();
+            anyhow::ensure!(!test_set.is_empty() || passes | failures | flakes == 0, "a run has no test_set");
+            runs.push(StoredRun { run, test_set, passes, failures, flakes, skips, has_durations: timed != 0 });
+        }
+        Ok(())
+    })?;
+    Ok(runs)
+}

@@ -1,0 +1,136 @@
+//! Reads the failures, durations and messages of chosen runs, opening only their days.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::layout::{DataFile, Day, Table};
+use super::read::{self, Rows, cell};
+use super::{Names, Snapshot, message};
+use crate::model::{Status, Time};
+
+/// The runs and tests to read, and the caller's numbers for them.
+pub struct Lookup<'a> {
+    runs: FxHashMap<(&'a str, &'a str), u32>,
+    days: FxHashSet<Day>,
+    test: &'a (dyn Fn(&str) -> Option<u32> + Sync),
+}
+
+impl<'a> Lookup<'a> {
+    /// `runs` gives each run's number, job, id and start.
+    pub fn new(
+        runs: impl Iterator<Item = (u32, &'a str, &'a str, Time)>,
+        test: &'a (dyn Fn(&str) -> Option<u32> + Sync),
+    ) -> Lookup<'a> {
+        let (runs, days) = runs.map(|(number, job, id, start)| (((job, id), number), Day::of(start))).unzip();
+        Lookup { runs, days, test }
+    }
+
+    /// Another engine may have cut its days in another time zone, so its files are all read.
+    fn files<'s>(&self, snapshot: &'s Snapshot, table: Table) -> Vec<&'s DataFile> {
+        let wanted = |file: &&DataFile| match (file.seal, file.day) {
+            (Some(_), Some(day)) => self.days.contains(&day),
+            _ => !self.days.is_empty(),
+        };
+        snapshot.table(table).filter(wanted).collect()
+    }
+
+    /// Calls `visit` with the row, run and test of each wanted row.
+    fn select(&self, rows: &Rows, mut visit: impl FnMut(usize, u32, u32)) -> Result<()> {
+        let [job, id, test] = read::each(["job", "run_id", "test"], |name| rows.required(name))?;
+        let (tests, keys): (Vec<Option<u32>>, _) = (test.values().map(self.test).collect(), test.keys());
+        for Range { start, end } in read::stretches(&[&id, &job]) {
+            let Some(&run) = self.runs.get(&(job.at(start), id.at(start))) else { continue };
+            for row in start..end {
+                if let Some(test) = tests[keys[row] as usize] {
+                    visit(row, run, test);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct StoredFailure {
+    pub run: u32,
+    pub test: u32,
+    pub flake: bool,
+    /// A number in the signatures that came with it.
+    pub signature: u32,
+}
+
+impl Snapshot {
+    /// The failures and flakes, and their signatures, of which the first is the empty one.
+    pub(crate) fn failures(&self, lookup: &Lookup) -> Result<(Vec<StoredFailure>, Names)> {
+        let files = lookup.files(self, Table::Failures);
+        let parts = files.into_par_iter().map(|file| failures_in(file, lookup)).collect::<Result<Vec<_>>>()?;
+        let (mut all, mut signatures) = (Vec::new(), Names::default());
+        signatures.intern("");
+        for (failures, local) in parts {
+            let numbers: Vec<u32> = local.list().iter().map(|signature| signatures.intern(signature)).collect();
+            let renumber = |seen: StoredFailure| StoredFailure { signature: numbers[seen.signature as usize], ..seen };
+            all.extend(failures.into_iter().map(renumber));
+        }
+        Ok((all, signatures))
+    }
+
+    /// Hands `sink` the run, test and seconds of the timed passes, some at a time and in no fixed order.
+    pub(crate) fn durations(&self, lookup: &Lookup, sink: &(dyn Fn(&[(u32, u32, f32)]) + Sync)) -> Result<()> {
+        let table = if self.table(Table::Durations).next().is_some() { Table::Durations } else { Table::Results };
+        lookup.files(self, table).into_par_iter().try_for_each(|file| {
+            read::scan(file, &["job", "run_id", "test", "status", "duration_s"], |rows| {
+                let (status, durations) = (rows.text("status")?, rows.floats("duration_s")?);
+                let passes: Vec<bool> = status.values().map(|name| name == Status::Pass.name()).collect();
+                let mut timed = Vec::new();
+                lookup.select(rows, |row, run, test| {
+                    if let Some(seconds) = cell(&durations, row)
+                        && status.key(row).is_none_or(|key| passes[key])
+                    {
+                        timed.push((run, test, seconds as f32));
+                    }
+                })?;
+                sink(&timed);
+                Ok(())
+            })
+        })
+    }
+
+    /// The run, test and whole message of each failure that has one.
+    pub(crate) fn messages(&self, lookup: &Lookup) -> Result<Vec<(u32, u32, String)>> {
+        let messages_in = |file| {
+            let mut found = Vec::new();
+            read::scan(file, &["job", "run_id", "test", "message"], |rows| {
+                let message = rows.text("message")?;
+                lookup.select(rows, |row, run, test| found.extend(message.owned(row).map(|text| (run, test, text))))
+            })?;
+            Ok(found)
+        };
+        let parts = lookup.files(self, Table::Failures).into_par_iter().map(messages_in).collect::<Result<Vec<_>>>()?;
+        Ok(parts.into_iter().flatten().collect())
+    }
+}
+
+fn failures_in(file: &DataFile, lookup: &Lookup) -> Result<(Vec<StoredFailure>, Names)> {
+    let mut columns = vec!["job", "run_id", "test", "status", "signature"];
+    // Only another engine leaves a message without its signature.
+    columns.extend(file.seal.is_none().then_some("message"));
+    let (mut failures, mut signatures) = (Vec::new(), Names::default());
+    read::scan(file, &columns, |rows| {
+        let (status, signature, text) = (rows.required("status")?, rows.text("signature")?, rows.text("message")?);
+        let statuses = status.values().map(read::variant).collect::<Result<Vec<Status>>>()?;
+        lookup.select(rows, |row, run, test| {
+            let status = statuses[status.keys()[row] as usize];
+            if matches!(status, Status::Fail | Status::Flake) {
+                let signature = match signature.get(row) {
+                    Some(stored) => signatures.intern(stored),
+                    None => signatures.intern(&message::signature(&message::clip(text.at(row)))),
+                };
+                failures.push(StoredFailure { run, test, flake: status == Status::Flake, signature });
+            }
+        })
+    })?;
+    Ok((failures, signatures))
+}

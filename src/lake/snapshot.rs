@@ -1,0 +1,107 @@
+//! The lake at one moment, which no write changes while it is held.
+
+use std::fs::{self, File};
+use std::hash::{Hash, Hasher};
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use anyhow::{Result, bail};
+use rayon::prelude::*;
+use twox_hash::XxHash3_64;
+
+use super::layout::{self, DataFile, Table};
+use super::payloads::{self, Changes};
+use super::{Lake, StoredRun, TestSets, journal, locked, runs, sets};
+use crate::model::{Catalog, Payload, Time};
+
+pub struct Snapshot {
+    pub(super) root: PathBuf,
+    pub(super) files: Vec<DataFile>,
+    _lock: Option<File>,
+}
+
+impl Snapshot {
+    pub(super) fn take(lake: &Lake) -> Result<Snapshot> {
+        let root = lake.path().to_owned();
+        if !lake.exists()? {
+            return Ok(Snapshot { root, files: Vec::new(), _lock: None });
+        }
+        let lock = journal::lock_for_reading(&root)?;
+        Ok(Snapshot { files: layout::list(&root, &Table::ALL, None)?, root, _lock: lock })
+    }
+
+    /// It has neither runs nor payloads.
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    /// Every run, finished or not, by start, job and id.
+    pub fn runs(&self) -> Result<Vec<StoredRun>> {
+        self.ensure_whole(self.daily_tables())?;
+        let files: Vec<_> = self.table(Table::Runs).collect();
+        let parts = files.into_par_iter().map(runs::read).collect::<Result<Vec<_>>>()?;
+        let mut all: Vec<StoredRun> = parts.into_iter().flatten().collect();
+        all.par_sort_unstable_by(|StoredRun { run: a, .. }, StoredRun { run: b, .. }| {
+            (a.started_at, &a.job, &a.id).cmp(&(b.started_at, &b.job, &b.id))
+        });
+        Ok(all)
+    }
+
+    /// The payloads created up to `as_of`, each with the changes that first arrived in it.
+    pub fn catalog(&self, as_of: Option<Time>) -> Result<Catalog> {
+        Ok(Catalog { payloads: self.read_payloads(&Table::CATALOG, as_of)? })
+    }
+
+    /// The payloads of [`Snapshot::catalog`], without the cost of their changes.
+    pub(crate) fn bare_payloads(&self, as_of: Option<Time>) -> Result<Vec<Payload>> {
+        self.read_payloads(&[Table::Payloads], as_of)
+    }
+
+    /// Every set of tests, with only the tests that `keep` accepts.
+    pub(crate) fn test_sets(&self, keep: &(dyn Fn(&str) -> bool + Sync)) -> Result<TestSets> {
+        let names = Mutex::default();
+        let members = sets::read(&self.table(Table::TestSets).collect::<Vec<_>>(), &names, keep)?;
+        Ok(TestSets { names: std::mem::take(&mut locked(&names)), members })
+    }
+
+    /// The Parquet files of the table with this folder name, such as `results`.
+    pub fn files(&self, table: &str) -> Vec<PathBuf> {
+        self.files.iter().filter(|file| file.table.name() == table).map(|file| file.path.clone()).collect()
+    }
+
+    /// Changes whenever the data does.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = XxHash3_64::new();
+        for file in self.files.iter().filter(|file| file.table != Table::Index) {
+            file.path.strip_prefix(&self.root).ok().hash(&mut hasher);
+            if file.seal.is_none() {
+                fs::metadata(&file.path).ok().map(|meta| (meta.len(), meta.modified().ok())).hash(&mut hasher);
+            }
+        }
+        hasher.finish()
+    }
+
+    pub(super) fn table(&self, table: Table) -> impl Iterator<Item = &DataFile> {
+        self.files.iter().filter(move |file| file.table == table)
+    }
+
+    /// The tables that each segment should have. A lake with no folder of results is a summary.
+    pub(super) fn daily_tables(&self) -> &'static [Table] {
+        if self.root.join(Table::Results.name()).exists() { &Table::DAILY } else { &[Table::Runs, Table::Failures] }
+    }
+
+    fn ensure_whole(&self, tables: &[Table]) -> Result<()> {
+        match layout::gaps(&self.files, tables).pop() {
+            Some(gap) => bail!(gap),
+            None => Ok(()),
+        }
+    }
+
+    fn read_payloads(&self, tables: &[Table], as_of: Option<Time>) -> Result<Vec<Payload>> {
+        self.ensure_whole(&Table::CATALOG)?;
+        let files = self.files.iter().filter(|file| tables.contains(&file.table));
+        let mut payloads = payloads::read(files, Changes::FirstArrivals)?;
+        payloads.retain(|payload| as_of.is_none_or(|as_of| payload.created_at <= as_of));
+        Ok(payloads)
+    }
+}
