@@ -5,6 +5,7 @@
 pub mod cli;
 pub mod config;
 pub mod demo;
+pub mod history;
 pub mod lake;
 pub mod model;
 pub mod render;

@@ -78,7 +78,7 @@ impl Snapshot {
     }
 
     /// Hands `sink` the run, test and seconds of the timed passes, some at a time and in no fixed order.
-    pub(crate) fn durations(&self, lookup: &Lookup, sink: &(dyn Fn(&[(u32, u32, f32)]) + Sync)) -> Result<()> {
+    pub(crate) fn durations(&self, lookup: &Lookup, sink: impl Fn(&[(u32, u32, f32)]) + Sync) -> Result<()> {
         let table = if self.table(Table::Durations).next().is_some() { Table::Durations } else { Table::Results };
         lookup.files(self, table).into_par_iter().try_for_each(|file| {
             read::scan(file, &["job", "run_id", "test", "status", "duration_s"], |rows| {

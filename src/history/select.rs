@@ -1,0 +1,139 @@
+//! Picks the runs that a view asks for, and sorts them into releases and jobs.
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail, ensure};
+use rustc_hash::FxHashMap;
+
+use super::View;
+use crate::config::Config;
+use crate::lake::StoredRun;
+use crate::model::{History, Job, RunState, Scope, Time, UNKNOWN};
+
+/// How many of the known values an error lists.
+const LISTED: usize = 40;
+
+/// A history that has its jobs but nothing else yet, and the runs that will go into it.
+pub struct Selection {
+    pub history: History,
+    /// Each run's position among the stored ones, and its job's in the history.
+    pub runs: Vec<(usize, u32)>,
+}
+
+/// The runs with the same job name, stated release and stated variants.
+struct Kind {
+    release: Option<String>,
+    job: Job,
+    runs: Vec<usize>,
+}
+
+/// One selection for each release, in the order of versions, with its presubmits after it.
+pub fn select(stored: &[StoredRun], config: &Config, view: &View) -> Result<Vec<Selection>> {
+    let mut kinds = classify(stored, config);
+    if let Some(wanted) = &view.release {
+        let mut known: Vec<&str> = kinds.iter().filter_map(|kind| kind.release.as_deref()).collect();
+        known.sort_by(|a, b| natural_order(a, b));
+        known.dedup();
+        ensure!(known.contains(&wanted.as_str()), "the lake has no runs of release {wanted:?}; it has {}", list(known));
+        kinds.retain(|kind| kind.release == view.release);
+    }
+    let scope = scope(&kinds, &view.variants)?;
+
+    let mut groups = BTreeMap::<(&Option<String>, bool), Vec<(usize, usize)>>::new();
+    for (index, kind) in kinds.iter().enumerate() {
+        for &place in &kind.runs {
+            let run = &stored[place].run;
+            if run.state == RunState::Finished && view.as_of.is_none_or(|as_of| run.started_at <= as_of) {
+                groups.entry((&kind.release, run.pr.is_some())).or_default().push((place, index));
+            }
+        }
+    }
+    let mut selections = Vec::new();
+    for ((release, presubmits), runs) in groups {
+        let newest = runs.iter().map(|&(place, _)| stored[place].run.started_at).max();
+        let as_of = view.as_of.or(newest).unwrap_or(Time(0));
+        let (jobs, numbers) = number_jobs(&kinds, runs.iter().map(|&(_, kind)| kind).collect(), &scope);
+        let runs: Vec<_> = runs.into_iter().filter_map(|(place, kind)| Some((place, *numbers.get(&kind)?))).collect();
+        if !runs.is_empty() {
+            let history = History { release: release.clone(), presubmits, as_of, jobs, ..History::default() };
+            selections.push(Selection { history, runs });
+        }
+    }
+    selections.sort_by(|a, b| match (&a.history.release, &b.history.release) {
+        (Some(a), Some(b)) => natural_order(a, b),
+        (a, b) => a.cmp(b),
+    });
+    Ok(selections)
+}
+
+fn classify(stored: &[StoredRun], config: &Config) -> Vec<Kind> {
+    let (mut kinds, mut seen) = (Vec::new(), FxHashMap::default());
+    for (place, StoredRun { run, .. }) in stored.iter().enumerate() {
+        let index = *seen.entry((&run.job, &run.release, &run.variants)).or_insert_with(|| {
+            let (release, variants) = config.classify(&run.job, run.release.as_deref(), &run.variants);
+            kinds.push(Kind { release, job: Job { name: run.job.clone(), variants }, runs: Vec::new() });
+            kinds.len() - 1
+        });
+        kinds[index].runs.push(place);
+    }
+    kinds
+}
+
+fn value_of<'a>(job: &'a Job, dimension: &str) -> &'a str {
+    if dimension == Scope::JOB { &job.name } else { job.variants.get(dimension).map_or(UNKNOWN, String::as_str) }
+}
+
+/// The wanted variants, once each is known to exist: a typing error must not read as a quiet night.
+fn scope(kinds: &[Kind], wanted: &[(String, String)]) -> Result<Scope> {
+    let mut scope = Scope::default();
+    for (dimension, value) in wanted {
+        let mut dimensions = BTreeSet::from([Scope::JOB]);
+        dimensions.extend(kinds.iter().flat_map(|kind| kind.job.variants.keys()).map(String::as_str));
+        if !dimensions.contains(dimension.as_str()) {
+            bail!("no job has the variant dimension {dimension:?}; there are {}", list(dimensions));
+        }
+        let values: BTreeSet<&str> = kinds.iter().map(|kind| value_of(&kind.job, dimension)).collect();
+        ensure!(values.contains(value.as_str()), "no job has {dimension}={value}; the values are {}", list(values));
+        scope.0.entry(dimension.clone()).or_default().push(value.clone());
+    }
+    Ok(scope)
+}
+
+/// The jobs in scope among the `present` kinds, all with the same dimensions, and the number of each kind's job.
+fn number_jobs(kinds: &[Kind], present: BTreeSet<usize>, scope: &Scope) -> (Vec<Job>, FxHashMap<usize, u32>) {
+    let dimensions: BTreeSet<&String> = present.iter().flat_map(|&kind| kinds[kind].job.variants.keys()).collect();
+    let mut alike = BTreeMap::<_, Vec<usize>>::new();
+    for kind in present {
+        let job = &kinds[kind].job;
+        if scope.0.iter().all(|(dimension, values)| values.iter().any(|value| value == value_of(job, dimension))) {
+            let values: Vec<&str> = dimensions.iter().map(|dimension| value_of(job, dimension)).collect();
+            alike.entry((&job.name, values)).or_default().push(kind);
+        }
+    }
+    let (mut jobs, mut numbers) = (Vec::new(), FxHashMap::default());
+    for ((name, values), kinds) in alike {
+        numbers.extend(kinds.into_iter().map(|kind| (kind, jobs.len() as u32)));
+        let variants = dimensions.iter().zip(values).map(|(&dimension, value)| (dimension.clone(), value.to_owned()));
+        jobs.push(Job { name: name.clone(), variants: variants.collect() });
+    }
+    (jobs, numbers)
+}
+
+fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let names: Vec<&str> = names.into_iter().collect();
+    match names.len() {
+        0 => "none".to_owned(),
+        1..=LISTED => names.join(", "),
+        count => format!("{} and {} more", names[..LISTED].join(", "), count - LISTED),
+    }
+}
+
+/// Compares stretches of digits as numbers, so that 4.9 comes before 4.10.
+fn natural_order(a: &str, b: &str) -> Ordering {
+    fn parts(text: &str) -> impl Iterator<Item = (usize, &[u8])> {
+        let stretches = text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+        stretches.map(|part| (if part[0].is_ascii_digit() { part.len() } else { usize::MAX }, part))
+    }
+    parts(a).cmp(parts(b))
+}
