@@ -10,3 +10,4 @@ pub mod lake;
 pub mod model;
 pub mod render;
 pub mod source;
+pub mod suspects;

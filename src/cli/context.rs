@@ -3,11 +3,16 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 
 use crate::config::Config;
+use crate::history::{self, View};
+use crate::lake::{Lake, Snapshot};
+use crate::model::{DAY, History, RunState, Time, words};
 
 const DEFAULT_LAKE: &str = "onset-lake";
+/// A release whose newest run is older than this is said to be old.
+const OLD: i64 = 2 * DAY;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -38,4 +43,48 @@ impl Context {
     pub fn lake_dir(&self) -> &Path {
         self.named_lake.as_deref().or(self.config.lake.as_deref()).unwrap_or(Path::new(DEFAULT_LAKE))
     }
+
+    pub fn lake(&self) -> Result<Lake> {
+        Lake::open(self.lake_dir())
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        self.lake()?.snapshot()
+    }
+
+    /// The histories in view. If there are none, the error says why, and what there is instead.
+    pub fn histories(&self, snapshot: &Snapshot, view: &View) -> Result<Vec<History>> {
+        ensure!(!snapshot.files("runs").is_empty(), self.empty_lake());
+        let histories = history::load(snapshot, &self.config, view)?;
+        if !histories.is_empty() {
+            return Ok(histories);
+        }
+        match snapshot.runs()?.iter().find(|stored| stored.run.state == RunState::Finished) {
+            None => bail!(self.empty_lake()),
+            Some(first) if view.as_of.is_some_and(|as_of| as_of < first.run.started_at) => {
+                bail!("--as-of is before the first run, at {} UTC", first.run.started_at)
+            }
+            Some(_) => bail!("no finished run fits --as-of, --release and --variant together"),
+        }
+    }
+
+    /// What to tell someone whose lake has nothing to analyse.
+    pub fn empty_lake(&self) -> String {
+        format!(
+            "the lake {} has no finished runs; add some with `onset ingest FILE`, or try `onset demo`",
+            self.lake_dir().display()
+        )
+    }
+}
+
+pub fn now() -> Time {
+    chrono::Utc::now().into()
+}
+
+/// A sentence for a history that is judged as of its newest run, if that is old.
+pub fn age_note(history: &History) -> Option<String> {
+    let age = now() - history.as_of;
+    let of = history.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
+    (age > OLD && !history.presubmits)
+        .then(|| format!("The newest run{of} is {} old ({} UTC).", words::span(age), history.as_of))
 }

@@ -1,8 +1,12 @@
 //! The command line. Each command is a file with its `Args` and a `run` that wires the library and prints.
 
+mod changes;
 pub mod context;
 pub mod output;
+mod rates;
 pub mod selection;
+mod sql;
+mod status;
 
 use std::process::ExitCode;
 
@@ -43,13 +47,20 @@ Examples:
 // A command's summary and examples are on its `Args`.
 #[derive(Subcommand)]
 enum Command {
-    // Such as `Status(status::Args),`.
+    Rates(rates::Args),
+    Changes(changes::Args),
+    Sql(sql::Args),
+    Status(status::Args),
 }
 
 impl Command {
     fn run(self, context: &Context) -> Result<Exit> {
-        let _ = context;
-        match self {}
+        match self {
+            Command::Rates(args) => rates::run(args, context),
+            Command::Changes(args) => changes::run(args, context),
+            Command::Sql(args) => sql::run(args, context),
+            Command::Status(args) => status::run(args, context),
+        }
     }
 }
 

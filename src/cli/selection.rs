@@ -1,6 +1,11 @@
 //! The flags that choose which runs a command sees.
 
-use crate::model::Time;
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+
+use crate::history::View;
+use crate::model::{Time, words};
 use crate::source::parse_time;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -14,6 +19,23 @@ pub struct Selection {
     /// Only jobs with this variant, such as platform=gcp; may be repeated
     #[arg(long = "variant", value_name = "DIM=VALUE", value_parser = variant)]
     pub variants: Vec<(String, String)>,
+}
+
+impl Selection {
+    /// Every test of the chosen runs, without durations.
+    pub fn view(&self) -> View {
+        let Selection { as_of, release, variants } = self.clone();
+        View { as_of, release, variants, ..View::default() }
+    }
+}
+
+/// Fails, saying what there is, unless `typed` is one of `known`.
+pub fn check_known(noun: &str, typed: &str, known: &BTreeSet<&str>) -> Result<()> {
+    if known.contains(typed) {
+        return Ok(());
+    }
+    let there = if known.is_empty() { "none".to_owned() } else { words::list(known, "and") };
+    bail!("there is no {noun} {typed:?} (the lake has {there}){}", words::did_you_mean(typed, known.iter().copied()))
 }
 
 /// Parses a flag's time.

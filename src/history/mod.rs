@@ -4,7 +4,10 @@ mod assemble;
 mod identities;
 mod load;
 mod messages;
+pub mod rates;
 mod select;
+#[cfg(feature = "sql")]
+pub mod sql;
 
 pub use load::load;
 pub use messages::messages;

@@ -1,9 +1,14 @@
 //! Turns a command's result into text: one [`Document`] for people, and the result itself as JSON for scripts.
 
+mod changes;
 mod csv;
 mod document;
 mod fit;
 mod markdown;
+pub mod rates;
+#[cfg(feature = "sql")]
+pub mod sql;
+pub mod status;
 mod terminal;
 mod text;
 

@@ -1,5 +1,9 @@
 //! Tests of the `onset` binary, a file for each topic.
 
+mod changes;
 mod demo;
+mod rates;
+mod sql;
+mod status;
 mod support;
 mod variants;

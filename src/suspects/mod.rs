@@ -1,0 +1,3 @@
+//! Which changes could have caused an incident.
+
+pub mod range;

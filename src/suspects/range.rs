@@ -1,0 +1,214 @@
+//! The changes between two moments or two payloads.
+
+use anyhow::{Result, bail, ensure};
+use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::model::words::list;
+use crate::model::{Catalog, Change, ChangeKind, Payload, Time};
+
+/// One end of a range.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Bound {
+    /// For a payload, its creation.
+    pub time: Time,
+    pub payload: Option<String>,
+    pub stream: Option<String>,
+}
+
+impl Bound {
+    pub fn at(time: Time) -> Bound {
+        Bound { time, payload: None, stream: None }
+    }
+
+    /// A payload of the catalog, or a tag that it knows only as the base of a changelog.
+    pub fn payload(catalog: &Catalog, name: &str) -> Option<Bound> {
+        let (time, stream) = match catalog.find(name) {
+            Some(payload) => (payload.created_at, &payload.stream),
+            None => {
+                let next = catalog.payloads.iter().find(|payload| payload.base.as_deref() == Some(name))?;
+                (Time::in_tag(name)?, &next.stream)
+            }
+        };
+        Some(Bound { time, payload: Some(name.into()), stream: Some(stream.clone()) })
+    }
+}
+
+impl std::fmt::Display for Bound {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.payload {
+            Some(name) => f.write_str(name),
+            None => write!(f, "{} UTC", self.time),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Arrival {
+    #[serde(flatten)]
+    pub change: Change,
+    /// The payloads that brought it, oldest first.
+    pub payloads: Vec<String>,
+}
+
+/// What came after `from`, up to and including `to`.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Range {
+    pub from: Bound,
+    pub to: Bound,
+    /// Those created in the range, oldest first.
+    pub payloads: Vec<String>,
+    /// Each once, in order of arrival.
+    pub changes: Vec<Arrival>,
+    /// Why the list may be too short or too long, a sentence each.
+    pub notes: Vec<String>,
+}
+
+/// A payload bound keeps to its stream and goes by arrival there. A time bound goes by when a change merged.
+pub fn between(catalog: &Catalog, from: Bound, to: Bound) -> Result<Range> {
+    if let (Some(first), Some(last)) = (&from.stream, &to.stream)
+        && first != last
+    {
+        bail!("{from} and {to} are in different streams; give two payloads of one stream, or a time for either");
+    }
+    ensure!(from.time <= to.time, "the range runs backwards: {from} is later than {to}");
+    let stream = from.stream.as_ref().or(to.stream.as_ref());
+    let line: Vec<&Payload> =
+        catalog.payloads.iter().filter(|payload| stream.is_none_or(|stream| *stream == payload.stream)).collect();
+
+    let mut changes: Vec<Arrival> = Vec::new();
+    let mut places: FxHashMap<String, usize> = FxHashMap::default();
+    let merges = merge_times(&line);
+    for payload in &line {
+        for change in payload.changes.iter().flatten() {
+            let key = change.key();
+            let merged = merges.get(&key).copied().unwrap_or(payload.created_at);
+            let time = |bound: &Bound| if bound.payload.is_some() { payload.created_at } else { merged };
+            if from.time < time(&from) && time(&to) <= to.time {
+                let place = *places.entry(key).or_insert_with(|| {
+                    changes.push(Arrival { change: change.clone(), payloads: Vec::new() });
+                    changes.len() - 1
+                });
+                if changes[place].payloads.last() != Some(&payload.name) {
+                    changes[place].payloads.push(payload.name.clone());
+                }
+            }
+        }
+    }
+
+    let inside: Vec<&Payload> = line
+        .iter()
+        .copied()
+        .filter(|payload| from.time < payload.created_at && payload.created_at <= to.time)
+        .collect();
+    let mut notes = gaps(catalog, &inside, &from);
+    if let Some(newest) = line.last().filter(|newest| newest.created_at < to.time) {
+        notes.push(format!("The newest payload is {}, so whatever merged since is not known.", newest.name));
+    }
+    Ok(Range { from, to, payloads: inside.iter().map(|payload| payload.name.clone()).collect(), changes, notes })
+}
+
+/// When each PR or commit merged: as stated, else when the first payload that has it was created.
+fn merge_times(payloads: &[&Payload]) -> FxHashMap<String, Time> {
+    let mut times = FxHashMap::default();
+    for payload in payloads {
+        let changes = payload.changes.iter().flatten();
+        for change in changes.filter(|change| matches!(change.kind, ChangeKind::Pr | ChangeKind::Commit)) {
+            let time = times.entry(change.key()).or_insert(payload.created_at);
+            *time = change.merged_at.unwrap_or(*time);
+        }
+    }
+    times
+}
+
+fn gaps(catalog: &Catalog, payloads: &[&Payload], from: &Bound) -> Vec<String> {
+    let (logged, unlogged): (Vec<&Payload>, Vec<&Payload>) = payloads.iter().partition(|it| it.changes.is_some());
+    let mut notes = Vec::new();
+    if !unlogged.is_empty() {
+        let names = list(unlogged.iter().map(|payload| &payload.name), "and");
+        notes.push(format!("There is no changelog for {names}, so changes may be missing."));
+    }
+    for Payload { name, base, .. } in logged {
+        let is_missing = |base: &&String| Some(*base) != from.payload.as_ref() && catalog.find(base).is_none();
+        if let Some(base) = base.as_ref().filter(is_missing) {
+            notes.push(format!(
+                "The changelog of {name} counts from {base}, which is not in the lake: \
+                 its changes may have arrived earlier, and others may be missing."
+            ));
+        }
+    }
+    notes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn payload(name: &str, created: i64, numbers: &[u64]) -> Payload {
+        let change = |&number| Change { repo: Some("example/app".into()), number: Some(number), ..Change::default() };
+        Payload {
+            name: name.into(),
+            stream: name[..1].into(),
+            created_at: Time(created),
+            changes: Some(numbers.iter().map(change).collect()),
+            ..Payload::default()
+        }
+    }
+
+    /// Stream `b` picks up the changes of stream `a` late.
+    fn catalog() -> Catalog {
+        let line = [("a1", 10, &[1][..]), ("a2", 20, &[2]), ("b1", 25, &[1, 2]), ("a3", 30, &[3]), ("b2", 40, &[3])];
+        Catalog { payloads: line.map(|(name, created, numbers)| payload(name, created, numbers)).into() }
+    }
+
+    fn range(catalog: &Catalog, from: &str, to: &str) -> Result<Range> {
+        let bound =
+            |text: &str| Bound::payload(catalog, text).unwrap_or_else(|| Bound::at(Time(text.parse().unwrap())));
+        between(catalog, bound(from), bound(to))
+    }
+
+    fn numbers(range: &Range) -> Vec<u64> {
+        range.changes.iter().filter_map(|arrival| arrival.change.number).collect()
+    }
+
+    #[test]
+    fn a_payload_bound_keeps_to_its_stream() {
+        let found = range(&catalog(), "a1", "a3").unwrap();
+        assert_eq!(numbers(&found), [2, 3]);
+        assert_eq!(found.payloads, ["a2", "a3"]);
+        assert_eq!(numbers(&range(&catalog(), "b1", "35").unwrap()), [0; 0]);
+    }
+
+    #[test]
+    fn a_change_is_listed_once_and_not_for_reaching_a_second_stream() {
+        let found = range(&catalog(), "10", "30").unwrap();
+        assert_eq!(numbers(&found), [2, 3]);
+        assert_eq!(found.changes[0].payloads, ["a2", "b1"]);
+    }
+
+    #[test]
+    fn times_go_by_the_merge_where_it_is_known() {
+        let mut catalog = catalog();
+        catalog.payloads[3].changes.as_mut().unwrap()[0].merged_at = Some(Time(22));
+        assert_eq!(numbers(&range(&catalog, "21", "23").unwrap()), [3]);
+        assert_eq!(numbers(&range(&catalog, "23", "40").unwrap()), [0; 0]);
+    }
+
+    #[test]
+    fn gaps_are_named() {
+        let mut catalog = catalog();
+        assert_eq!(range(&catalog, "a1", "a3").unwrap().notes, [""; 0]);
+        catalog.payloads[1].changes = None;
+        catalog.payloads[3].base = Some("pruned".into());
+        let notes = range(&catalog, "a1", "99").unwrap().notes;
+        assert!(notes[0].contains("no changelog for a2") && notes[1].contains("a3 counts from pruned"), "{notes:?}");
+        assert!(notes[2].contains("newest payload is a3"), "{notes:?}");
+    }
+
+    #[test]
+    fn a_range_runs_forwards_in_one_stream() {
+        assert!(range(&catalog(), "a3", "a1").unwrap_err().to_string().contains("backwards"));
+        assert!(range(&catalog(), "a1", "b2").unwrap_err().to_string().contains("different streams"));
+    }
+}

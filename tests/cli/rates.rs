@@ -1,0 +1,94 @@
+//! `onset rates`, and through it what all commands share: formats, selection and the terminal.
+
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::support::{Outcome, Results, Scratch, assert_contains, hour};
+
+const GCP: &str = "periodic-ci-example-4.14-e2e-gcp-ovn-upgrade";
+const AWS: &str = "periodic-ci-example-4.14-e2e-aws-ovn-upgrade";
+
+/// Two weeks with a run every 12 hours. `sandbox` breaks on GCP as the second begins.
+fn broken_on_gcp() -> Scratch {
+    let results = Results::default()
+        .series(GCP, "sandbox", 12, "..F.......F...FFFFFF~FFFFFFF")
+        .series(AWS, "sandbox", 12, "...........................s")
+        .series(GCP, "sandbox cleanup", 12, "............................");
+    let scratch = Scratch::new();
+    scratch.ingest("results.csv", results.csv());
+    scratch
+}
+
+#[test]
+fn the_biggest_drop_reads_straight_off_the_first_row() {
+    let text = broken_on_gcp().ok(&["rates", "--by", "platform,arch,network,upgrade,topology", "--limit", "2"]);
+    let row = text.lines().find(|line| line.starts_with("sandbox")).unwrap();
+    let words = row.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(words, "sandbox gcp, amd64, ovn, micro, ha 86% (12/14) 7% (1/14) 1-31% 1 -79 6e-5");
+    assert_contains(&text, "1 more row left out");
+}
+
+#[test]
+fn one_test_has_a_window_for_every_step() {
+    let found = broken_on_gcp().json(&["rates", "--test", "sandbox", "--by", "job"]);
+    assert_eq!(found["rates"].as_array().unwrap().len(), 2, "an exact name matches no longer one");
+    assert_eq!(found["rates"][0]["variants"], json!({"job": GCP}));
+    let windows = found["rates"][0]["windows"].as_array().unwrap();
+    assert_eq!(windows.len(), 14);
+    assert_eq!(windows[13]["end"], hour(27 * 12));
+    assert_eq!(windows[13]["previous"], json!({"runs": 14, "passes": 12, "flakes": 0}));
+    assert_eq!((&windows[0]["runs"], &windows[0]["p_value"]), (&json!(2), &json!(null)));
+    assert_eq!(found["rates"][1]["windows"][13]["runs"], 13, "a skip is no run");
+}
+
+#[test]
+fn as_of_and_variant_hide_runs() {
+    let as_of = hour(13 * 12);
+    let found = broken_on_gcp().json(&["rates", "--test", "SANDBOX", "--as-of", &as_of, "--variant", "platform=aws"]);
+    let newest = found["rates"][0]["windows"].as_array().unwrap().last().unwrap();
+    assert_eq!((&newest["end"], &newest["runs"], &newest["passes"]), (&json!(as_of), &json!(14), &json!(14)));
+}
+
+#[test]
+fn mistakes_are_answered_with_what_exists() {
+    let scratch = broken_on_gcp();
+    assert_contains(&scratch.error(&["rates", "--by", "platfrom"]), "did you mean platform?");
+    assert_contains(&scratch.error(&["rates", "--by", "zone"]), "network");
+    assert_contains(&scratch.error(&["rates", "--variant", "platform=gpc"]), "aws, gcp");
+    assert_contains(&scratch.error(&["rates", "--release", "4.1"]), "4.14");
+    assert_contains(&scratch.error(&["rates", "--test", "sandbax"]), "did you mean sandbox?");
+    assert_contains(&scratch.error(&["rates", "--window", "0d"]), "a minute");
+    assert_contains(&scratch.error(&["rates", "--as-of", "2020-01-01"]), "2024-01-01");
+    assert_contains(&Scratch::new().error(&["rates"]), "onset ingest");
+}
+
+#[test]
+fn names_stay_text_in_every_format() {
+    let scratch = Scratch::new();
+    let results = Results::default().series("unit", "=SUM(A1)|<b>\x1b[2J", 1, ".F").series("unit", "other", 1, "..");
+    scratch.ingest("results.csv", results.csv());
+    assert_contains(&scratch.ok(&["rates"]), r"=SUM(A1)|<b>\u{1b}[2J");
+    assert_contains(&scratch.ok(&["rates", "--format", "csv"]), ",'=SUM(A1)");
+    assert_contains(&scratch.ok(&["rates", "--format", "markdown"]), r"| =SUM(A1)\|\<b\>");
+    assert!(!scratch.error(&["rates", "--release", "\x1b[2J"]).contains('\x1b'));
+}
+
+#[test]
+fn the_table_fits_the_stated_width() {
+    let scratch = broken_on_gcp();
+    let output = scratch.command(&["rates", "--by", "job"]).env("COLUMNS", "100").output().unwrap();
+    let text = Outcome::from(output).exits(0).stdout;
+    assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    assert_contains(&text, "gcp");
+    assert_contains(&text, "aws");
+}
+
+#[test]
+fn a_closed_pipe_is_quiet() {
+    let scratch = broken_on_gcp();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = scratch.command(&["rates"]).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+    assert_eq!(Outcome::from(output).exits(0).stderr, "");
+}
