@@ -8,6 +8,8 @@ pub mod rates;
 mod select;
 #[cfg(feature = "sql")]
 pub mod sql;
+#[cfg(test)]
+mod tests;
 
 pub use load::load;
 pub use messages::messages;

@@ -92,3 +92,40 @@ fn stem(word: &str, after_dash: bool, joined: bool) -> Option<&str> {
 fn after_colour_code(text: &str) -> Option<&str> {
     text.strip_prefix("\x1b[")?.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m')
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signature_drops_what_varies() {
+        for (message, expected) in [
+            (
+                "timed out waiting for pod e2e-network-policy-5418/client-can-connect-81-5sbsb to be completed",
+                "timed out waiting for pod e2e-network-policy-#/client-can-connect-# to be completed",
+            ),
+            ("pod router-7d9f8c6b5-bcdfg and dns-xkqzt", "pod router-# and dns-#"),
+            ("Tue Apr  4 14:36:57.123: dial tcp 10.0.3.17:6443: i/o timeout", "#: dial tcp #: i/o timeout"),
+            ("at 2023-04-04T14:36:57Z uid 3f9a1c22-abcd-4def-beef-0123456789ab", "at # uid #"),
+            ("[fe80::abcd:1]:443 at 0xc000123abc after 1m30.5s", "[#]:# at # after #"),
+            ("x509: worker12 has no IPv6 route", "x509: worker# has no IPv6 route"),
+            ("\x1b[1;31mfailed\x1b[0m\n\tto add a café\0 ", "failed to add a café"),
+        ] {
+            assert_eq!(signature(message), expected);
+        }
+    }
+
+    #[test]
+    fn a_signature_is_short() {
+        assert_eq!(signature(&"é".repeat(500)), "é".repeat(200));
+    }
+
+    #[test]
+    fn a_long_message_keeps_both_ends() {
+        let long = format!("first {} last", "é".repeat(9000));
+        let cut = clip(&long);
+        assert!(cut.starts_with("first é") && cut.ends_with("é last") && cut.contains(CUT));
+        assert_eq!(cut.chars().count(), 4000);
+        assert_eq!(clip(&cut), cut);
+    }
+}

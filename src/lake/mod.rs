@@ -18,6 +18,10 @@ mod sets;
 mod snapshot;
 mod spool;
 mod stage;
+#[cfg(test)]
+pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::fs;

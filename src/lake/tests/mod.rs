@@ -1,0 +1,5 @@
+//! The lake as its callers see it.
+
+mod catalog;
+mod merging;
+mod safety;
