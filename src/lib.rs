@@ -6,6 +6,7 @@ pub mod cli;
 pub mod config;
 pub mod demo;
 pub mod history;
+pub mod ingest;
 pub mod lake;
 pub mod model;
 pub mod render;

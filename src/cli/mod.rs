@@ -2,6 +2,7 @@
 
 mod changes;
 pub mod context;
+mod ingest;
 pub mod output;
 mod rates;
 pub mod selection;
@@ -47,6 +48,7 @@ Examples:
 // A command's summary and examples are on its `Args`.
 #[derive(Subcommand)]
 enum Command {
+    Ingest(ingest::Args),
     Rates(rates::Args),
     Changes(changes::Args),
     Sql(sql::Args),
@@ -56,6 +58,7 @@ enum Command {
 impl Command {
     fn run(self, context: &Context) -> Result<Exit> {
         match self {
+            Command::Ingest(args) => ingest::run(args, context),
             Command::Rates(args) => rates::run(args, context),
             Command::Changes(args) => changes::run(args, context),
             Command::Sql(args) => sql::run(args, context),

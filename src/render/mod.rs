@@ -4,6 +4,7 @@ mod changes;
 mod csv;
 mod document;
 mod fit;
+mod ingest;
 mod markdown;
 pub mod rates;
 #[cfg(feature = "sql")]

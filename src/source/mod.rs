@@ -10,6 +10,8 @@ mod release;
 mod sniff;
 mod table;
 mod testgrid;
+#[cfg(test)]
+mod testing;
 mod text;
 mod time;
 

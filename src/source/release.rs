@@ -232,3 +232,73 @@ fn image_changes(log: &Changelog) -> Vec<Change> {
     }
     changes
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::source::testing::read;
+
+    fn payload(details: serde_json::Value) -> Payload {
+        read(details.to_string()).remove(0).payloads.remove(0)
+    }
+
+    #[test]
+    fn every_kind_of_change() {
+        let pr = json!({"subject": "Retry", "pullID": 12, "pullURL": "https://github.com/example/net/pull/12"});
+        let payload = payload(json!({
+            "name": "4.10.0-0.nightly-arm64-2022-01-02-030405",
+            "phase": "Rejected",
+            "changeLogJson": {
+                "from": {"name": "4.10.0-0.nightly-arm64-2022-01-01-000000"},
+                "components": [{"name": "Example CoreOS", "version": "2", "from": "1"}, {"name": "Kubernetes"}],
+                "updatedImages": [
+                    {"name": "router, cni", "commits": [pr]},
+                    {"name": "dns", "path": "https://github.com/example/dns/tree/ab", "commits": [pr, {"subject": "Tidy", "commitID": "ab"}]},
+                ],
+                "rebuiltImages": [{"name": "cli", "imageRef": "sha256:1"}],
+                "newImages": [{"name": "agent"}],
+                "removedImages": [{"name": "legacy", "commits": null}],
+            },
+            "nodeImageStreams": [
+                {"rpmDiff": {"changed": {"cri-o": {"old": "1-4", "new": "1-17"}}, "added": {"jq": "2"}, "removed": {"ed": "3"}}},
+                {"rpmDiff": {"changed": {"cri-o": {"old": "1-4", "new": "1-17"}}}},
+            ],
+        }));
+        assert_eq!((payload.stream.as_str(), payload.release.as_deref()), ("4.10.0-0.nightly-arm64", Some("4.10")));
+        assert_eq!(payload.created_at.rfc3339(), "2022-01-02T03:04:05Z");
+        assert_eq!(payload.base.as_deref(), Some("4.10.0-0.nightly-arm64-2022-01-01-000000"));
+        let changes = payload.changes.unwrap();
+        assert_eq!(
+            Vec::from_iter(changes.iter().map(|change| format!("{:?} {}", change.kind, change.title))),
+            [
+                "Pr Retry",
+                "Commit Tidy",
+                "Package cri-o 1-4 to 1-17",
+                "Package jq 2 added",
+                "Package ed 3 removed",
+                "Image Example CoreOS 1 to 2",
+                "Image agent added",
+                "Image legacy removed",
+                "Image cli rebuilt",
+            ]
+        );
+        assert_eq!([changes[0].key(), changes[1].key()], ["example/net#12", "example/dns@ab"]);
+        assert_eq!(changes[0].component.as_deref(), Some("cni, dns, router"));
+    }
+
+    #[test]
+    fn no_changelog_is_not_no_change() {
+        let name = "4.14.0-0.ci-2023-04-04-143533";
+        assert_eq!(payload(json!({"name": name, "phase": "Ready"})).changes, None);
+        assert_eq!(payload(json!({"name": name, "changeLogJson": {"from": {"name": ""}}})).changes, None);
+        assert_eq!(payload(json!({"name": name, "changeLogJson": {"from": {"name": "4.13.0"}}})).changes, Some(vec![]));
+    }
+
+    #[test]
+    fn a_stable_tag_takes_its_time_from_the_changelog() {
+        let payload = payload(json!({"name": "4.12.1", "changeLogJson": {"to": {"created": "2023-01-20T10:00:00Z"}}}));
+        assert_eq!((payload.created_at.date().as_str(), payload.release.as_deref()), ("2023-01-20", Some("4.12")));
+    }
+}

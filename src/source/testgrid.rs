@@ -230,3 +230,68 @@ impl<'a> Grid<'a> {
         if status == Status::Pass { None } else { self.messages.get(&(cell, rank(Some(status)))).copied() }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::source::Reader;
+    use crate::source::testing::{assert_refused, entry, lines, read, read_with};
+
+    fn table(rows: &[Value]) -> String {
+        let timestamps = [1_700_000_300_000_i64, 1_700_000_200_000, 1_700_000_100_000];
+        json!({"query": "origin-ci-test/logs/e2e", "changelists": ["3", "2", "1"], "timestamps": timestamps, "tests": rows})
+            .to_string()
+    }
+
+    fn row(name: &str, codes: &[u32], messages: &[&str]) -> Value {
+        let spans = codes.chunk_by(|a, b| a == b).map(|same| json!({"count": same.len(), "value": same[0]}));
+        json!({"name": name, "statuses": Vec::from_iter(spans), "messages": messages})
+    }
+
+    #[test]
+    fn codes_names_and_links() {
+        let mut parent = row("e2e.Overall", &[4, 9, 15], &[]);
+        parent["tests"] = json!([row("nested", &[3, 13, 6], &[])]);
+        let batches = read(table(&[parent]));
+        assert_eq!(lines(&batches), ["1 Overall pass", "2 Overall fail", "2 nested flake", "3 nested skip"]);
+        let run = &batches[0].runs[0].run;
+        assert_eq!((run.job.as_str(), run.started_at.0), ("e2e", 1_700_000_300_000));
+        assert_eq!(run.url.as_deref(), Some("https://prow.ci.openshift.org/view/gs/origin-ci-test/logs/e2e/3"));
+    }
+
+    #[test]
+    fn messages_go_by_filled_cell_or_by_column() {
+        for messages in [&["fine", "boom"][..], &["fine", "", "boom"]] {
+            assert_eq!(lines(&read(table(&[row("a", &[1, 0, 12], messages)]))), ["1 a fail: boom", "3 a pass"]);
+        }
+        assert_eq!(lines(&read(table(&[row("a", &[12, 0, 12], &["whose?"])]))), ["1 a fail", "3 a fail"]);
+    }
+
+    #[test]
+    fn the_worst_cell_counts_in_any_order() {
+        let rows = [row("a", &[1, 13, 3], &["", "retried", ""]), row("a", &[13, 12, 1], &["", "boom", ""])];
+        let expected = ["1 a pass", "2 a fail: boom", "3 a flake"];
+        for order in [[0, 1], [1, 0]] {
+            let rows = order.map(|index| rows[index].clone());
+            assert_eq!(lines(&read(table(&rows))), expected);
+
+            let mut reader = Reader::default();
+            let tables = rows.map(|row| lines(&read_with(&mut reader, &entry("table", table(&[row]))).unwrap()));
+            let newest = |run| tables.concat().into_iter().rfind(|line| line.starts_with(run)).unwrap();
+            assert_eq!(["1", "2", "3"].map(newest), expected);
+        }
+    }
+
+    #[test]
+    fn sizes_are_checked_before_expanding() {
+        let long = json!({"name": "a", "statuses": [{"count": u32::MAX, "value": 1}, {"count": 2, "value": 1}]});
+        assert_refused(table(&[long]), "the row \"a\" has 4294967297 cells, but the table has 3 columns");
+        assert_refused(table(&[row("a", &[1], &[])]).replace("\"3\",", ""), "2 changelists but 3 timestamps");
+    }
+
+    #[test]
+    fn a_table_may_be_empty() {
+        assert_eq!(read(r#"{"query": "logs/e2e", "changelists": null, "timestamps": [], "tests": null}"#), []);
+    }
+}

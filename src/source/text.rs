@@ -105,11 +105,11 @@ impl<R: Read> Read for Mended<R> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::blob::Blob;
     use super::*;
+    use crate::source::testing::entry;
 
     fn read(bytes: &[u8]) -> String {
-        document(&Entry::new("text".into(), Blob::copy_of(bytes).unwrap()).unwrap()).unwrap()
+        document(&entry("text", bytes)).unwrap()
     }
 
     #[test]

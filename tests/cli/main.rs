@@ -2,6 +2,7 @@
 
 mod changes;
 mod demo;
+mod ingest;
 mod rates;
 mod sql;
 mod status;

@@ -6,6 +6,8 @@ pub mod json;
 mod layout;
 pub mod parquet;
 mod results;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use anyhow::Result;

@@ -2,6 +2,8 @@
 
 mod columns;
 mod gather;
+#[cfg(test)]
+mod tests;
 
 use std::io::{BufReader, Read};
 use std::sync::Arc;
