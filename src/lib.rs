@@ -2,9 +2,11 @@
 //!
 //! Data moves one way through the modules; `docs/architecture.md` has the map.
 
+pub mod analysis;
 pub mod cli;
 pub mod config;
 pub mod demo;
+pub mod detect;
 pub mod history;
 pub mod ingest;
 pub mod lake;
@@ -12,3 +14,4 @@ pub mod model;
 pub mod render;
 pub mod source;
 pub mod suspects;
+pub mod tracking;

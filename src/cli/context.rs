@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
+use super::selection::Selection;
+use crate::analysis::{self, Analysis, Question};
 use crate::config::Config;
 use crate::history::{self, View};
 use crate::lake::{Lake, Snapshot};
@@ -66,6 +68,15 @@ impl Context {
             }
             Some(_) => bail!("no finished run fits --as-of, --release and --variant together"),
         }
+    }
+
+    /// The incidents of the whole lake, after checking that the selection names things that it has.
+    pub fn analyse(&self, selection: &Selection, base_release: Option<String>) -> Result<Analysis> {
+        let lake = self.lake()?;
+        let snapshot = lake.snapshot()?;
+        ensure!(!snapshot.files("runs").is_empty(), self.empty_lake());
+        history::check(&snapshot, &self.config, &selection.view())?;
+        analysis::analyse(&lake, &snapshot, &self.config, &Question { as_of: selection.as_of, base_release })
     }
 
     /// What to tell someone whose lake has nothing to analyse.

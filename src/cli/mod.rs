@@ -2,6 +2,7 @@
 
 mod changes;
 pub mod context;
+mod detect;
 mod ingest;
 pub mod output;
 mod rates;
@@ -50,6 +51,7 @@ Examples:
 enum Command {
     Ingest(ingest::Args),
     Rates(rates::Args),
+    Detect(detect::Args),
     Changes(changes::Args),
     Sql(sql::Args),
     Status(status::Args),
@@ -60,6 +62,7 @@ impl Command {
         match self {
             Command::Ingest(args) => ingest::run(args, context),
             Command::Rates(args) => rates::run(args, context),
+            Command::Detect(args) => detect::run(args, context),
             Command::Changes(args) => changes::run(args, context),
             Command::Sql(args) => sql::run(args, context),
             Command::Status(args) => status::run(args, context),

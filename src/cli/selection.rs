@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 
+use super::context::age_note;
+use crate::analysis::{Analysis, Listing};
 use crate::history::View;
-use crate::model::{Time, words};
+use crate::model::{History, Time, words};
 use crate::source::parse_time;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -26,6 +28,19 @@ impl Selection {
     pub fn view(&self) -> View {
         let Selection { as_of, release, variants } = self.clone();
         View { as_of, release, variants, ..View::default() }
+    }
+
+    /// The chosen incidents, with a warning where the data is old or there is none.
+    pub fn listing(&self, analysis: &Analysis, all_time: bool) -> Listing {
+        let mut listing = Listing::new(analysis, self.release.as_deref(), &self.variants, all_time);
+        let chosen =
+            |history: &&History| self.as_of.is_none() && (self.release.is_none() || history.release == self.release);
+        listing.warnings.extend(analysis.histories.iter().filter(chosen).filter_map(age_note));
+        if listing.releases.is_empty() {
+            listing.as_of = self.as_of;
+            listing.warnings.push("No run has finished by then, which is too little history to judge.".into());
+        }
+        listing
     }
 }
 

@@ -13,6 +13,7 @@ mod tests;
 
 pub use load::load;
 pub use messages::messages;
+pub use select::check;
 
 use crate::model::Time;
 

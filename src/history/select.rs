@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::View;
 use crate::config::Config;
-use crate::lake::StoredRun;
+use crate::lake::{Snapshot, StoredRun};
 use crate::model::{History, Job, RunState, Scope, Time, UNKNOWN};
 
 /// How many of the known values an error lists.
@@ -26,6 +26,14 @@ struct Kind {
     release: Option<String>,
     job: Job,
     runs: Vec<usize>,
+}
+
+/// Fails if the view names a release or variant that the lake does not have.
+pub fn check(snapshot: &Snapshot, config: &Config, view: &View) -> Result<()> {
+    if view.release.is_some() || !view.variants.is_empty() {
+        select(&snapshot.runs()?, config, view)?;
+    }
+    Ok(())
 }
 
 /// One selection for each release, in the order of versions, with its presubmits after it.

@@ -105,6 +105,13 @@ impl Counts {
     }
 }
 
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Counts) {
+        self.runs += other.runs;
+        self.passes += other.passes;
+    }
+}
+
 /// Median seconds of clean passes before, during and after a slowdown.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Slowdown {
@@ -194,8 +201,16 @@ pub struct Message {
     pub example: Example,
 }
 
+/// The chance that a moment lies after `from`, up to and including `to`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    pub from: Time,
+    pub to: Time,
+    pub chance: f64,
+}
+
 /// One run in an incident's scope that ran its tests.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     pub job: String,
     pub run_id: String,
@@ -203,6 +218,7 @@ pub struct Observation {
     /// See [`super::HistoryRun::at`].
     pub at: Time,
     pub payload: Option<String>,
+    pub stream: String,
     /// The run shows the symptom.
     pub hit: bool,
     /// The chance that this job shows the symptom without the cause.
@@ -216,6 +232,8 @@ pub struct Trace {
     pub observations: Vec<Observation>,
     /// The chance that the cause strikes a run that has it.
     pub severity: f64,
+    /// When the cause first arrived, in order of time.
+    pub onset: Vec<Gap>,
 }
 
 impl Trace {
@@ -261,8 +279,34 @@ pub struct Incident {
     pub payloads: Vec<PayloadOdds>,
     /// Every change in the onset window, most likely first.
     pub suspects: Vec<Suspect>,
+    /// Other releases in which the same test broke at the same moment, which points outside the payload.
+    pub also_in: Vec<String>,
     /// Whatever else a reader should know, a sentence each.
     pub notes: Vec<String>,
     #[serde(skip)]
     pub trace: Trace,
+}
+
+impl Incident {
+    /// When it recovered or its tests stopped running.
+    pub fn ended(&self) -> Option<Time> {
+        match self.state {
+            State::Open => None,
+            State::Stale => Some(self.last_run),
+            State::Recovered => self.recovery.map(|recovery| recovery.estimate),
+        }
+    }
+
+    /// The runs of the trace from the likeliest onset to the likeliest recovery.
+    pub fn affected_runs(&self) -> impl Iterator<Item = &Observation> {
+        self.trace.observations.iter().filter(|seen| {
+            self.onset.is_none_or(|onset| seen.at >= onset.estimate)
+                && self.recovery.is_none_or(|recovery| seen.at < recovery.estimate)
+        })
+    }
+
+    /// The test that tells most.
+    pub fn lead(&self) -> &str {
+        self.tests.first().map_or("", |test| &test.name)
+    }
 }

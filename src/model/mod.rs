@@ -11,8 +11,8 @@ pub mod words;
 
 pub use history::{Failure, History, HistoryRun, Job, Roster, Timing};
 pub use incident::{
-    Counts, DimensionFinding, Example, Incident, Interval, Kind, Message, Observation, PayloadOdds, Relevance, Scope,
-    Slowdown, State, Suspect, TestChange, Trace, ValueCounts,
+    Counts, DimensionFinding, Example, Gap, Incident, Interval, Kind, Message, Observation, PayloadOdds, Relevance,
+    Scope, Slowdown, State, Suspect, TestChange, Trace, ValueCounts,
 };
 pub use payload::{Catalog, Change, ChangeKind, Payload};
 pub use run::{Batch, Merge, Run, RunResults, RunState, Status, TestResult, UNKNOWN, Variants};

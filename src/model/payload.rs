@@ -36,6 +36,17 @@ pub struct Change {
 }
 
 impl Change {
+    /// What people call it: `example/network#12`, `example/network@3f9a1c0b2d`, or a package's or image's name.
+    pub fn label(&self) -> String {
+        let repo = self.repo.as_deref().unwrap_or_default();
+        match (self.kind, self.number, &self.commit) {
+            (ChangeKind::Package | ChangeKind::Image, ..) => self.component.as_deref().unwrap_or(repo).into(),
+            (_, Some(number), _) => format!("{repo}#{number}"),
+            (_, None, Some(commit)) => format!("{repo}@{commit:.10}"),
+            (_, None, None) => repo.into(),
+        }
+    }
+
     /// Equal for the same change in any payload or stream.
     pub fn key(&self) -> String {
         let text = |part: &Option<String>| part.clone().unwrap_or_default();

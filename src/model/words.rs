@@ -85,6 +85,15 @@ pub fn bytes(size: u64) -> String {
     unit.map_or_else(|| format!("{size} B"), |(scale, name)| format!("{:.1} {name}", size as f64 / scale))
 }
 
+/// A long text on one line and cut to about `limit` characters, keeping both ends.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let line: Vec<char> = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().collect();
+    if line.len() <= limit {
+        return line.into_iter().collect();
+    }
+    line[..limit * 2 / 3].iter().chain(&[' ', '…', ' ']).chain(&line[line.len() - limit / 3..]).collect()
+}
+
 /// Items as `a, b and c`, where `joint` is `and` or `or`.
 pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>, joint: &str) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();

@@ -4,6 +4,8 @@ mod changes;
 mod csv;
 mod document;
 mod fit;
+mod incident;
+mod incidents;
 mod ingest;
 mod markdown;
 pub mod rates;
@@ -18,6 +20,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use document::{Block, Column, Document, Table};
+pub use incident::IncidentDetail;
 pub use terminal::Terminal;
 pub use text::{Text, Tone, harmless};
 

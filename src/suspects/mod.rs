@@ -1,3 +1,6 @@
 //! Which changes could have caused an incident.
 
 pub mod range;
+mod window;
+
+pub use window::attach;

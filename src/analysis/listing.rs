@@ -1,0 +1,100 @@
+//! The incidents that `detect` shows: the current ones, narrowed to what was asked for.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Analysis, SilentJob, history_of};
+use crate::model::{DAY, History, Incident, Job, Scope, State, Time};
+
+/// How long an incident stays listed after it ended.
+const LISTED_FOR: i64 = 14 * DAY;
+/// The runs that some job needs before "no incidents" means anything.
+const ENOUGH_RUNS: usize = 10;
+
+/// What one release was judged on.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Coverage {
+    pub release: Option<String>,
+    pub presubmits: bool,
+    pub as_of: Time,
+    pub newest_run: Time,
+    pub jobs: usize,
+    pub runs: usize,
+    pub tests: usize,
+    /// No job has run often enough for the lack of incidents to mean anything.
+    pub too_little_history: bool,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Listing {
+    /// `--as-of`, else the start of the newest run. Null for an empty lake.
+    pub as_of: Option<Time>,
+    pub incidents: Vec<Incident>,
+    /// Signs too weak to be incidents yet. They have no ids.
+    pub watching: Vec<Incident>,
+    pub releases: Vec<Coverage>,
+    pub silent_jobs: Vec<SilentJob>,
+    pub warnings: Vec<String>,
+}
+
+impl Listing {
+    /// Values of one dimension in `variants` are alternatives. Incidents are found on all jobs either way, so that
+    /// their ids and scopes do not depend on the question.
+    pub fn new(analysis: &Analysis, release: Option<&str>, variants: &[(String, String)], all_time: bool) -> Listing {
+        let mut wanted = Scope::default();
+        for (dimension, value) in variants {
+            wanted.0.entry(dimension.clone()).or_default().push(value.clone());
+        }
+        let chosen = |history: &&History| release.is_none() || history.release.as_deref() == release;
+        let listed = |incident: &&Incident| {
+            history_of(&analysis.histories, incident).filter(chosen).is_some_and(|history| {
+                let affected = |job: &Job| {
+                    wanted.contains(job) && incident.scope.contains(job) && incident.jobs.contains(&job.name)
+                };
+                (all_time || incident.ended().is_none_or(|ended| history.as_of - ended <= LISTED_FOR))
+                    && (variants.is_empty() || history.jobs.iter().any(affected))
+            })
+        };
+        let releases: Vec<Coverage> = analysis.histories.iter().filter(chosen).map(Coverage::of).collect();
+        Listing {
+            as_of: releases.iter().map(|release| release.as_of).max(),
+            incidents: analysis.incidents.iter().filter(listed).cloned().collect(),
+            watching: analysis
+                .watching
+                .iter()
+                .filter(|sign| sign.state == State::Open)
+                .filter(listed)
+                .cloned()
+                .collect(),
+            silent_jobs: analysis
+                .silent_jobs
+                .iter()
+                .filter(|job| release.is_none() || job.release.as_deref() == release)
+                .cloned()
+                .collect(),
+            warnings: vec![],
+            releases,
+        }
+    }
+
+    pub fn count(&self, state: State) -> usize {
+        self.incidents.iter().filter(|incident| incident.state == state).count()
+    }
+}
+
+impl Coverage {
+    fn of(history: &History) -> Coverage {
+        let mut runs = vec![0; history.jobs.len()];
+        history.runs.iter().for_each(|run| runs[run.job as usize] += 1);
+        Coverage {
+            release: history.release.clone(),
+            presubmits: history.presubmits,
+            as_of: history.as_of,
+            newest_run: history.runs.iter().map(|run| run.started_at).max().unwrap_or_default(),
+            jobs: history.jobs.len(),
+            runs: history.runs.len(),
+            tests: history.tests.len(),
+            too_little_history: runs.iter().all(|&runs| runs < ENOUGH_RUNS),
+        }
+    }
+}

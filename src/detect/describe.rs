@@ -1,0 +1,211 @@
+//! Turns a group of tests and its episode into an incident that a person can read.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::episode::{Episode, Episodes};
+use super::group::Group;
+use super::index::Index;
+use super::signal::{Point, Signal, without_hollow_passes};
+use super::{duration, relevance, silence, streams};
+use crate::model::stats::fisher_drop;
+use crate::model::{Counts, DAY, Example, Incident, Kind, Message, Observation, State, TestChange, Time, Trace};
+
+const MESSAGES: usize = 5;
+const EXAMPLES: usize = 5;
+/// How far before the onset the trace reaches.
+const LEAD_IN: i64 = 14 * DAY;
+/// An incident is stale without a long silence once its jobs have gone without its tests where they would have run them this many times.
+const MISSED_RUNS: f64 = 8.0;
+
+pub struct Describer<'a> {
+    pub index: &'a Index<'a>,
+    pub signal: &'a Signal,
+    pub episodes: &'a Episodes,
+    /// The failures of jobs and steps, if they can be echoes of this signal.
+    pub steps: Option<&'a Signal>,
+}
+
+impl Describer<'_> {
+    pub fn incident(&self, group: &Group) -> Incident {
+        let (index, episode) = (self.index, &group.episode);
+        let history = index.history;
+        let in_scope = |point: &&Point| episode.inside[point.job as usize];
+        let points: Vec<Point> = without_hollow_passes(index, group.series.iter().filter(in_scope).copied().collect());
+        let last_run = points.iter().map(|point| history.runs[point.run as usize].started_at).max().unwrap_or_default();
+
+        let mut tests: Vec<TestChange> =
+            group.tests.iter().map(|&test| self.change(self.signal, test, episode)).collect();
+        tests.sort_by(|a, b| surprise(b).total_cmp(&surprise(a)).then_with(|| a.name.cmp(&b.name)));
+        let echoes = self.echoes(group);
+        tests.extend(echoes.iter().map(|(_, change)| change.clone()));
+
+        let plain_onset = episode.onset.interval();
+        let trace = self.trace(episode, &points, plain_onset.map_or(Time::default(), |onset| onset.earliest));
+        let end = index.at.get(episode.window.end as usize).copied();
+        let onset =
+            plain_onset.and_then(|_| streams::first_arrival(&trace, end)).unwrap_or_else(|| episode.onset.clone());
+        let trace = Trace { onset: onset.0.clone(), ..trace };
+        let since = points.iter().filter(|point| point.run >= episode.window.start);
+        let jobs: BTreeSet<&str> = since.map(|point| &*history.jobs[point.job as usize].name).collect();
+        let within = points.iter().filter(|point| episode.covers(index, point.run));
+        let excess: f64 = within.map(|point| f64::from(u8::from(point.hit)) - episode.usual[point.job as usize]).sum();
+        let state = match episode.recovery {
+            Some(_) => State::Recovered,
+            None if self.is_stale(episode, &points, last_run) => State::Stale,
+            None => State::Open,
+        };
+        Incident {
+            state,
+            kind: self.signal.kind,
+            setup: self.signal.setup,
+            presubmits: history.presubmits,
+            release: history.release.clone(),
+            scope: episode.scope.clone(),
+            jobs: jobs.into_iter().map(str::to_owned).collect(),
+            onset: onset.interval(),
+            recovery: episode.recovery.as_ref().and_then(|recovery| recovery.interval()),
+            evidence: (episode.evidence * 10.0).round() / 10.0,
+            excess_failed_runs: (excess * 10.0).round() / 10.0,
+            variants: relevance::findings(index, episode, &group.series),
+            messages: self.messages(group, &echoes),
+            examples: self.examples(group),
+            last_run,
+            tests,
+            trace,
+            ..Incident::default()
+        }
+    }
+
+    fn change(&self, signal: &Signal, test: u32, episode: &Episode) -> TestChange {
+        let series = self.episodes.apart_from_others(self.index, test, episode, signal.series(self.index, test));
+        let (mut before, mut after) = (Counts::default(), Counts::default());
+        for point in series.iter().filter(|point| episode.inside[point.job as usize] && point.run < episode.window.end)
+        {
+            if point.run < episode.window.start { &mut before } else { &mut after }.add(!point.hit);
+        }
+        TestChange {
+            name: self.index.history.tests[test as usize].clone(),
+            p_value: fisher_drop(before, after),
+            step: self.index.is_step[test as usize],
+            duration: (signal.kind == Kind::Duration).then(|| duration::slowdown(self.index, test, episode)).flatten(),
+            before,
+            after,
+        }
+    }
+
+    /// The jobs and steps that fail in nearly every struck run of theirs, and more often than they used to.
+    fn echoes(&self, group: &Group) -> Vec<(u32, TestChange)> {
+        let Some(steps) = self.steps else { return vec![] };
+        let (history, struck) = (self.index.history, &group.episode.hits);
+        let echo = |test: u32| {
+            let failed = steps.hits[test as usize].iter().filter(|hit| struck.binary_search(&hit.run).is_ok()).count();
+            let ran = || struck.iter().filter(|&&run| history.ran(&history.runs[run as usize], test)).count();
+            let change = (failed >= 2 && failed * 10 >= ran() * 8).then(|| self.change(steps, test, &group.episode))?;
+            (change.p_value < 0.05).then_some((test, change))
+        };
+        let mut echoes: Vec<_> =
+            (0..steps.hits.len() as u32).filter(|test| !group.tests.contains(test)).filter_map(echo).collect();
+        echoes.sort_by(|a, b| surprise(&b.1).total_cmp(&surprise(&a.1)).then(a.0.cmp(&b.0)));
+        echoes
+    }
+
+    fn is_stale(&self, episode: &Episode, points: &[Point], last_run: Time) -> bool {
+        let (index, history) = (self.index, self.index.history);
+        let recent = &points[points.len().saturating_sub(silence::RECENT_RUNS)..];
+        let Some((first, last)) = recent.first().zip(recent.last()) else { return true };
+        let silence = history.as_of - last_run;
+        let runs_it = |job: u32| recent.iter().any(|point| point.job == job) && episode.inside[job as usize];
+        let full_runs = |runs: std::ops::Range<u32>| {
+            runs.filter(|&run| !index.partial[run as usize] && runs_it(index.job[run as usize])).count() as f64
+        };
+        let presence = recent.len() as f64 / full_runs(first.run..last.run + 1).max(recent.len() as f64);
+        silence > silence::patience(index, points.iter().map(|point| point.run))
+            || (silence as f64 > index.day && full_runs(last.run + 1..index.at.len() as u32) * presence >= MISSED_RUNS)
+    }
+
+    fn trace(&self, episode: &Episode, points: &[Point], earliest: Time) -> Trace {
+        let observe = |point: &Point| {
+            let run = &self.index.history.runs[point.run as usize];
+            Observation {
+                job: self.index.history.job_of(run).name.clone(),
+                run_id: run.id.clone(),
+                started_at: run.started_at,
+                at: run.at,
+                payload: run.payload.as_deref().map(str::to_owned),
+                stream: run.stream.to_string(),
+                hit: point.hit,
+                usual: episode.usual[point.job as usize],
+            }
+        };
+        let first = self.index.first_run_from(earliest - LEAD_IN);
+        let observations = points.iter().filter(|point| point.run >= first).map(observe).collect();
+        Trace { observations, severity: episode.severity, onset: vec![] }
+    }
+
+    fn example(&self, test: u32, run: u32) -> Example {
+        let history = self.index.history;
+        let run = &history.runs[run as usize];
+        Example {
+            job: history.job_of(run).name.clone(),
+            run_id: run.id.clone(),
+            started_at: run.started_at,
+            test: history.tests[test as usize].clone(),
+            url: run.url.clone(),
+        }
+    }
+
+    /// The first struck run and the newest ones.
+    fn examples(&self, group: &Group) -> Vec<Example> {
+        let struck = &group.episode.hits;
+        let chosen = struck.iter().take(1).chain(struck.iter().skip(1).rev().take(EXAMPLES - 1).rev());
+        let hit_in =
+            |run: u32, test: u32| self.signal.hits[test as usize].binary_search_by_key(&run, |hit| hit.run).is_ok();
+        chosen
+            .filter_map(|&run| Some(self.example(*group.tests.iter().find(|&&test| hit_in(run, test))?, run)))
+            .collect()
+    }
+
+    /// The tests' commonest signatures, and then the echoes'. Their whole texts are not in a history.
+    fn messages(&self, group: &Group, echoes: &[(u32, TestChange)]) -> Vec<Message> {
+        let members = group.tests.iter().map(|&test| (self.signal, test, false));
+        let echoes = self.steps.iter().flat_map(|&steps| echoes.iter().map(move |&(test, _)| (steps, test, true)));
+        let mut seen: BTreeMap<u32, (bool, Reverse<u32>, u32, u32)> = BTreeMap::new();
+        let mut earlier = BTreeSet::new();
+        let onset = group.episode.onset.interval().map_or(Time::default(), |onset| onset.earliest);
+        for (signal, test, echo) in members.chain(echoes) {
+            for hit in signal.hits[test as usize].iter().filter(|hit| hit.signature != 0) {
+                if group.episode.covers(self.index, hit.run) {
+                    let (_, count, newest_run, its_test) =
+                        seen.entry(hit.signature).or_insert((echo, Reverse(0), hit.run, test));
+                    count.0 += 1;
+                    (*newest_run, *its_test) = (*newest_run, *its_test).max((hit.run, test));
+                } else if self.index.at[hit.run as usize] <= onset {
+                    earlier.insert(hit.signature);
+                }
+            }
+        }
+        let mut ranked: Vec<_> = seen.into_iter().collect();
+        ranked.sort_by_key(|&(signature, (echo, count, ..))| (echo, count, signature));
+        let message = |(signature, (_, count, run, test)): (u32, (bool, Reverse<u32>, u32, u32))| Message {
+            signature: self.index.history.signatures[signature as usize].clone(),
+            text: String::new(),
+            count: count.0,
+            new: !earlier.contains(&signature),
+            example: self.example(test, run),
+        };
+        ranked.into_iter().take(MESSAGES).map(message).collect()
+    }
+}
+
+/// The log likelihood ratio of two rates against one. It orders tests where p-values would underflow.
+fn surprise(test: &TestChange) -> f64 {
+    let fit = |runs: u32, passes: u32| {
+        let term =
+            |count: u32| if count == 0 { 0.0 } else { f64::from(count) * (f64::from(count) / f64::from(runs)).ln() };
+        term(passes) + term(runs - passes)
+    };
+    let (before, after) = (test.before, test.after);
+    fit(before.runs, before.passes) + fit(after.runs, after.passes)
+        - fit(before.runs + after.runs, before.passes + after.passes)
+}

@@ -1,0 +1,283 @@
+//! Finds every stretch in which one series was worse than usual, and weighs each against the innocent explanations.
+
+use std::f64::consts::LN_10;
+
+use rayon::prelude::*;
+
+use super::bayes::{MISS, SEVERITIES, Tally, lift, strict_factor};
+use super::fit::{Fit, fit, members};
+use super::index::Index;
+use super::screen::{Window, propose};
+use super::signal::{Point, Signal, without_hollow_passes};
+use super::spread::Spread;
+use super::{knob, scopes};
+use crate::model::{DetectSettings, HOUR, Interval, Kind, Scope, Sensitivity, Time};
+
+/// Episodes this far short of an incident, in log odds, are still kept: several together may make one.
+pub const WEAK: f64 = -5.0;
+/// The chance of having ended at which an episode counts as recovered.
+const RECOVERED: f64 = 0.95;
+const MIN_HITS: u32 = 3;
+/// Among presubmits, a pull request counts once, and it takes this many.
+const MIN_PULL_REQUESTS: u32 = 5;
+/// The log odds, beyond the price of searching, that a clean stretch needs to cut an episode in two.
+const SPLIT: f64 = 5.0;
+const MAX_EPISODES: usize = 24;
+
+/// What an episode must show to be an incident.
+#[derive(Clone, Copy)]
+pub struct Bar {
+    pub log_odds: f64,
+    pub min_drop: f64,
+}
+
+impl Bar {
+    pub fn new(signal: &Signal, settings: &DetectSettings) -> Bar {
+        // The more tests there are to search, the more often chance alone makes one look broken.
+        let searched = signal.hits.iter().filter(|hits| hits.len() >= MIN_HITS as usize).count() as f64;
+        let chosen = match settings.sensitivity {
+            Sensitivity::Low => LN_10,
+            Sensitivity::Normal => 0.0,
+            Sensitivity::High => -LN_10,
+        };
+        // A failing test is the commonest and the most urgent thing to find, so it gets most of the false alarms.
+        let kind = match signal.kind {
+            Kind::PassRate if signal.setup => knob("SETUP", 1.0),
+            Kind::PassRate => 0.0,
+            _ => knob("FLAKE", 2.0),
+        };
+        Bar { log_odds: knob("BAR", 1.5) + 0.5 * (searched + 10.0).ln() + chosen + kind, min_drop: settings.min_drop }
+    }
+}
+
+/// Every test's episodes.
+#[derive(Default)]
+pub struct Episodes(Vec<Vec<Episode>>);
+
+impl Episodes {
+    pub fn find(index: &Index, signal: &Signal, bar: Bar) -> Episodes {
+        let search = |test: usize| match signal.hits[test].len() {
+            0 | 1 => vec![],
+            _ => episodes(index, signal.series(index, test as u32), bar),
+        };
+        Episodes((0..signal.hits.len()).into_par_iter().map(search).collect())
+    }
+
+    pub fn of(&self, test: u32) -> &[Episode] {
+        self.0.get(test as usize).map_or(&[], Vec::as_slice)
+    }
+
+    /// A series without the runs that a test's other episodes account for.
+    pub fn apart_from_others(&self, index: &Index, test: u32, this: &Episode, mut series: Vec<Point>) -> Vec<Point> {
+        for other in self.of(test).iter().filter(|other| other.stands_out && other.share_within(index, this) < 0.3) {
+            series.retain(|point| !other.covers(index, point.run) || this.covers(index, point.run));
+        }
+        series
+    }
+}
+
+#[derive(Clone)]
+pub struct Episode {
+    pub scope: Scope,
+    /// For each job: it is in scope.
+    pub inside: Vec<bool>,
+    /// For each job, the chance that it is.
+    pub chance_inside: Vec<f64>,
+    pub window: Window,
+    pub onset: Spread,
+    pub recovery: Option<Spread>,
+    pub severity: f64,
+    pub usual: Vec<f64>,
+    /// Log odds beyond the bar. Zero or more makes an incident.
+    pub evidence: f64,
+    /// The log prior odds of a change with about this scope and these times.
+    pub log_prior: f64,
+    /// The runs in the window that are hits, ascending.
+    pub hits: Vec<u32>,
+    /// Something changed, but perhaps not for the worse: the series may have begun this way.
+    pub stands_out: bool,
+}
+
+impl Episode {
+    pub fn covers(&self, index: &Index, run: u32) -> bool {
+        (self.window.start..self.window.end).contains(&run) && self.inside[index.job[run as usize] as usize]
+    }
+
+    /// The share of this episode's hits that lie within the other.
+    pub fn share_within(&self, index: &Index, other: &Episode) -> f64 {
+        self.hits.iter().filter(|&&run| other.covers(index, run)).count() as f64 / self.hits.len().max(1) as f64
+    }
+
+    pub fn began_with(&self, other: &Episode) -> bool {
+        let overlap = |(a, b): (Interval, Interval)| a.earliest < b.latest && b.earliest < a.latest;
+        self.onset.interval().zip(other.onset.interval()).is_some_and(overlap)
+    }
+
+    /// Widens the scope and the window to take in another sighting of the same cause.
+    pub fn absorb(&mut self, index: &Index, other: &Episode) {
+        let is_within = |a: &Episode, b: &Episode| a.inside.iter().zip(&b.inside).all(|(a, b)| !a || *b);
+        if is_within(self, other) {
+            self.scope = other.scope.clone();
+        } else if !is_within(other, self) {
+            let jobs = (0..index.jobs()).filter(|&job| self.inside[job] || other.inside[job]);
+            let active = jobs.filter(|&job| index.runs_of_job[job].last().is_some_and(|&run| run >= self.window.start));
+            self.scope = scopes::union(&self.scope, &other.scope, active.map(|job| &*index.history.jobs[job].name));
+        }
+        for job in 0..index.jobs() {
+            self.inside[job] |= other.inside[job];
+            self.chance_inside[job] = self.chance_inside[job].max(other.chance_inside[job]);
+        }
+        if other.recovery.is_none() || (self.recovery.is_some() && other.window.end > self.window.end) {
+            self.recovery.clone_from(&other.recovery);
+        }
+        self.window.end = self.window.end.max(other.window.end);
+        self.hits.extend(&other.hits);
+        self.hits.sort_unstable();
+        self.hits.dedup();
+    }
+}
+
+/// Takes the best episode, sets its runs aside, and searches again.
+fn episodes(index: &Index, series: Vec<Point>, bar: Bar) -> Vec<Episode> {
+    let mut series = without_hollow_passes(index, series);
+    let mut found: Vec<Episode> = vec![];
+    for _ in 0..MAX_EPISODES {
+        let Some(episode) = propose(index, &series).and_then(|window| settle(index, &series, window, bar)) else {
+            break;
+        };
+        let (stands_out, before) = (episode.stands_out, series.len());
+        series.retain(|point| !episode.covers(index, point.run));
+        let real = episode.evidence >= 0.0;
+        match found.iter_mut().find(|earlier| real && earlier.evidence >= 0.0 && earlier.began_with(&episode)) {
+            Some(earlier) => earlier.absorb(index, &episode),
+            None if stands_out || episode.evidence > WEAK => found.push(episode),
+            None => {}
+        }
+        if !stands_out || series.len() == before {
+            break;
+        }
+    }
+    found
+}
+
+/// The episode nearest to `window`. If a clean stretch cuts it in two, the later part.
+pub fn settle(index: &Index, series: &[Point], window: Window, bar: Bar) -> Option<Episode> {
+    let fit = fit(index, series, window)?;
+    if fit.factor + fit.search_cost - bar.log_odds < WEAK {
+        return None;
+    }
+    let inside = members(index, fit.window.scope);
+    let within = |point: &Point| inside[point.job as usize] && (fit.window.start..fit.window.end).contains(&point.run);
+    let points: Vec<Point> = series.iter().copied().filter(within).collect();
+    if let Some((lull, resumed)) = lull(index, &points, &fit.usual) {
+        let later: Vec<Point> = series.iter().copied().filter(|point| !within(point) || point.run >= lull).collect();
+        let earlier: Vec<Point> =
+            series.iter().copied().filter(|point| !within(point) || point.run < resumed).collect();
+        return settle(index, &later, Window { start: resumed, ..fit.window }, bar)
+            .filter(|episode| episode.stands_out)
+            .or_else(|| settle(index, &earlier, Window { end: lull, ..fit.window }, bar));
+    }
+    let mut chance_inside = vec![0.0; index.jobs()];
+    for &(scope, chance) in &fit.scopes {
+        index.scopes.all[scope as usize].jobs.iter().for_each(|&job| chance_inside[job as usize] += chance);
+    }
+    let log_prior = fit.search_cost - bar.log_odds;
+    Some(Episode {
+        scope: index.scopes.all[fit.window.scope as usize].scope.clone(),
+        evidence: weigh(index, series, &fit, &points, bar),
+        stands_out: fit.factor + log_prior >= 0.0,
+        hits: points.iter().filter(|point| point.hit).map(|point| point.run).collect(),
+        recovery: (fit.chance_ended >= RECOVERED).then_some(fit.end),
+        window: fit.window,
+        onset: fit.onset,
+        severity: fit.severity,
+        usual: fit.usual,
+        inside,
+        chance_inside,
+        log_prior,
+    })
+}
+
+/// The first run of a stretch inside the window that is clearly back to normal, and the first run after it.
+fn lull(index: &Index, points: &[Point], usual: &[f64]) -> Option<(u32, u32)> {
+    let (mut whole, mut best) = (f64::NEG_INFINITY, (f64::NEG_INFINITY, 0, 0));
+    for (q, miss) in SEVERITIES.into_iter().zip(*MISS) {
+        let lifts: Vec<f64> = usual.iter().map(|&rate| lift(q, rate)).collect();
+        let (mut total, mut dip, mut from, mut deepest) = (0.0, 0.0, 0, (0.0, 0, 0));
+        for (place, point) in points.iter().enumerate() {
+            let odds = if point.hit { lifts[point.job as usize] } else { miss };
+            total += odds;
+            if dip >= 0.0 {
+                (dip, from) = (0.0, place);
+            }
+            dip += odds;
+            if dip < deepest.0 {
+                deepest = (dip, from, place);
+            }
+        }
+        whole = whole.max(total);
+        if total - deepest.0 > best.0 {
+            best = (total - deepest.0, deepest.1, deepest.2);
+        }
+    }
+    let (score, first, last) = best;
+    let resumed = points.get(last + 1).filter(|_| first > 0)?;
+    // Passes that all come at once may be one stream that has not got the cause yet.
+    let length = index.at[points[last].run as usize] - index.at[points[first].run as usize];
+    let clear = score - whole > SPLIT + (points.len() as f64).ln() && length as f64 > index.day / 4.0;
+    clear.then_some((points[first].run, resumed.run))
+}
+
+/// The evidence that is left after the innocent explanations have had their say: later runs may not stand in for
+/// earlier ones, a job that never passed before proves nothing, and a burst of hits counts once.
+fn weigh(index: &Index, series: &[Point], fit: &Fit, points: &[Point], bar: Bar) -> f64 {
+    let mut tallies = vec![Tally::default(); index.jobs()];
+    let mut witness = vec![false; index.jobs()];
+    let mut within = points.iter().peekable();
+    let repeats = repeats(index, points);
+    for point in series.iter().take_while(|point| point.run < fit.window.end) {
+        let (job, inside) = (point.job as usize, within.next_if(|next| next.run == point.run).is_some());
+        witness[job] |= point.run < fit.window.start && !point.hit;
+        if !inside || (witness[job] && repeats.binary_search(&point.run).is_err()) {
+            tallies[job].add(inside, point.hit);
+        }
+    }
+    let (mut hits, mut runs, mut expected) = (0.0, 0.0, 0.0);
+    for point in points.iter().filter(|point| witness[point.job as usize]) {
+        hits += f64::from(u8::from(point.hit));
+        expected += fit.usual[point.job as usize];
+        runs += 1.0;
+    }
+    let counted: u32 = tallies.iter().map(|tally| tally.hits_in).sum();
+    if counted == 0 || (hits - expected) / runs < bar.min_drop {
+        return f64::NEG_INFINITY;
+    }
+    let evidence = strict_factor(&tallies) + fit.search_cost - bar.log_odds;
+    let needed = if index.history.presubmits { MIN_PULL_REQUESTS } else { MIN_HITS };
+    if counted < needed { evidence.min(WEAK / 2.0) } else { evidence }
+}
+
+/// The hits that only repeat another, ascending: all but the first of each pull request's, or of the worst hour's.
+fn repeats(index: &Index, points: &[Point]) -> Vec<u32> {
+    let run = |point: &Point| &index.history.runs[point.run as usize];
+    let mut hits: Vec<&Point> = points.iter().filter(|point| point.hit).collect();
+    let mut repeats: Vec<u32> = if index.history.presubmits {
+        hits.sort_by_key(|&point| &run(point).pr);
+        hits.chunk_by(|a, b| run(a).pr == run(b).pr).flat_map(|same| &same[1..]).map(|point| point.run).collect()
+    } else {
+        let moment = |point: &Point| -> (Option<&str>, Time) {
+            let run = &index.history.runs[point.run as usize];
+            (run.payload.as_deref(), run.started_at)
+        };
+        hits.sort_by_key(|&point| moment(point));
+        let burst = |first: usize| {
+            let (payload, start) = moment(hits[first]);
+            &hits[first..hits.partition_point(|&point| moment(point) < (payload, start + HOUR))]
+        };
+        let worst = (0..hits.len()).map(burst).max_by_key(|burst| burst.len());
+        let worst = worst.filter(|burst| burst.len() >= knob("BURST", 3.0) as usize);
+        worst.into_iter().flat_map(|burst| &burst[1..]).map(|point| point.run).collect()
+    };
+    repeats.sort_unstable();
+    repeats
+}

@@ -1,0 +1,215 @@
+//! Gathers the episodes that one cause explains better than several, and the tests that fail along with them.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::episode::{Bar, Episode, Episodes, WEAK, settle};
+use super::index::Index;
+use super::knob;
+use super::membership::Exposure;
+use super::profile::Profile;
+use super::signal::{Hit, Point, Signal, without_hollow_passes};
+
+const ROUNDS: usize = 5;
+/// The most that a shared message can add to the log odds of a shared cause.
+const MESSAGE_CAP: f64 = 6.0;
+
+/// Tests with one cause.
+pub struct Group {
+    /// The one that it grew from is first.
+    pub tests: Vec<u32>,
+    pub episode: Episode,
+    /// The tests as one, without the runs of the first test's other episodes.
+    pub series: Vec<Point>,
+}
+
+/// Grows a group from each episode that no stronger group has taken. Those with negative evidence are only worth
+/// watching.
+pub fn groups(index: &Index, signal: &Signal, episodes: &Episodes, bar: Bar) -> Vec<Group> {
+    let all =
+        (0..signal.hits.len() as u32).flat_map(|test| episodes.of(test).iter().map(move |episode| (test, episode)));
+    let mut seeds: Vec<_> = all.filter(|(_, episode)| episode.evidence > WEAK).collect();
+    seeds.sort_by(|a, b| b.1.evidence.total_cmp(&a.1.evidence));
+    let mut grouper = Grouper::new(index, signal, episodes, bar);
+    let mut groups = vec![];
+    for (test, seed) in seeds {
+        if grouper.is_taken(test, seed) {
+            continue;
+        }
+        let (group, claims) = grouper.grow(test, seed);
+        if group.episode.evidence > knob("CLAIM", -2.5) {
+            claims.into_iter().for_each(|(test, nth)| grouper.claim(test, nth));
+            groups.push(group);
+        }
+    }
+    groups
+}
+
+/// Knows which hits a group has accounted for so far.
+struct Grouper<'a> {
+    index: &'a Index<'a>,
+    signal: &'a Signal,
+    episodes: &'a Episodes,
+    bar: Bar,
+    /// For each test, beside its hits.
+    claimed: Vec<Vec<bool>>,
+    /// For each run, the tests with a hit in it that no group has claimed.
+    loose: Vec<Vec<u32>>,
+    /// For each signature, the share of the tests with any message that have had it.
+    commonness: Vec<f64>,
+}
+
+impl<'a> Grouper<'a> {
+    fn new(index: &'a Index, signal: &'a Signal, episodes: &'a Episodes, bar: Bar) -> Grouper<'a> {
+        let mut loose = vec![vec![]; index.at.len()];
+        let mut last_user = vec![u32::MAX; index.history.signatures.len().max(1)];
+        let mut users = vec![0.0; last_user.len()];
+        for (test, hits) in (0..).zip(&signal.hits) {
+            for hit in hits {
+                loose[hit.run as usize].push(test);
+                if std::mem::replace(&mut last_user[hit.signature as usize], test) != test {
+                    users[hit.signature as usize] += 1.0;
+                }
+            }
+        }
+        let speakers = signal.hits.iter().filter(|hits| hits.iter().any(|hit| hit.signature != 0)).count() as f64;
+        Grouper {
+            episodes,
+            claimed: signal.hits.iter().map(|hits| vec![false; hits.len()]).collect(),
+            commonness: users.into_iter().map(|users| users / (speakers + 20.0)).collect(),
+            index,
+            signal,
+            bar,
+            loose,
+        }
+    }
+
+    fn claim(&mut self, test: u32, nth: usize) {
+        self.claimed[test as usize][nth] = true;
+        self.loose[self.signal.hits[test as usize][nth].run as usize].retain(|&other| other != test);
+    }
+
+    fn loose_hits(&self, test: u32) -> impl Iterator<Item = (usize, &Hit)> {
+        self.signal.hits[test as usize].iter().enumerate().filter(move |&(nth, _)| !self.claimed[test as usize][nth])
+    }
+
+    fn is_taken(&self, test: u32, episode: &Episode) -> bool {
+        let left = self.loose_hits(test).filter(|(_, hit)| episode.hits.binary_search(&hit.run).is_ok());
+        left.count() * 2 <= episode.hits.len()
+    }
+
+    fn grow(&self, lead: u32, seed: &Episode) -> (Group, Vec<(u32, usize)>) {
+        let index = self.index;
+        let series = self.episodes.apart_from_others(self.index, lead, seed, self.signal.series(index, lead));
+        let mut group = Group { tests: vec![lead], episode: seed.clone(), series };
+        let mut profile = Profile::new(index, self.signal, &group.tests, seed, |_| 0.0);
+        let mut exposure = Exposure::new(index, seed, &profile);
+        for _ in 0..ROUNDS {
+            let recruits = self.recruits(&group, &exposure);
+            if recruits.is_empty() {
+                break;
+            }
+            group.tests.extend(recruits);
+            profile = Profile::new(index, self.signal, &group.tests, &group.episode, self.noise(&group));
+            let series = self.episodes.apart_from_others(self.index, lead, seed, profile.series(index));
+            let joint = settle(index, &without_hollow_passes(index, series.clone()), group.episode.window, self.bar);
+            if let Some(mut joint) =
+                joint.filter(|joint| joint.evidence > WEAK && seed.share_within(index, joint) > 0.7)
+            {
+                // The members were picked for failing in these runs, which flatters their joint evidence.
+                joint.evidence = seed.evidence.max(joint.evidence - knob("PICK", 1.0));
+                (group.episode, group.series) = (joint, series);
+            }
+            exposure = Exposure::new(index, &group.episode, &profile);
+        }
+        let reached = |test: u32| {
+            let hits = self
+                .loose_hits(test)
+                .filter(|(_, hit)| exposure.reaches(hit.run) || group.episode.covers(index, hit.run));
+            hits.map(move |(nth, _)| (test, nth))
+        };
+        let own = self.loose_hits(lead).filter(|(_, hit)| seed.covers(index, hit.run)).map(|(nth, _)| (lead, nth));
+        let claims = group.tests.iter().flat_map(|&test| reached(test)).chain(own).collect();
+        (group, claims)
+    }
+
+    /// A run's chance of a hit in any one test, by how many more outsiders it hit than the group's struck runs
+    /// usually do. It keeps a run that failed wholesale from bringing in all of its failures.
+    fn noise(&self, group: &Group) -> impl Fn(u32) -> f64 + Sync + use<'_, 'a> {
+        let mut member = vec![false; self.signal.hits.len()];
+        group.tests.iter().for_each(|&test| member[test as usize] = true);
+        let count = |run: u32| self.loose[run as usize].iter().filter(|&&test| !member[test as usize]).count();
+        let mut counts: Vec<usize> = group.episode.hits.iter().map(|&run| count(run)).collect();
+        counts.sort_unstable();
+        let typical = counts.get(counts.len() / 3).copied().unwrap_or(0).max(1);
+        let mut members_in: FxHashMap<u32, usize> = FxHashMap::default();
+        for (_, hit) in group.tests.iter().flat_map(|&test| self.loose_hits(test)) {
+            *members_in.entry(hit.run).or_default() += 1;
+        }
+        move |run| {
+            let outsiders = self.loose[run as usize].len() - members_in.get(&run).unwrap_or(&0);
+            (knob("NOISE", 1.0) * outsiders.saturating_sub(typical) as f64 / self.index.tests_in(run) as f64).min(0.9)
+        }
+    }
+
+    fn recruits(&self, group: &Group, exposure: &Exposure) -> Vec<u32> {
+        let mut candidates: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
+        for run in exposure.struck_runs() {
+            self.loose[run as usize].iter().for_each(|&test| candidates.entry(test).or_default().push(run));
+        }
+        for test in &group.tests {
+            candidates.remove(test);
+        }
+        let (noise, voice) = (self.noise(group), self.messages(&group.tests, exposure));
+        // Each member makes one more likelier, and there are this many tests that it could be.
+        let prior = (knob("JOIN", 0.5) * group.tests.len() as f64 / self.signal.hits.len() as f64).min(1.0).ln();
+        let joins = |(test, here): &(u32, Vec<u32>)| {
+            let odds = prior + self.likeness(&voice, &self.messages(&[*test], exposure));
+            let elsewhere = self.loose_hits(*test).count() - here.len();
+            let own = self.own_episode(*test, exposure);
+            if own.is_none() && odds + exposure.guess(*test, here, elsewhere, &noise) < -2.0 {
+                return false;
+            }
+            let mut series = self.signal.series(self.index, *test);
+            let mut claimed = self.signal.hits[*test as usize].iter().zip(&self.claimed[*test as usize]);
+            series.retain(|point| {
+                !(point.hit && claimed.find(|(hit, _)| hit.run == point.run).is_some_and(|(_, claimed)| *claimed))
+            });
+            let series = self.episodes.apart_from_others(self.index, *test, own.unwrap_or(&group.episode), series);
+            odds + exposure.log_odds(&without_hollow_passes(self.index, series), own, &noise) > 0.0
+        };
+        candidates.into_iter().collect::<Vec<_>>().into_par_iter().filter(joins).map(|(test, _)| test).collect()
+    }
+
+    /// The test's own episode with the most hits among the exposed runs.
+    fn own_episode(&self, test: u32, exposure: &Exposure) -> Option<&Episode> {
+        let shared = |episode: &Episode| episode.hits.iter().filter(|&&run| exposure.reaches(run)).count();
+        let episodes = self.episodes.of(test).iter().map(|episode| (shared(episode), episode));
+        episodes.filter(|&(shared, _)| shared > 0).max_by_key(|&(shared, _)| shared).map(|(_, episode)| episode)
+    }
+
+    /// The share of each signature among these tests' hits in the exposed runs.
+    fn messages(&self, tests: &[u32], exposure: &Exposure) -> BTreeMap<u32, f64> {
+        let hits = tests.iter().flat_map(|&test| self.loose_hits(test)).map(|(_, hit)| hit);
+        let signatures: Vec<u32> =
+            hits.filter(|hit| hit.signature != 0 && exposure.reaches(hit.run)).map(|hit| hit.signature).collect();
+        let mut shares = BTreeMap::new();
+        signatures.iter().for_each(|&signature| *shares.entry(signature).or_default() += 1.0 / signatures.len() as f64);
+        shares
+    }
+
+    /// The log odds that two sets of messages give for one cause. A rare message in common says much; different
+    /// messages say little, because one cause often fails each test in its own words.
+    fn likeness(&self, a: &BTreeMap<u32, f64>, b: &BTreeMap<u32, f64>) -> f64 {
+        if a.is_empty() || b.is_empty() {
+            return 0.0;
+        }
+        let common = b
+            .iter()
+            .filter_map(|(signature, share)| Some(share * a.get(signature)? / self.commonness[*signature as usize]));
+        let differ = knob("DIFFER", 0.3);
+        (differ + (1.0 - differ) * common.sum::<f64>()).ln().min(MESSAGE_CAP)
+    }
+}

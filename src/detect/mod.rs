@@ -1,0 +1,100 @@
+//! Finds incidents in a history by asking which scope and which moment explain its failures best.
+//!
+//! Everything here is pure: no I/O and no clock. `docs/method.md` describes the model.
+
+mod bayes;
+mod describe;
+mod duration;
+mod elsewhere;
+mod episode;
+mod fit;
+mod group;
+mod index;
+mod membership;
+mod newcomer;
+mod profile;
+mod relevance;
+mod scopes;
+mod screen;
+mod signal;
+mod silence;
+mod splice;
+mod spread;
+mod streams;
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use regex::RegexSet;
+
+use self::describe::Describer;
+pub use self::elsewhere::note_other_releases;
+use self::episode::{Bar, Episodes};
+use self::index::Index;
+use self::signal::Signal;
+use crate::model::{DetectSettings, History, Incident, Kind, Time};
+
+pub(crate) fn knob(name: &'static str, default: f64) -> f64 {
+    static KNOBS: once_cell::sync::Lazy<Vec<(String, f64)>> = once_cell::sync::Lazy::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()
+    });
+    KNOBS.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
+}
+
+/// What one history holds.
+#[derive(Debug, Default)]
+pub struct Detection {
+    /// Without ids, payloads or suspects, which later steps add.
+    pub incidents: Vec<Incident>,
+    /// Signs too weak to be incidents yet.
+    pub watching: Vec<Incident>,
+    /// The jobs that have stopped reporting, with their last runs' starts.
+    pub silent_jobs: Vec<(String, Time)>,
+}
+
+/// Finds the incidents of every kind. With a `base`, also what has been worse than there from the start.
+pub fn detect(history: &History, base: Option<&History>, settings: &DetectSettings) -> Result<Detection> {
+    let patterns = RegexSet::new(&settings.step_patterns).context("detect.step_patterns")?;
+    let index = &Index::new(history, &patterns);
+    let (failures, steps) = (Signal::failures(index), Signal::steps(index));
+    let mut found = search(index, &failures, Some(&steps), settings);
+    found.extend(search(index, &Signal::setup(index), Some(&steps), settings));
+    found.extend(search(index, &Signal::flakes(index), None, settings));
+    found.extend(search(index, &duration::signal(index), None, settings).into_iter().filter_map(duration::finish));
+    if let Some((spliced, seam)) = base.and_then(|base| splice::splice(base, history)) {
+        let index = &Index::new(&spliced, &patterns);
+        let all = search(index, &Signal::failures(index), Some(&Signal::steps(index)), settings);
+        add_new(&mut found, all.into_iter().filter_map(|incident| splice::at_seam(incident, seam)));
+    }
+    if !history.presubmits {
+        let describer = Describer { index, signal: &failures, episodes: &Episodes::default(), steps: Some(&steps) };
+        let newcomers = newcomer::groups(index, &failures).into_iter().map(|group| describer.incident(&group));
+        let has_a_past = |incident: &Incident| base.is_some_and(|base| base.test_index(incident.lead()).is_some());
+        add_new(&mut found, newcomers.filter(|incident| !has_a_past(incident)).map(newcomer::finish));
+    }
+    let (incidents, watching) = found.into_iter().partition(|incident| incident.evidence >= 0.0);
+    Ok(Detection { incidents, watching, silent_jobs: silence::silent_jobs(index) })
+}
+
+/// Adds those whose lead test is not failing in the same runs of an incident already.
+fn add_new(found: &mut Vec<Incident>, more: impl Iterator<Item = Incident>) {
+    for new in more {
+        let covers = |old: &Incident| {
+            old.kind != Kind::FlakeRate
+                && old.kind != Kind::Duration
+                && old.evidence >= 0.0
+                && old.state == new.state
+                && old.tests.iter().any(|test| test.name == new.lead())
+                && new.jobs.iter().filter(|job| old.jobs.contains(job)).count() * 2 > new.jobs.len()
+        };
+        if !found.iter().any(covers) {
+            found.push(new);
+        }
+    }
+}
+
+fn search(index: &Index, signal: &Signal, steps: Option<&Signal>, settings: &DetectSettings) -> Vec<Incident> {
+    let bar = Bar::new(signal, settings);
+    let episodes = Episodes::find(index, signal, bar);
+    let describer = Describer { index, signal, episodes: &episodes, steps };
+    group::groups(index, signal, &episodes, bar).par_iter().map(|group| describer.incident(group)).collect()
+}

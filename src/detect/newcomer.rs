@@ -1,0 +1,130 @@
+//! Tests that have no past and mostly fail. Nothing changed for them, so they have no onset.
+
+use super::episode::Episode;
+use super::group::Group;
+use super::index::Index;
+use super::screen::Window;
+use super::signal::{Point, Signal};
+use super::spread::Spread;
+use crate::model::stats::log_sum;
+use crate::model::{Gap, Incident, Kind, Scope};
+
+/// The failures that a new test needs, and the full runs that its job must have had without it.
+const MIN_FAILURES: usize = 4;
+const RUNS_WITHOUT: usize = 5;
+/// How often a healthy test fails.
+const HEALTHY: f64 = 0.03;
+/// The log odds at which a streak of passes counts as a recovery.
+const RECOVERED: f64 = 6.0;
+
+/// New tests that arrived together and fail in the same runs make one group.
+pub fn groups(index: &Index, signal: &Signal) -> Vec<Group> {
+    let mut groups: Vec<Group> = vec![];
+    let mut found: Vec<Group> =
+        (0..signal.hits.len() as u32).filter_map(|test| newcomer(index, signal, test)).collect();
+    found.sort_by_key(|group| std::cmp::Reverse(group.episode.hits.len()));
+    for new in found {
+        let first = |group: &Group| index.at[group.episode.window.start as usize];
+        let together = |group: &&mut Group| {
+            let shared = new.episode.hits.iter().filter(|run| group.episode.hits.binary_search(run).is_ok());
+            ((first(group) - first(&new)).abs() as f64) < 2.0 * index.day
+                && group.episode.recovery.is_some() == new.episode.recovery.is_some()
+                && shared.count() * 2 > new.episode.hits.len()
+        };
+        match groups.iter_mut().find(together) {
+            Some(group) => group.tests.extend(new.tests),
+            None => groups.push(new),
+        }
+    }
+    groups
+}
+
+pub fn finish(incident: Incident) -> Incident {
+    Incident { kind: Kind::NewTest, variants: vec![], ..incident }
+}
+
+fn newcomer(index: &Index, signal: &Signal, test: u32) -> Option<Group> {
+    let hits = signal.hits[test as usize].len();
+    if hits < MIN_FAILURES || hits * 20 < index.runs_of_test(test) {
+        return None;
+    }
+    let series = signal.series(index, test);
+    let (length, recovery) = until_recovery(index, &series);
+    let (broken, first) = (&series[..length], *series.first()?);
+    let hits: Vec<u32> = broken.iter().filter(|point| point.hit).map(|point| point.run).collect();
+    let full_runs = |job: u32, runs: std::ops::Range<u32>| {
+        index.runs_of_job[job as usize]
+            .iter()
+            .filter(|&run| runs.contains(run) && !index.partial[*run as usize])
+            .count()
+    };
+    let mut inside = vec![false; index.jobs()];
+    series.iter().for_each(|point| inside[point.job as usize] = true);
+    let jobs = || (0..index.jobs() as u32).filter(|&job| inside[job as usize]);
+    // Some checks are recorded only when they fail: they are never seen to pass, and most runs lack them.
+    let chances = jobs().map(|job| full_runs(job, first.run..series[length - 1].run + 1)).sum::<usize>();
+    let failing_from_the_start = broken.iter().take(10).filter(|point| point.hit).count() * 2 > broken.len().min(10);
+    let is_new = hits.len() >= MIN_FAILURES
+        && hits.len() * 2 > broken.len()
+        && failing_from_the_start
+        && jobs().any(|job| full_runs(job, 0..first.run) >= RUNS_WITHOUT)
+        && (hits.len() < series.len() || series.len() * 10 >= chances * 8)
+        && !is_renamed(index, test, first.run);
+    let end = series.get(length).map_or(index.at.len() as u32, |point| point.run);
+    is_new.then(move || Group {
+        tests: vec![test],
+        episode: Episode {
+            scope: Scope::default(),
+            chance_inside: vec![],
+            window: Window { scope: 0, start: first.run, end },
+            onset: Spread::default(),
+            severity: (hits.len() as f64 / length as f64).min(0.99),
+            usual: vec![HEALTHY; index.jobs()],
+            evidence: 0.0,
+            log_prior: 0.0,
+            stands_out: true,
+            inside,
+            recovery,
+            hits,
+        },
+        series,
+    })
+}
+
+/// An earlier test has the same name but for a suite in front of it.
+fn is_renamed(index: &Index, test: u32, first_run: u32) -> bool {
+    let (history, name) = (index.history, &index.history.tests[test as usize]);
+    let extends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|suite| suite.ends_with('.'));
+    let alike = (0..).zip(&history.tests).filter(|(_, other)| extends(name, other) || extends(other, name));
+    alike
+        .into_iter()
+        .any(|(other, _)| index.runs_with(index.rosters_of(other)).first().is_some_and(|&run| run < first_run))
+}
+
+/// How many points come before the test turned healthy, and when it did; all of them if it has not.
+fn until_recovery(index: &Index, series: &[Point]) -> (usize, Option<Spread>) {
+    let total = series.iter().filter(|point| point.hit).count() as f64;
+    let fit = |hits: f64, runs: f64| {
+        let rate = (hits + 0.5) / (runs + 1.0);
+        hits * rate.ln() + (runs - hits) * (-rate).ln_1p()
+    };
+    let mut hits = 0.0;
+    let mut ends: Vec<(usize, f64)> = vec![];
+    for (length, pair) in (1..).zip(series.windows(2)) {
+        hits += f64::from(u8::from(pair[0].hit));
+        let (later, runs) = (total - hits, (series.len() - length) as f64);
+        if later < 0.25 * runs && index.at[pair[0].run as usize] < index.at[pair[1].run as usize] {
+            ends.push((length, fit(hits, length as f64) + fit(later, runs) - fit(total, series.len() as f64)));
+        }
+    }
+    let all = log_sum(&ends.iter().map(|end| end.1).collect::<Vec<_>>());
+    let at = |place: usize| index.at[series[place].run as usize];
+    let gaps: Vec<Gap> = ends
+        .iter()
+        .map(|&(length, odds)| Gap { from: at(length - 1), to: at(length), chance: (odds - all).exp() })
+        .collect();
+    match ends.iter().max_by(|a, b| a.1.total_cmp(&b.1)) {
+        Some(&(length, odds)) if odds > RECOVERED => (length, Some(Spread::new(&gaps))),
+        _ => (series.len(), None),
+    }
+}

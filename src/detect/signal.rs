@@ -1,0 +1,96 @@
+//! Turns results into series of hits and misses, which is all that the search sees. Each kind of incident is one
+//! way of saying what a hit is.
+
+use super::index::Index;
+use crate::model::{Failure, Kind};
+
+/// One run in a series.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Point {
+    pub run: u32,
+    pub job: u32,
+    pub hit: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hit {
+    pub run: u32,
+    pub signature: u32,
+}
+
+/// One symptom, for every test.
+pub struct Signal {
+    pub kind: Kind,
+    pub setup: bool,
+    /// For each test, by run.
+    pub hits: Vec<Vec<Hit>>,
+    /// For each test, the runs that ran it but say nothing about this symptom, ascending.
+    pub mute: Vec<Vec<u32>>,
+}
+
+impl Signal {
+    /// A test failed.
+    pub fn failures(index: &Index) -> Signal {
+        Signal::of(index, Kind::PassRate, false, |failure| !failure.flake)
+    }
+
+    /// A job or step failed in a run in which no test did.
+    pub fn setup(index: &Index) -> Signal {
+        let mut explained = vec![false; index.at.len()];
+        let tests = index.history.failures.iter().zip(&index.is_step).filter(|(_, step)| !**step);
+        for failure in tests.flat_map(|(failures, _)| failures).filter(|failure| !failure.flake) {
+            explained[failure.run as usize] = true;
+        }
+        Signal::of(index, Kind::PassRate, true, |failure| !failure.flake && !explained[failure.run as usize])
+    }
+
+    /// A job or step failed, for whatever reason.
+    pub fn steps(index: &Index) -> Signal {
+        Signal::of(index, Kind::PassRate, true, |failure| !failure.flake)
+    }
+
+    /// A test passed only on retry, among the runs in which it passed at all.
+    pub fn flakes(index: &Index) -> Signal {
+        let failed = |failures: &Vec<Failure>| failures.iter().filter(|f| !f.flake).map(|f| f.run).collect();
+        Signal {
+            mute: index.history.failures.iter().map(failed).collect(),
+            ..Signal::of(index, Kind::FlakeRate, false, |failure| failure.flake)
+        }
+    }
+
+    fn of(index: &Index, kind: Kind, steps: bool, counts: impl Fn(&Failure) -> bool) -> Signal {
+        let hits = index.history.failures.iter().zip(&index.is_step).map(|(failures, &step)| {
+            let chosen = failures.iter().filter(|failure| step == steps && counts(failure));
+            chosen.map(|failure| Hit { run: failure.run, signature: failure.signature }).collect()
+        });
+        Signal { kind, setup: steps, hits: hits.collect(), mute: vec![vec![]; index.is_step.len()] }
+    }
+
+    pub fn series(&self, index: &Index, test: u32) -> Vec<Point> {
+        let mut hits = self.hits[test as usize].iter().peekable();
+        let mut mute = self.mute[test as usize].iter().peekable();
+        let runs = index.runs_with(index.rosters_of(test));
+        let mut series = Vec::with_capacity(runs.len());
+        for run in runs {
+            if mute.next_if(|&&muted| muted == run).is_none() {
+                let hit = hits.next_if(|hit| hit.run == run).is_some();
+                series.push(Point { run, job: index.job[run as usize], hit });
+            }
+        }
+        series
+    }
+}
+
+/// Drops the passes that would speak for a recovery from runs that lack most of their usual tests.
+pub fn without_hollow_passes(index: &Index, mut series: Vec<Point>) -> Vec<Point> {
+    let mut last_hit = vec![None; index.jobs()];
+    let mut last_of_all = u32::MAX;
+    for point in series.iter().filter(|point| point.hit) {
+        last_hit[point.job as usize] = Some(point.run);
+        last_of_all = point.run;
+    }
+    series.retain(|point| {
+        !index.partial[point.run as usize] || point.run <= last_hit[point.job as usize].unwrap_or(last_of_all)
+    });
+    series
+}

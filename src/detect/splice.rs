@@ -1,0 +1,104 @@
+//! Comparing a release with a base release. The base's runs are put in front of the release's own, and whatever the
+//! usual search finds at the seam has been worse from the start.
+
+use std::collections::BTreeSet;
+
+use once_cell::sync::Lazy;
+use regex::Regex;
+
+use crate::model::{DAY, Failure, History, HistoryRun, Incident, Job, Kind, Time, UNKNOWN};
+
+/// The pause at the seam. A new release is a likelier moment for a change than any one day.
+const SEAM: i64 = 10 * DAY;
+
+static VERSION: Lazy<Option<Regex>> = Lazy::new(|| Regex::new(r"\d+\.\d+").ok());
+
+/// One history, and the last moment of it that is the base's.
+pub fn splice(base: &History, history: &History) -> Option<(History, Time)> {
+    let heirs: Vec<Option<u32>> = base.jobs.iter().map(|job| heir(job, base, history)).collect();
+    let kept = || (0u32..).zip(&base.runs).filter_map(|(place, run)| Some((place, run, heirs[run.job as usize]?)));
+    let seam = history.runs.first()?.at - SEAM;
+    let shift = seam - kept().last()?.1.at;
+    let mut new_place = vec![None; base.runs.len()];
+    let mut runs = vec![];
+    for (place, run, job) in kept() {
+        new_place[place as usize] = Some(runs.len() as u32);
+        let roster = run.roster + history.rosters.len() as u32;
+        runs.push(HistoryRun {
+            job,
+            roster,
+            at: run.at + shift,
+            started_at: run.started_at + shift,
+            stream: "".into(),
+            ..run.clone()
+        });
+    }
+    let offset = runs.len() as u32;
+    runs.extend(history.runs.iter().map(|run| HistoryRun { stream: "".into(), ..run.clone() }));
+
+    let same_test: Vec<Option<u32>> = base.tests.iter().map(|name| history.test_index(name)).collect();
+    let rosters =
+        base.rosters.iter().map(|roster| roster.iter().filter_map(|&test| same_test[test as usize]).collect());
+    let failures = history.tests.iter().zip(&history.failures).map(|(name, own)| {
+        let earlier = base.test_index(name).into_iter().flat_map(|test| &base.failures[test as usize]);
+        let earlier = earlier.filter_map(|failure| {
+            let signature =
+                history.signatures.binary_search(&base.signatures[failure.signature as usize]).unwrap_or(0) as u32;
+            Some(Failure { run: new_place[failure.run as usize]?, signature, ..*failure })
+        });
+        earlier.chain(own.iter().map(|failure| Failure { run: failure.run + offset, ..*failure })).collect()
+    });
+    let spliced = History {
+        release: history.release.clone(),
+        presubmits: history.presubmits,
+        as_of: history.as_of,
+        jobs: history.jobs.clone(),
+        tests: history.tests.clone(),
+        rosters: history.rosters.iter().cloned().chain(rosters).collect(),
+        failures: failures.collect(),
+        signatures: history.signatures.clone(),
+        timings: vec![],
+        runs,
+    };
+    Some((spliced, seam))
+}
+
+/// The job of `history` that carries on from a job of the base: the one named alike but for versions, or else one
+/// with the same variants and no such namesake.
+fn heir(job: &Job, base: &History, history: &History) -> Option<u32> {
+    let stem = |job: &Job| {
+        VERSION.as_ref().map_or(job.name.clone(), |version| version.replace_all(&job.name, "").into_owned())
+    };
+    let variants = |job: &Job| -> BTreeSet<(String, String)> {
+        let telling =
+            job.variants.iter().filter(|(dimension, value)| *value != UNKNOWN && *dimension != "from_release");
+        telling.map(|(dimension, value)| (dimension.clone(), value.clone())).collect()
+    };
+    let (name, kind) = (stem(job), variants(job));
+    let alike: Vec<(u32, &Job)> = (0..).zip(&history.jobs).filter(|(_, other)| variants(other) == kind).collect();
+    let is_orphan = |other: &Job| !kind.is_empty() && !base.jobs.iter().any(|job| stem(job) == stem(other));
+    let namesake = alike.iter().find(|(_, other)| stem(other) == name);
+    let renamed = || {
+        (0..)
+            .zip(&history.jobs)
+            .find(|(_, other)| stem(other) == name && other.name != job.name)
+            .map(|(place, _)| place)
+    };
+    namesake
+        .map(|(place, _)| *place)
+        .or_else(renamed)
+        .or_else(|| alike.iter().find(|(_, other)| is_orphan(other)).map(|(place, _)| *place))
+}
+
+/// An incident of the spliced history as `below-baseline`, if it began at the seam.
+pub fn at_seam(mut incident: Incident, seam: Time) -> Option<Incident> {
+    let onset = incident.onset.take()?;
+    // A good run of the release before the likeliest onset means that it broke later.
+    let good_start = incident.trace.observations.iter().any(|seen| seen.at > seam && seen.at <= onset.earliest);
+    incident.trace.observations.retain(|seen| seen.at > seam);
+    incident.trace.onset.clear();
+    incident.examples.retain(|example| example.started_at > seam);
+    incident.messages.retain(|message| message.example.started_at > seam);
+    incident.kind = Kind::BelowBaseline;
+    (onset.latest > seam && !good_start && !incident.examples.is_empty()).then_some(incident)
+}

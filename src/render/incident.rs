@@ -1,0 +1,139 @@
+//! One incident in words.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Column, Document, Render, Table, Text};
+use crate::model::{Incident, Interval, Relevance, State, TestChange, words};
+
+/// How much of an incident's lists a summary shows.
+struct Limits {
+    tests: usize,
+    suspects: usize,
+    messages: usize,
+    examples: usize,
+    message_chars: usize,
+}
+
+const SUMMARY: Limits = Limits { tests: 4, suspects: 20, messages: 2, examples: 1, message_chars: 200 };
+const WHOLE: Limits =
+    Limits { tests: usize::MAX, suspects: usize::MAX, messages: usize::MAX, examples: usize::MAX, message_chars: 600 };
+
+/// The result of `onset detect ID`.
+#[derive(Serialize, JsonSchema)]
+pub struct IncidentDetail {
+    pub incident: Incident,
+}
+
+impl Render for IncidentDetail {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        write(&self.incident, &WHOLE, &mut document);
+        document.subheading(words::count(self.incident.jobs.len(), "job")).bullets(&self.incident.jobs);
+        document
+    }
+}
+
+pub(super) fn state(state: State) -> Text {
+    match state {
+        State::Open => Text::bad(state.name()),
+        State::Stale => Text::warning(state.name()),
+        State::Recovered => Text::good(state.name()),
+    }
+}
+
+pub(super) fn kind(incident: &Incident) -> &'static str {
+    if incident.setup { "set-up" } else { incident.kind.name() }
+}
+
+/// `85% → 3%`, or `10 min → 15 min`.
+pub(super) fn rates(test: &TestChange) -> String {
+    match test.duration {
+        Some(slowdown) => format!("{} → {}", words::seconds(slowdown.before_s), words::seconds(slowdown.after_s)),
+        None => format!("{} → {}", words::rate(test.before), words::rate(test.after)),
+    }
+}
+
+pub(super) fn interval(interval: Interval) -> String {
+    format!("after {}, by {} UTC", interval.earliest, interval.latest)
+}
+
+pub(super) fn describe(incident: &Incident, document: &mut Document) {
+    write(incident, &SUMMARY, document);
+}
+
+fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
+    document.heading(
+        Text::from(format!("{} ", incident.id))
+            + state(incident.state)
+            + format!(" {}: {}", kind(incident), incident.lead()),
+    );
+    let mut fields: Vec<(&str, Text)> = vec![];
+    let release = incident.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
+    fields
+        .push(("Where", format!("{} ({}{release})", incident.scope, words::count(incident.jobs.len(), "job")).into()));
+    fields.extend(incident.onset.map(|onset| ("Began", interval(onset).into())));
+    fields.extend(incident.recovery.map(|recovery| ("Recovered", interval(recovery).into())));
+    fields.extend(
+        (incident.state == State::Stale)
+            .then(|| ("Last ran", format!("{} UTC, still broken", incident.last_run).into())),
+    );
+    for payload in &incident.payloads {
+        fields.push(("Payload", format!("{} ({})", payload.name, words::percent(payload.probability)).into()));
+    }
+    let (unsure, told): (Vec<_>, Vec<_>) =
+        incident.variants.iter().partition(|finding| finding.relevance == Relevance::TooFewRuns);
+    fields.extend(told.into_iter().chain(unsure).map(|finding| ("Variants", finding.text.as_str().into())));
+    for message in incident.messages.iter().take(limits.messages) {
+        let age = if message.new { "new" } else { "seen before" };
+        let text = words::excerpt(
+            if message.text.is_empty() { &message.signature } else { &message.text },
+            limits.message_chars,
+        );
+        fields.push(("Message", Text::dim(format!("({}×, {age}) ", message.count)) + text));
+    }
+    for run in incident.examples.iter().rev().take(limits.examples) {
+        let label = if run.url.is_some() {
+            run.started_at.to_string()
+        } else {
+            format!("{} {} run {}", run.started_at, run.job, run.run_id)
+        };
+        fields.push(("Example", Text::link(label, run.url.as_deref())));
+    }
+    fields.extend(incident.notes.iter().map(|note| ("Note", Text::warning(note))));
+    let mut previous = "";
+    document.fields(
+        fields
+            .into_iter()
+            .map(|(key, text)| (if std::mem::replace(&mut previous, key) == key { "" } else { key }, text)),
+    );
+
+    let mut tests =
+        Table::new([Column::number("Before"), Column::number("After"), Column::number("p"), Column::name("Test")]);
+    for test in incident.tests.iter().take(limits.tests) {
+        let (before, after) = match test.duration {
+            Some(slowdown) => (words::seconds(slowdown.before_s), words::seconds(slowdown.after_s)),
+            None => (words::rate_of(test.before), words::rate_of(test.after)),
+        };
+        tests.row([before, after, words::p_value(test.p_value), test.name.clone()]);
+    }
+    document.table(tests);
+    more(document, incident.tests.len(), limits.tests, "test", &format!("onset detect {}", incident.id));
+
+    let mut suspects = Table::new([Column::name("Change in the window"), Column::prose("Title")]);
+    for suspect in incident.suspects.iter().take(limits.suspects) {
+        suspects.row([
+            Text::link(suspect.change.label(), suspect.change.url.as_deref()),
+            suspect.change.title.as_str().into(),
+        ]);
+    }
+    document.table(suspects);
+    more(document, incident.suspects.len(), limits.suspects, "change", &format!("onset detect {}", incident.id));
+}
+
+fn more(document: &mut Document, total: usize, shown: usize, noun: &str, command: &str) {
+    if total > shown {
+        document
+            .paragraph(Text::dim(format!("… and {}: {command}", words::count(total - shown, &format!("more {noun}")))));
+    }
+}

@@ -1,0 +1,135 @@
+//! The result of `onset detect`: a table of the incidents, then each open one in full.
+
+use super::incident::{describe, kind, rates, state};
+use super::{Column, Document, Render, Table, Text};
+use crate::analysis::Listing;
+use crate::model::{Incident, Interval, State, Time, words};
+
+/// How many incidents are described in full below the table, and how many weak signs are shown.
+const DESCRIBED: usize = 5;
+const WATCHED: usize = 10;
+
+impl Render for Listing {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        for release in &self.releases {
+            let name = match (&release.release, release.presubmits) {
+                (Some(name), false) => format!("Release {name}"),
+                (Some(name), true) => format!("Presubmits of {name}"),
+                (None, false) => "Runs with no release".into(),
+                (None, true) => "Presubmits".into(),
+            };
+            let name = if self.releases.len() == 1 && release.release.is_none() && !release.presubmits {
+                "All runs".into()
+            } else {
+                name
+            };
+            let held = [(release.runs, "run"), (release.jobs, "job"), (release.tests, "test")]
+                .map(|(n, noun)| words::count(n, noun));
+            let young = if release.too_little_history { " There is too little history to judge it." } else { "" };
+            let line = format!(" as of {} UTC: {}.", release.as_of, held.join(", "));
+            document.paragraph(Text::strong(name) + line + Text::warning(young));
+        }
+        if !self.incidents.is_empty() {
+            let counts = [State::Open, State::Stale, State::Recovered]
+                .map(|state| format!("{} {}", self.count(state), state.name()));
+            document
+                .heading(format!("Incidents: {}", counts.join(", ")))
+                .table(overview(&self.incidents, self.releases.len() > 1));
+        } else if self.releases.iter().any(|release| !release.too_little_history) {
+            document.paragraph(Text::good("No incidents."));
+        }
+        let described = self.incidents.len().min(DESCRIBED);
+        self.incidents[..described].iter().for_each(|incident| describe(incident, &mut document));
+        if described < self.incidents.len() {
+            document.paragraph(Text::dim("`onset detect ID` describes any incident in full."));
+        }
+        if !self.watching.is_empty() {
+            let shown = self.watching.len().min(WATCHED);
+            let part = if shown < self.watching.len() {
+                format!(" (the strongest {shown} of {})", self.watching.len())
+            } else {
+                String::new()
+            };
+            document.heading(format!("Watching: too weak to be incidents yet{part}"));
+            document.table(overview(&self.watching[..shown], self.releases.len() > 1));
+        }
+        if !self.warnings.is_empty() || !self.silent_jobs.is_empty() {
+            let silent = self
+                .silent_jobs
+                .iter()
+                .map(|job| format!("{} has stopped reporting; it last ran {} UTC.", job.job, job.last_run));
+            let hidden = self.silent_jobs.len().saturating_sub(WATCHED);
+            let more = (hidden > 0)
+                .then(|| format!("So have {}; --format json lists them.", words::count(hidden, "more job")));
+            let all = self.warnings.iter().cloned().chain(silent.take(WATCHED)).chain(more);
+            document.heading("Warnings").bullets(all.map(Text::warning));
+        }
+        document
+    }
+
+    fn records(&self) -> Option<Table> {
+        let titles = "id,state,kind,release,scope,onset_earliest,onset_estimate,onset_latest,recovered,test,tests,\
+                      before_runs,before_passes,after_runs,after_passes,p_value,excess_failed_runs,jobs,payloads";
+        let mut table = Table::new(titles.split(',').map(Column::fixed));
+        for incident in &self.incidents {
+            let onset = |edge: fn(Interval) -> Time| incident.onset.map(edge).map(Time::rfc3339).unwrap_or_default();
+            let lead = incident.tests.first().cloned().unwrap_or_default();
+            let words = [
+                incident.id.clone(),
+                incident.state.name().into(),
+                incident.kind.name().into(),
+                incident.release.clone().unwrap_or_default(),
+                incident.scope.to_string(),
+                onset(|onset| onset.earliest),
+                onset(|onset| onset.estimate),
+                onset(|onset| onset.latest),
+                incident.recovery.map(|recovery| recovery.estimate.rfc3339()).unwrap_or_default(),
+                lead.name,
+            ];
+            let counts =
+                [incident.tests.len() as u32, lead.before.runs, lead.before.passes, lead.after.runs, lead.after.passes];
+            let payloads: Vec<&str> = incident.payloads.iter().map(|payload| &*payload.name).collect();
+            let rest = [
+                format!("{:e}", lead.p_value),
+                incident.excess_failed_runs.to_string(),
+                incident.jobs.join(" "),
+                payloads.join(" "),
+            ];
+            table.row(words.into_iter().chain(counts.map(|count| count.to_string())).chain(rest));
+        }
+        Some(table)
+    }
+}
+
+/// A row for each incident. Weak signs have neither id nor state.
+pub(super) fn overview(incidents: &[Incident], with_release: bool) -> Table {
+    let known = incidents.iter().any(|incident| !incident.id.is_empty());
+    let columns = [
+        (known, Column::fixed("Id")),
+        (known, Column::fixed("State")),
+        (with_release, Column::fixed("Release")),
+        (true, Column::fixed("Kind")),
+        (true, Column::fixed("Change")),
+        (true, Column::name("Where")),
+        (true, Column::fixed("Since")),
+        (true, Column::number("Tests")),
+        (true, Column::name("Lead test")),
+    ];
+    let mut table = Table::new(columns.iter().filter(|(shown, _)| *shown).map(|(_, column)| column.clone()));
+    for incident in incidents {
+        let cells: [Text; 9] = [
+            incident.id.as_str().into(),
+            state(incident.state),
+            incident.release.as_deref().unwrap_or("-").into(),
+            kind(incident).into(),
+            incident.tests.first().map(rates).unwrap_or_default().into(),
+            incident.scope.to_string().into(),
+            incident.onset.map_or(Text::dim("-"), |onset| onset.estimate.to_string().into()),
+            incident.tests.iter().filter(|test| !test.step || incident.setup).count().max(1).to_string().into(),
+            incident.lead().into(),
+        ];
+        table.row(cells.into_iter().zip(&columns).filter(|(_, (shown, _))| *shown).map(|(cell, _)| cell));
+    }
+    table
+}

@@ -1,0 +1,173 @@
+//! Incident ids. An incident's scope, lead test and onset all move as runs arrive, so it is known by its earliest
+//! failures instead.
+
+use std::cmp::Reverse;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Incident, Kind, Time};
+
+/// How many of an incident's earliest failed runs, and of its leading tests, are kept.
+const RUNS: usize = 20;
+const TESTS: usize = 30;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Known {
+    id: String,
+    aliases: Vec<String>,
+    first_seen: Time,
+    release: Option<String>,
+    kind: Kind,
+    /// Job and run id.
+    runs: Vec<(String, String)>,
+    tests: Vec<String>,
+}
+
+/// Every incident that was ever reported, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ledger {
+    /// The start of the newest run that it has taken into account.
+    pub updated: Time,
+    incidents: Vec<Known>,
+}
+
+impl Ledger {
+    /// Gives each incident its id, and learns the new ones as first seen at `now(incident)`.
+    pub fn identify(&mut self, incidents: &mut [Incident], now: impl Fn(&Incident) -> Time) {
+        let heirs = self.heirs(incidents);
+        let mut taken: FxHashSet<String> =
+            self.incidents.iter().flat_map(|known| known.aliases.iter().chain([&known.id])).cloned().collect();
+        let mut merged = vec![false; self.incidents.len()];
+        for (incident, forebears) in incidents.iter_mut().zip(heirs) {
+            let mut known = Known {
+                id: String::new(),
+                aliases: vec![],
+                first_seen: now(incident),
+                release: incident.release.clone(),
+                kind: incident.kind,
+                runs: failed_runs(incident).take(RUNS).map(|(job, id)| (job.to_owned(), id.to_owned())).collect(),
+                tests: incident
+                    .tests
+                    .iter()
+                    .filter(|test| test.step == incident.setup)
+                    .take(TESTS)
+                    .map(|test| test.name.clone())
+                    .collect(),
+            };
+            if let Some((&oldest, others)) = forebears.split_first() {
+                let Known { id, aliases, first_seen, .. } = self.incidents[oldest].clone();
+                known = Known { id, aliases, first_seen, ..known };
+                for &other in others {
+                    merged[other] = true;
+                    known
+                        .aliases
+                        .extend([&self.incidents[other].id].into_iter().chain(&self.incidents[other].aliases).cloned());
+                }
+                self.incidents[oldest] = known.clone();
+            } else {
+                known.id = fresh_id(&known, &mut taken);
+                self.incidents.push(known.clone());
+            }
+            (incident.id, incident.aliases, incident.first_seen) = (known.id, known.aliases, Some(known.first_seen));
+        }
+        let mut merged = merged.into_iter();
+        self.incidents.retain(|_| merged.next() != Some(true));
+    }
+
+    /// For each incident, the known ones that have more in common with it than with any other, oldest first.
+    fn heirs(&self, incidents: &[Incident]) -> Vec<Vec<usize>> {
+        let mut by_test: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+        for (place, incident) in incidents.iter().enumerate() {
+            for test in incident.tests.iter().filter(|test| test.step == incident.setup) {
+                by_test.entry(&test.name).or_default().push(place);
+            }
+        }
+        let runs: Vec<FxHashSet<_>> = incidents.iter().map(|incident| failed_runs(incident).collect()).collect();
+        let mut heirs = vec![vec![]; incidents.len()];
+        for (age, known) in self.incidents.iter().enumerate() {
+            // A test counts for more the nearer it was to the lead, so that after a split the id stays with the lead.
+            let mut shared_tests: FxHashMap<usize, usize> = FxHashMap::default();
+            for (rank, test) in known.tests.iter().enumerate() {
+                by_test
+                    .get(&**test)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|&place| *shared_tests.entry(place).or_default() += 10_000 / (rank + 1).pow(2));
+            }
+            let likeness = |(place, tests): (usize, usize)| {
+                let comparable = incidents[place].release == known.release && incidents[place].kind == known.kind;
+                let shared = known.runs.iter().filter(|(job, id)| comparable && runs[place].contains(&(&**job, &**id)));
+                (shared.count() * tests, Reverse(place))
+            };
+            if let Some((1.., Reverse(place))) = shared_tests.into_iter().map(likeness).max() {
+                heirs[place].push(age);
+            }
+        }
+        heirs
+    }
+}
+
+fn failed_runs(incident: &Incident) -> impl Iterator<Item = (&str, &str)> {
+    incident.affected_runs().filter(|seen| seen.hit).map(|seen| (&*seen.job, &*seen.run_id))
+}
+
+/// Six hex digits that depend only on the incident, so that two copies of a lake agree.
+fn fresh_id(known: &Known, taken: &mut FxHashSet<String>) -> String {
+    let (job, run) = known.runs.first().cloned().unwrap_or_default();
+    let seed = [
+        known.release.as_deref().unwrap_or_default(),
+        known.kind.name(),
+        &job,
+        &run,
+        known.tests.first().map_or("", |test| test),
+    ]
+    .join("\n");
+    let ids = (0..)
+        .map(|attempt| format!("{:06x}", twox_hash::XxHash3_64::oneshot_with_seed(attempt, seed.as_bytes()) >> 40));
+    // An id that reads as a number, such as 012345 or 12e345, would not survive a spreadsheet or YAML.
+    ids.filter(|id| id.parse::<f64>().is_err()).find(|id| taken.insert(id.clone())).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Observation, TestChange, Trace};
+
+    fn incident(tests: &[&str], runs: std::ops::Range<u32>) -> Incident {
+        let failed =
+            |run: u32| Observation { job: "job".into(), run_id: run.to_string(), hit: true, ..Default::default() };
+        Incident {
+            tests: tests.iter().map(|&name| TestChange { name: name.into(), ..Default::default() }).collect(),
+            trace: Trace { observations: runs.map(failed).collect(), ..Default::default() },
+            ..Default::default()
+        }
+    }
+
+    fn night<const N: usize>(ledger: &mut Ledger, night: i64, mut incidents: [Incident; N]) -> [Incident; N] {
+        ledger.identify(&mut incidents, |_| Time(night));
+        incidents
+    }
+
+    #[test]
+    fn an_id_survives_a_new_lead_and_an_earlier_onset_but_not_a_second_break() {
+        let mut ledger = Ledger::default();
+        let [first] = night(&mut ledger, 1, [incident(&["a"], 10..13)]);
+        let [again, same] = night(&mut ledger, 2, [incident(&["a"], 40..44), incident(&["b", "a"], 8..20)]);
+        assert_eq!((&same.id, same.first_seen), (&first.id, Some(Time(1))));
+        assert_ne!(again.id, first.id);
+        assert_eq!(again.first_seen, Some(Time(2)));
+    }
+
+    #[test]
+    fn in_a_merge_the_older_id_wins_and_in_a_split_the_lead_keeps_it() {
+        let mut ledger = Ledger::default();
+        let [old] = night(&mut ledger, 1, [incident(&["a"], 0..5)]);
+        let [young, _] = night(&mut ledger, 2, [incident(&["b"], 2..8), incident(&["a"], 0..8)]);
+        let [both] = night(&mut ledger, 3, [incident(&["b", "a", "c"], 0..9)]);
+        assert_eq!((&both.id, &both.aliases), (&old.id, &vec![young.id]));
+        let [rest, lead] = night(&mut ledger, 4, [incident(&["a", "c"], 0..9), incident(&["b"], 0..9)]);
+        assert_eq!(lead.id, old.id);
+        assert_ne!(rest.id, old.id);
+    }
+}

@@ -1,0 +1,5 @@
+//! What is remembered about incidents from night to night.
+
+mod ledger;
+
+pub use ledger::Ledger;
