@@ -6,8 +6,8 @@ use serde_json::json;
 
 use crate::support::{Outcome, Results, Scratch, assert_contains, hour};
 
-const GCP: &str = "periodic-ci-example-4.14-e2e-gcp-ovn-upgrade";
-const AWS: &str = "periodic-ci-example-4.14-e2e-aws-ovn-upgrade";
+const GCP: &str = "periodic-ci-openshift-release-master-ci-4.14-e2e-gcp-ovn-upgrade";
+const AWS: &str = "periodic-ci-openshift-release-master-ci-4.14-e2e-aws-ovn-upgrade";
 
 /// Two weeks with a run every 12 hours. `sandbox` breaks on GCP as the second begins.
 fn broken_on_gcp() -> Scratch {
@@ -23,9 +23,10 @@ fn broken_on_gcp() -> Scratch {
 #[test]
 fn the_biggest_drop_reads_straight_off_the_first_row() {
     let text = broken_on_gcp().ok(&["rates", "--by", "platform,arch,network,upgrade,topology", "--limit", "2"]);
-    let row = text.lines().find(|line| line.starts_with("sandbox")).unwrap();
+    let row = text.lines().find(|line| line.contains("gcp")).unwrap();
     let words = row.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert_eq!(words, "sandbox gcp, amd64, ovn, micro, ha 86% (12/14) 7% (1/14) 1-31% 1 -79 6e-5");
+    assert_eq!(words, "gcp, amd64, ovn, micro, ha 86% (12/14) 7% (1/14) 1-31% 1 -79 6e-5");
+    assert!(text.starts_with("sandbox\n"), "{text}");
     assert_contains(&text, "1 more row left out");
 }
 

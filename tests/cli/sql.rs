@@ -20,7 +20,7 @@ mod engine {
     use super::*;
     use crate::support::{Results, hour};
 
-    const JOB: &str = "periodic-ci-example-4.14-e2e-gcp";
+    const JOB: &str = "periodic-ci-openshift-release-master-ci-4.14-e2e-gcp";
 
     fn filled() -> Scratch {
         let scratch = Scratch::new();

@@ -7,7 +7,12 @@ use serde_json::json;
 use crate::support::{Outcome, Results, Scratch, assert_contains, hour};
 
 fn two_releases() -> Scratch {
-    let results = Results::default().series("ci-4.10-e2e", "boots", 24, ".F~s").series("ci-4.9-e2e", "boots", 1, "..");
+    let results = Results::default().series("periodic-ci-openshift-4.10-e2e", "boots", 24, ".F~s").series(
+        "periodic-ci-openshift-4.9-e2e",
+        "boots",
+        1,
+        "..",
+    );
     let scratch = Scratch::new();
     scratch.ingest("results.csv", results.csv());
     scratch
