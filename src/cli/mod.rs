@@ -3,6 +3,7 @@
 mod changes;
 pub mod context;
 mod detect;
+mod demo;
 mod ingest;
 pub mod output;
 mod rates;
@@ -49,6 +50,7 @@ Examples:
 // A command's summary and examples are on its `Args`.
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Ingest(ingest::Args),
     Rates(rates::Args),
     Detect(detect::Args),
@@ -60,6 +62,7 @@ enum Command {
 impl Command {
     fn run(self, context: &Context) -> Result<Exit> {
         match self {
+            Command::Demo(args) => demo::run(args, context),
             Command::Ingest(args) => ingest::run(args, context),
             Command::Rates(args) => rates::run(args, context),
             Command::Detect(args) => detect::run(args, context),
@@ -73,7 +76,8 @@ impl Command {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let Cli { command, globals } = Cli::parse();
-    let exit = Context::new(globals).and_then(|context| command.run(&context)).unwrap_or_else(|error| {
+    let context = if let Command::Demo(args) = &command { demo::context(args) } else { Context::new(globals) };
+    let exit = context.and_then(|context| command.run(&context)).unwrap_or_else(|error| {
         output::error(&error);
         Exit::Error
     });

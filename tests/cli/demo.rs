@@ -4,7 +4,41 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::Scratch;
+use crate::support::{Outcome, Results, Scratch, assert_contains};
+
+#[test]
+fn the_demo_keeps_to_its_own_folder_and_can_be_repeated() {
+    let scratch = Scratch::new();
+    scratch.write("onset.toml", "not even TOML");
+    let first = Outcome::from(scratch.command(&["demo"]).env("ONSET_LAKE", "real").output().unwrap()).exits(0);
+    assert_contains(&first.stdout, "synthetic");
+    assert!(scratch.path("onset-demo/input/results").is_dir());
+    assert!(!scratch.path("real").exists() && !scratch.path("onset-lake").exists());
+
+    fs::remove_file(scratch.path("onset.toml")).unwrap();
+    scratch.ok(&["demo", "--seed", "2"]);
+    let again = scratch.json(&["--lake", "onset-demo/lake", "ingest", "onset-demo/input"]);
+    let status = scratch.json(&["--lake", "onset-demo/lake", "status"]);
+    assert_eq!(again["tally"]["results_added"], 0);
+    assert_eq!(status["sound"], true);
+    assert_eq!(status["releases"][0]["results"].as_u64().unwrap(), again["tally"]["results_known"]);
+}
+
+#[test]
+fn the_demo_never_touches_other_data() {
+    let scratch = Scratch::new();
+    scratch.write("notes/todo.txt", "keep");
+    assert_contains(&scratch.error(&["demo", "--lake", "notes"]), "is not a lake");
+
+    scratch.ok(&["demo", "--lake", "mixed"]);
+    assert!(!scratch.path("onset-demo").exists());
+    scratch.write("own.csv", Results::default().series("unit", "adds", 1, "..F").csv());
+    for lake in ["real", "mixed"] {
+        scratch.ok(&["--lake", lake, "ingest", "own.csv"]);
+        assert_contains(&scratch.error(&["--lake", lake, "demo"]), "holds data that is not the demo's");
+        assert_eq!(scratch.json(&["--lake", lake, "ingest", "own.csv"])["tally"]["results_known"], 3);
+    }
+}
 
 #[test]
 fn a_seed_fixes_every_byte() {

@@ -1,0 +1,77 @@
+//! `onset demo`: write a synthetic history, ingest it and analyse it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+use tempfile::TempDir;
+
+use super::context::Context;
+use super::{Exit, output};
+use crate::config::Config;
+use crate::model::words;
+use crate::render::Document;
+use crate::{demo, ingest};
+
+const FOLDER: &str = "onset-demo";
+
+const EXAMPLES: &str = "\
+The input files and the lake go into ./onset-demo, whatever ONSET_LAKE and ./onset.toml say.
+
+Examples:
+  onset demo
+  onset demo --seed 7";
+
+/// Try onset on a synthetic CI history with regressions planted in it
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Decides the noise: which runs flake, and what else merges
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    #[arg(from_global)]
+    lake: Option<PathBuf>,
+    #[arg(from_global)]
+    config: Option<PathBuf>,
+}
+
+/// Only what the command line names: the demo must not depend on a real set-up, nor write into one.
+pub fn context(args: &Args) -> Result<Context> {
+    let config = args.config.as_deref().map(|file| Config::load(Some(file))).transpose()?.unwrap_or_default();
+    Ok(Context { config, named_lake: Some(args.lake.clone().unwrap_or_else(|| Path::new(FOLDER).join("lake"))) })
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Exit> {
+    let lake = context.lake()?;
+    demo::clear(&lake)?;
+    // Someone who names a lake expects nothing to be left anywhere else.
+    let scratch = args.lake.map(|_| TempDir::new()).transpose().context("cannot make a temporary folder")?;
+    let input = scratch.as_ref().map_or(Path::new(FOLDER), TempDir::path).join("input");
+    let files: Vec<_> = demo::write(&input, args.seed)?.iter().map(|file| file.display().to_string()).collect();
+
+    let outcome = ingest::ingest(&lake, &files, &ingest::Options::default())?;
+    demo::claim(&lake)?;
+    if let Some(refusal) = outcome.refused.first() {
+        bail!("cannot read the demo's {}: {}", refusal.source, refusal.cause);
+    }
+    let tally = &outcome.tally;
+    let mut document = Document::default();
+    document.paragraph(format!(
+        "This history is synthetic (seed {}): {} of {} on {}, now in {}.",
+        args.seed,
+        words::count(tally.results_added, "result"),
+        words::count(tally.runs_added, "run"),
+        words::count(tally.payloads_added, "payload"),
+        lake.path().display()
+    ));
+    output::show(document.subheading("Try next").bullets(next_commands(lake.path())))?;
+    Ok(Exit::Done)
+}
+
+fn next_commands(lake: &Path) -> [String; 3] {
+    let mut lake = lake.display().to_string();
+    if !lake.chars().all(|c| c.is_alphanumeric() || "/\\:._-".contains(c)) {
+        lake = format!("'{}'", lake.replace('\'', r"'\''"));
+    }
+    ["rates --test 'create sandboxes' --by platform,network", "changes --from 2023-04-04 --to 2023-04-05", "status"]
+        .map(|command| format!("onset --lake {lake} {command}"))
+}
