@@ -6,7 +6,6 @@ use super::Exit;
 use super::context::Context;
 use super::output::{self, Output};
 use crate::ingest::{self, Options};
-use crate::lake::Lake;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    let outcome = ingest::ingest(&Lake::open(context.lake_dir())?, &args.sources, &Options { quiet: args.quiet })?;
+    let outcome = ingest::ingest(&context.lake()?, &args.sources, &Options { quiet: args.quiet })?;
     outcome.warnings.iter().chain(&outcome.tally.warnings).for_each(output::warn);
     for refusal in &outcome.refused {
         output::note(format_args!("error: refused {}: {}", refusal.source, refusal.cause));

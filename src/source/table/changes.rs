@@ -37,7 +37,7 @@ impl Changes {
                 "column stream: the payload {name} has both {known:?} and {stream:?}"
             );
         }
-        if let Some(release) = row.get(Field::Release, values::text)? {
+        if let Some(release) = row.get(Field::Release, values::release)? {
             let known = payload.release.get_or_insert_with(|| release.clone());
             ensure!(*known == release, "column release: the payload {name} has both {known:?} and {release:?}");
         }

@@ -5,6 +5,8 @@ use std::fmt;
 use std::io::BufRead;
 
 use anyhow::{Context, Result, anyhow, bail};
+use once_cell::sync::Lazy;
+use regex::{Captures, Regex};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -21,8 +23,8 @@ pub fn read_lines(mut text: impl BufRead, emit: Emit) -> Result<Vec<String>> {
     loop {
         let more = text::append_line(&mut text, b'\n', &mut pending).with_context(|| format!("row {first}"))?;
         lines += 1;
-        let json = pending.trim_start_matches('\u{feff}');
-        match serde_json::Deserializer::from_str(json).into_iter().collect::<Result<Vec<Object>, _>>() {
+        let json = without_nan(pending.trim_start_matches('\u{feff}'));
+        match serde_json::Deserializer::from_str(&json).into_iter().collect::<Result<Vec<Object>, _>>() {
             Ok(objects) => objects.iter().try_for_each(|object| table.add(object, first))?,
             Err(error) if error.is_eof() && more && lines - first < MAX_OBJECT_LINES => continue,
             Err(error) => {
@@ -41,12 +43,23 @@ pub fn read_lines(mut text: impl BufRead, emit: Emit) -> Result<Vec<String>> {
 
 pub fn read_array(json: &str, emit: Emit) -> Result<Vec<String>> {
     let mut table = Table::new(emit);
-    let items: Vec<&RawValue> = serde_json::from_str(json).map_err(text::json_error)?;
+    let json = without_nan(json);
+    let items: Vec<&RawValue> = serde_json::from_str(&json).map_err(text::json_error)?;
     for (item, number) in items.into_iter().zip(1..) {
         let object = serde_json::from_str(item.get()).map_err(|_| anyhow!("row {number}: it is not an object"))?;
         table.add(&object, number)?;
     }
     table.finish()
+}
+
+/// Python writes a missing number as a bare `NaN`, which is not JSON.
+fn without_nan(json: &str) -> Cow<'_, str> {
+    static STRING_OR_NAN: Lazy<Regex> =
+        Lazy::new(|| Regex::new(r#"("(?:[^"\\]|\\.)*")|NaN"#).expect("a valid pattern"));
+    if !json.contains("NaN") {
+        return Cow::Borrowed(json);
+    }
+    STRING_OR_NAN.replace_all(json, |found: &Captures| found.get(1).map_or("null", |text| text.as_str()).to_owned())
 }
 
 struct Table<'a> {

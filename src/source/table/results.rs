@@ -170,7 +170,7 @@ fn parse_run(row: &Row) -> Result<Run> {
         job: row.get(Field::Job, |job| values::required(job).map(str::to_owned))?,
         id: row.get(Field::RunId, values::id)?,
         started_at: row.get(Field::StartedAt, values::time)?,
-        release: row.get(Field::Release, values::text)?,
+        release: row.get(Field::Release, values::release)?,
         payload: row.get(Field::Payload, values::optional_id)?,
         url: row.get(Field::Url, values::text)?,
         pr: row.get(Field::Pr, values::pr)?,

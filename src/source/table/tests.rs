@@ -17,7 +17,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
     let clean = read(CLEAN);
     assert_eq!(lines(&clean), ["007 café pass", "007 login fail: no luck"]);
     let json = [
-        r#"{"job": "e2e", "run_id": "007", "started_at": 1704103200, "test": "caf\u00e9", "status": "ok", "more": [1]}"#,
+        r#"{"job": "e2e", "run_id": "007", "started_at": 1704103200, "test": "caf\u00e9", "status": "ok", "duration_s": NaN, "more": [1]}"#,
         r#"{"Status": "failed", "job": "e2e", "runId": "007", "started_at": 1704103200000, "test": "login", "message": "no luck", "pr": null}"#,
     ];
     for saved in [
@@ -75,13 +75,13 @@ fn errors_name_the_row_the_column_and_the_cause() {
 fn json_numbers_stay_as_written() {
     let batches = read(
         r#"{"job": "e2e", "run_id": 1450121718411563008, "started_at": "2024-01-01", "test": "a", "status": "fail",
-            "release": 4.10, "pr": 12, "duration_s": 1.5, "variant_os": "linux", "message": "cut \ud83d"}"#,
+            "release": 4.10, "pr": 12, "duration_s": 1.5, "variant_os": "linux", "message": "NaN \ud83d"}"#,
     );
     let run = &batches[0].runs[0];
     assert_eq!(run.run.id, "1450121718411563008");
     assert_eq!([run.run.release.as_deref(), run.run.pr.as_deref()], [Some("4.10"), Some("12")]);
     assert_eq!((run.run.variants["os"].as_str(), run.results[0].duration_s), ("linux", Some(1.5)));
-    assert!(run.messages[0].1.starts_with("cut \u{fffd}"));
+    assert!(run.messages[0].1.starts_with("NaN \u{fffd}"));
 }
 
 #[test]

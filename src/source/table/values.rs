@@ -12,6 +12,8 @@ use crate::source::parse_time;
 static ROUNDED: Lazy<Regex> =
     Lazy::new(|| Regex::new(r"^[0-9]([.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,2}$").expect("a valid pattern"));
 
+static GROUPED: Lazy<Regex> = Lazy::new(|| Regex::new(r"^[0-9]{1,3}([,.'\s][0-9]{3})+$").expect("a valid pattern"));
+
 pub fn required(text: &str) -> Result<&str> {
     ensure!(!text.is_empty(), "it is empty");
     Ok(text)
@@ -39,8 +41,17 @@ pub fn optional_id(text: &str) -> Result<Option<String>> {
     present(text).map(id).transpose()
 }
 
+/// Any text, but a spreadsheet's `4,10` is `4.10`.
+pub fn release(text: &str) -> Result<Option<String>> {
+    let decimal = text.split_once(',').is_some_and(|(a, b)| a.parse::<u32>().is_ok() && b.parse::<u32>().is_ok());
+    optional_id(&if decimal { text.replace(',', ".") } else { text.to_owned() })
+}
+
 /// A pull request or side branch. Data frames write a whole number as `12.0` when its column has gaps.
 pub fn pr(text: &str) -> Result<Option<String>> {
+    if GROUPED.is_match(text) {
+        return Ok(Some(text.replace(|c: char| !c.is_ascii_digit(), "")));
+    }
     let text = text.strip_suffix(".0").filter(|whole| whole.parse::<u64>().is_ok()).unwrap_or(text);
     if text == "0" || text.eq_ignore_ascii_case("false") { Ok(None) } else { optional_id(text) }
 }
@@ -113,6 +124,15 @@ mod tests {
         }
         for text in ["1e23456", "007", "4.10", "1450121718411563008"] {
             assert_eq!(id(text).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn a_spreadsheets_number_format_is_undone() {
+        assert_eq!(release("4,10").unwrap().as_deref(), Some("4.10"));
+        assert!(release("4.10E+00").is_err());
+        for text in ["1,200", "1.200", "1\u{a0}200", "#1200", "1200.0"] {
+            assert_eq!(number(text).unwrap(), Some(1200), "{text}");
         }
     }
 
