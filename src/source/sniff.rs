@@ -36,7 +36,12 @@ pub fn sniff(entry: &Entry) -> Result<Option<Format>> {
 
     let mut not_json = None;
     if head.trim_start().starts_with(['{', '[']) || named_json {
-        match json(entry, head.trim_start().starts_with('['))? {
+        let array = head.trim_start().starts_with('[');
+        if let Ok(Some(format)) = json(table::json::without_nan(&head).as_bytes(), array)? {
+            return Ok(Some(format));
+        }
+        // The telling keys may lie beyond the head.
+        match json(text::open(entry)?, array)? {
             Ok(Some(format)) => return Ok(Some(format)),
             Ok(None) => return Ok(entry.verify().map(|()| None)?),
             Err(error) => not_json = Some(error),
@@ -60,9 +65,9 @@ pub fn sniff(entry: &Entry) -> Result<Option<Format>> {
 }
 
 /// Reads the keys of the first object until they tell what it is. The inner error means that it is not JSON.
-fn json(entry: &Entry, array: bool) -> Result<serde_json::Result<Option<Format>>> {
+fn json(text: impl Read, array: bool) -> Result<serde_json::Result<Option<Format>>> {
     let mut keys = Vec::new();
-    let mut parser = serde_json::Deserializer::from_reader(BufReader::new(text::open(entry)?));
+    let mut parser = serde_json::Deserializer::from_reader(BufReader::new(text));
     let outcome = parser.deserialize_any(FirstKeys(&mut keys));
     let has = |key: &str| keys.iter().any(|known| known == key);
     Ok(match outcome {

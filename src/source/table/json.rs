@@ -53,7 +53,7 @@ pub fn read_array(json: &str, emit: Emit) -> Result<Vec<String>> {
 }
 
 /// Python writes a missing number as a bare `NaN`, which is not JSON.
-fn without_nan(json: &str) -> Cow<'_, str> {
+pub fn without_nan(json: &str) -> Cow<'_, str> {
     static STRING_OR_NAN: Lazy<Regex> =
         Lazy::new(|| Regex::new(r#"("(?:[^"\\]|\\.)*")|NaN"#).expect("a valid pattern"));
     if !json.contains("NaN") {

@@ -142,6 +142,11 @@ impl File {
         // The writer's own idea of its types (views, large strings, categoricals) makes no difference on disk.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let plain = ArrowReaderMetadata::load(&blob, options).context(DAMAGED)?;
+        // The decoder would panic on these.
+        for chunk in plain.metadata().row_groups().iter().flat_map(|group| group.columns()) {
+            let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
+            ensure!(start >= 0 && chunk.compressed_size() >= 0, DAMAGED);
+        }
         let fields = plain.schema().fields().iter().map(|field| match field.data_type() {
             DataType::Utf8 => field.as_ref().clone().with_data_type(dictionary_type()),
             _ => field.as_ref().clone(),
