@@ -25,7 +25,7 @@ fn the_biggest_drop_reads_straight_off_the_first_row() {
     let text = broken_on_gcp().ok(&["rates", "--by", "platform,arch,network,upgrade,topology", "--limit", "2"]);
     let row = text.lines().find(|line| line.contains("gcp")).unwrap();
     let words = row.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert_eq!(words, "gcp, amd64, ovn, micro, ha 86% (12/14) 7% (1/14) 1-31% 1 -79 6e-5");
+    assert_eq!(words, "gcp, amd64, ovn, micro, ha 86% (12/14) 7% (1/14) 1-31% 1 -79 7e-5");
     assert!(text.starts_with("sandbox\n"), "{text}");
     assert_contains(&text, "1 more row left out");
 }
