@@ -85,7 +85,7 @@ fn stem(word: &str, after_dash: bool, joined: bool) -> Option<&str> {
         return None;
     }
     let (letters, number) = word.split_at(digit.unwrap_or(0));
-    let numbered = !suffix && letters.len() >= 4 && !hex(letters) && number.bytes().all(|c| c.is_ascii_digit());
+    let numbered = !after_dash && letters.len() >= 4 && !hex(letters) && number.bytes().all(|c| c.is_ascii_digit());
     Some(if numbered { letters } else { "" })
 }
 
@@ -108,6 +108,7 @@ mod tests {
             ("Tue Apr  4 14:36:57.123: dial tcp 10.0.3.17:6443: i/o timeout", "#: dial tcp #: i/o timeout"),
             ("at 2023-04-04T14:36:57Z uid 3f9a1c22-abcd-4def-beef-0123456789ab", "at # uid #"),
             ("[fe80::abcd:1]:443 at 0xc000123abc after 1m30.5s", "[#]:# at # after #"),
+            ("in ci-op-wizbbhb3-f9945", "in ci-op-#"),
             ("x509: worker12 has no IPv6 route", "x509: worker# has no IPv6 route"),
             ("\x1b[1;31mfailed\x1b[0m\n\tto add a café\0 ", "failed to add a café"),
         ] {

@@ -32,16 +32,19 @@ pub fn encode(batches: impl IntoIterator<Item = Vec<Column>>) -> Result<Vec<u8>>
     let mut batches = batches.into_iter().map(RecordBatch::try_from_iter_with_nullable);
     let first = batches.next().context("a file needs columns")??;
     // One row group and large pages, because each run repeats much of the one before and zstd sees a page at a time.
-    let properties = WriterProperties::builder()
+    let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::try_new(3)?))
         .set_statistics_enabled(EnabledStatistics::None)
         .set_offset_index_disabled(true)
         .set_max_row_group_row_count(None)
         .set_write_batch_size(BATCH_ROWS)
         .set_data_page_row_count_limit(1 << 18)
-        .set_dictionary_page_size_limit(64 << 20)
-        .build();
-    let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+        .set_dictionary_page_size_limit(64 << 20);
+    // These are most of a lake's bytes.
+    for column in ["test", "message", "signature"] {
+        properties = properties.set_column_compression(column.into(), Compression::ZSTD(ZstdLevel::try_new(6)?));
+    }
+    let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
     let mut writer = ArrowWriter::try_new_with_options(Vec::new(), first.schema(), options)?;
     for batch in std::iter::once(Ok(first)).chain(batches) {
         writer.write(&batch?)?;
