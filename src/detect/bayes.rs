@@ -12,8 +12,8 @@ pub const SEVERITIES: [f64; 8] = [0.07, 0.13, 0.22, 0.35, 0.55, 0.75, 0.92, 0.99
 /// A log Bayes factor for each severity.
 pub type BySeverity = [f64; SEVERITIES.len()];
 
-const RATES: [f64; 16] =
-    [0.00003, 0.0002, 0.001, 0.003, 0.008, 0.02, 0.045, 0.09, 0.16, 0.26, 0.4, 0.55, 0.7, 0.83, 0.93, 0.99];
+const RATES: [f64; 17] =
+    [0.00003, 0.0002, 0.001, 0.003, 0.008, 0.02, 0.045, 0.09, 0.16, 0.26, 0.4, 0.55, 0.7, 0.83, 0.93, 0.98, 0.999];
 type ByRate = [f64; RATES.len()];
 
 /// What a test's usual rate across jobs can be, and the share of tests that have each.

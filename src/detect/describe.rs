@@ -31,8 +31,9 @@ impl Describer<'_> {
         let (index, episode) = (self.index, &group.episode);
         let history = index.history;
         let in_scope = |point: &&Point| episode.inside[point.job as usize];
-        let points: Vec<Point> = without_hollow_passes(index, group.series.iter().filter(in_scope).copied().collect());
-        let last_run = points.iter().map(|point| history.runs[point.run as usize].started_at).max().unwrap_or_default();
+        let points: Vec<Point> = group.series.iter().filter(in_scope).copied().collect();
+        let firm = without_hollow_passes(index, &points);
+        let last_run = firm.iter().map(|point| history.runs[point.run as usize].started_at).max().unwrap_or_default();
 
         let mut tests: Vec<TestChange> =
             group.tests.iter().map(|&test| self.change(self.signal, test, episode)).collect();
@@ -41,7 +42,7 @@ impl Describer<'_> {
         tests.extend(echoes.iter().map(|(_, change)| change.clone()));
 
         let plain_onset = episode.onset.interval();
-        let trace = self.trace(episode, &points, plain_onset.map_or(Time::default(), |onset| onset.earliest));
+        let trace = self.trace(episode, &firm, plain_onset.map_or(Time::default(), |onset| onset.earliest));
         let end = index.at.get(episode.window.end as usize).copied();
         let onset =
             plain_onset.and_then(|_| streams::first_arrival(&trace, end)).unwrap_or_else(|| episode.onset.clone());
@@ -52,7 +53,7 @@ impl Describer<'_> {
         let excess: f64 = within.map(|point| f64::from(u8::from(point.hit)) - episode.usual[point.job as usize]).sum();
         let state = match episode.recovery {
             Some(_) => State::Recovered,
-            None if self.is_stale(episode, &points, last_run) => State::Stale,
+            None if self.is_stale(episode, &firm, last_run) => State::Stale,
             None => State::Open,
         };
         Incident {

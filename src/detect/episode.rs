@@ -4,13 +4,13 @@ use std::f64::consts::LN_10;
 
 use rayon::prelude::*;
 
-use super::bayes::{MISS, SEVERITIES, Tally, lift, strict_factor};
-use super::fit::{Fit, fit, members};
+use super::bayes::{MISS, SEVERITIES, Tally, lift, strict_factor, usual_rates};
+use super::fit::{Fit, fit, members, tally};
 use super::index::Index;
 use super::screen::{Window, propose};
 use super::signal::{Point, Signal, without_hollow_passes};
 use super::spread::Spread;
-use super::{knob, scopes};
+use super::{contrast, knob, scopes};
 use crate::model::{DetectSettings, HOUR, Interval, Kind, Scope, Sensitivity, Time};
 
 /// Episodes this far short of an incident, in log odds, are still kept: several together may make one.
@@ -138,8 +138,7 @@ impl Episode {
 }
 
 /// Takes the best episode, sets its runs aside, and searches again.
-fn episodes(index: &Index, series: Vec<Point>, bar: Bar) -> Vec<Episode> {
-    let mut series = without_hollow_passes(index, series);
+fn episodes(index: &Index, mut series: Vec<Point>, bar: Bar) -> Vec<Episode> {
     let mut found: Vec<Episode> = vec![];
     for _ in 0..MAX_EPISODES {
         let Some(episode) = propose(index, &series).and_then(|window| settle(index, &series, window, bar)) else {
@@ -162,14 +161,15 @@ fn episodes(index: &Index, series: Vec<Point>, bar: Bar) -> Vec<Episode> {
 
 /// The episode nearest to `window`. If a clean stretch cuts it in two, the later part.
 pub fn settle(index: &Index, series: &[Point], window: Window, bar: Bar) -> Option<Episode> {
-    let fit = fit(index, series, window)?;
+    let fit = fit(index, &without_hollow_passes(index, series), window)?;
     if fit.factor + fit.search_cost - bar.log_odds < WEAK {
         return None;
     }
     let inside = members(index, fit.window.scope);
     let within = |point: &Point| inside[point.job as usize] && (fit.window.start..fit.window.end).contains(&point.run);
     let points: Vec<Point> = series.iter().copied().filter(within).collect();
-    if let Some((lull, resumed)) = lull(index, &points, &fit.usual) {
+    let usual = usual_rates(&tally(index, series, fit.window));
+    if let Some((lull, resumed)) = lull(index, &without_hollow_passes(index, &points), &usual) {
         let later: Vec<Point> = series.iter().copied().filter(|point| !within(point) || point.run >= lull).collect();
         let earlier: Vec<Point> =
             series.iter().copied().filter(|point| !within(point) || point.run < resumed).collect();
@@ -184,14 +184,14 @@ pub fn settle(index: &Index, series: &[Point], window: Window, bar: Bar) -> Opti
     let log_prior = fit.search_cost - bar.log_odds;
     Some(Episode {
         scope: index.scopes.all[fit.window.scope as usize].scope.clone(),
-        evidence: weigh(index, series, &fit, &points, bar),
+        evidence: weigh(index, series, &fit, &points, &usual, bar),
         stands_out: fit.factor + log_prior >= 0.0,
         hits: points.iter().filter(|point| point.hit).map(|point| point.run).collect(),
         recovery: (fit.chance_ended >= RECOVERED).then_some(fit.end),
         window: fit.window,
         onset: fit.onset,
         severity: fit.severity,
-        usual: fit.usual,
+        usual,
         inside,
         chance_inside,
         log_prior,
@@ -230,7 +230,7 @@ fn lull(index: &Index, points: &[Point], usual: &[f64]) -> Option<(u32, u32)> {
 
 /// The evidence that is left after the innocent explanations have had their say: later runs may not stand in for
 /// earlier ones, a job that never passed before proves nothing, and a burst of hits counts once.
-fn weigh(index: &Index, series: &[Point], fit: &Fit, points: &[Point], bar: Bar) -> f64 {
+fn weigh(index: &Index, series: &[Point], fit: &Fit, points: &[Point], usual: &[f64], bar: Bar) -> f64 {
     let mut tallies = vec![Tally::default(); index.jobs()];
     let mut witness = vec![false; index.jobs()];
     let mut within = points.iter().peekable();
@@ -245,14 +245,17 @@ fn weigh(index: &Index, series: &[Point], fit: &Fit, points: &[Point], bar: Bar)
     let (mut hits, mut runs, mut expected) = (0.0, 0.0, 0.0);
     for point in points.iter().filter(|point| witness[point.job as usize]) {
         hits += f64::from(u8::from(point.hit));
-        expected += fit.usual[point.job as usize];
+        expected += usual[point.job as usize];
         runs += 1.0;
     }
     let counted: u32 = tallies.iter().map(|tally| tally.hits_in).sum();
     if counted == 0 || (hits - expected) / runs < bar.min_drop {
         return f64::NEG_INFINITY;
     }
-    let evidence = strict_factor(&tallies) + fit.search_cost - bar.log_odds;
+    let evidence = (strict_factor(&tallies) + knob("SLACKS", 0.0))
+        .min(contrast::log_factor(&tallies) + knob("SLACKC", 1.5))
+        + fit.search_cost
+        - bar.log_odds;
     let needed = if index.history.presubmits { MIN_PULL_REQUESTS } else { MIN_HITS };
     if counted < needed { evidence.min(WEAK / 2.0) } else { evidence }
 }

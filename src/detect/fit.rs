@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::bayes::{Baseline, BySeverity, MISS, SEVERITIES, Tally, over_severities, usual_rates};
+use super::bayes::{Baseline, BySeverity, MISS, SEVERITIES, Tally, over_severities};
 use super::index::Index;
 use super::screen::Window;
 use super::signal::Point;
@@ -32,8 +32,6 @@ pub struct Fit {
     pub factor: f64,
     /// The log of the prior mass of the scopes and times that fit about as well: the price of having searched.
     pub search_cost: f64,
-    /// For each job, its chance of a hit outside the window.
-    pub usual: Vec<f64>,
 }
 
 /// One place where a window could start or end.
@@ -105,7 +103,6 @@ pub fn fit(index: &Index, series: &[Point], mut window: Window) -> Option<Fit> {
         severity: weights.iter().zip(SEVERITIES).map(|(weight, q)| weight * q).sum(),
         factor,
         search_cost: over_starts + over_ends - 2.0 * factor,
-        usual: usual_rates(&tallies),
     })
 }
 

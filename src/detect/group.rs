@@ -8,13 +8,13 @@ use rustc_hash::FxHashMap;
 use super::episode::{Bar, Episode, Episodes, WEAK, settle};
 use super::index::Index;
 use super::knob;
-use super::membership::Exposure;
+use super::membership::{self, Exposure};
+use super::merge::merge;
+use super::messages::Messages;
 use super::profile::Profile;
-use super::signal::{Hit, Point, Signal, without_hollow_passes};
+use super::signal::{Hit, Point, Signal};
 
 const ROUNDS: usize = 5;
-/// The most that a shared message can add to the log odds of a shared cause.
-const MESSAGE_CAP: f64 = 6.0;
 
 /// Tests with one cause.
 pub struct Group {
@@ -32,7 +32,8 @@ pub fn groups(index: &Index, signal: &Signal, episodes: &Episodes, bar: Bar) -> 
         (0..signal.hits.len() as u32).flat_map(|test| episodes.of(test).iter().map(move |episode| (test, episode)));
     let mut seeds: Vec<_> = all.filter(|(_, episode)| episode.evidence > WEAK).collect();
     seeds.sort_by(|a, b| b.1.evidence.total_cmp(&a.1.evidence));
-    let mut grouper = Grouper::new(index, signal, episodes, bar);
+    let messages = Messages::new(signal, index.history.signatures.len());
+    let mut grouper = Grouper::new(index, signal, episodes, &messages, bar);
     let mut groups = vec![];
     for (test, seed) in seeds {
         if grouper.is_taken(test, seed) {
@@ -44,7 +45,7 @@ pub fn groups(index: &Index, signal: &Signal, episodes: &Episodes, bar: Bar) -> 
             groups.push(group);
         }
     }
-    groups
+    merge(index, &messages, groups)
 }
 
 /// Knows which hits a group has accounted for so far.
@@ -57,33 +58,17 @@ struct Grouper<'a> {
     claimed: Vec<Vec<bool>>,
     /// For each run, the tests with a hit in it that no group has claimed.
     loose: Vec<Vec<u32>>,
-    /// For each signature, the share of the tests with any message that have had it.
-    commonness: Vec<f64>,
+    messages: &'a Messages<'a>,
 }
 
 impl<'a> Grouper<'a> {
-    fn new(index: &'a Index, signal: &'a Signal, episodes: &'a Episodes, bar: Bar) -> Grouper<'a> {
+    fn new(index: &'a Index, signal: &'a Signal, episodes: &'a Episodes, messages: &'a Messages, bar: Bar) -> Self {
         let mut loose = vec![vec![]; index.at.len()];
-        let mut last_user = vec![u32::MAX; index.history.signatures.len().max(1)];
-        let mut users = vec![0.0; last_user.len()];
         for (test, hits) in (0..).zip(&signal.hits) {
-            for hit in hits {
-                loose[hit.run as usize].push(test);
-                if std::mem::replace(&mut last_user[hit.signature as usize], test) != test {
-                    users[hit.signature as usize] += 1.0;
-                }
-            }
+            hits.iter().for_each(|hit| loose[hit.run as usize].push(test));
         }
-        let speakers = signal.hits.iter().filter(|hits| hits.iter().any(|hit| hit.signature != 0)).count() as f64;
-        Grouper {
-            episodes,
-            claimed: signal.hits.iter().map(|hits| vec![false; hits.len()]).collect(),
-            commonness: users.into_iter().map(|users| users / (speakers + 20.0)).collect(),
-            index,
-            signal,
-            bar,
-            loose,
-        }
+        let claimed = signal.hits.iter().map(|hits| vec![false; hits.len()]).collect();
+        Grouper { index, signal, episodes, bar, claimed, loose, messages }
     }
 
     fn claim(&mut self, test: u32, nth: usize) {
@@ -114,7 +99,7 @@ impl<'a> Grouper<'a> {
             group.tests.extend(recruits);
             profile = Profile::new(index, self.signal, &group.tests, &group.episode, self.noise(&group));
             let series = self.episodes.apart_from_others(self.index, lead, seed, profile.series(index));
-            let joint = settle(index, &without_hollow_passes(index, series.clone()), group.episode.window, self.bar);
+            let joint = settle(index, &series, group.episode.window, self.bar);
             if let Some(mut joint) =
                 joint.filter(|joint| joint.evidence > WEAK && seed.share_within(index, joint) > 0.7)
             {
@@ -162,25 +147,24 @@ impl<'a> Grouper<'a> {
         for test in &group.tests {
             candidates.remove(test);
         }
-        let (noise, voice) = (self.noise(group), self.messages(&group.tests, exposure));
-        // Each member makes one more likelier, and there are this many tests that it could be.
-        let prior = (knob("JOIN", 0.5) * group.tests.len() as f64 / self.signal.hits.len() as f64).min(1.0).ln();
-        let joins = |(test, here): &(u32, Vec<u32>)| {
-            let odds = prior + self.likeness(&voice, &self.messages(&[*test], exposure));
-            let elsewhere = self.loose_hits(*test).count() - here.len();
-            let own = self.own_episode(*test, exposure);
-            if own.is_none() && odds + exposure.guess(*test, here, elsewhere, &noise) < -2.0 {
-                return false;
+        let voice = |tests: &[u32]| self.messages.shares(tests, |run| exposure.reaches(run));
+        let (noise, members_voice) = (self.noise(group), voice(&group.tests));
+        let prior = membership::log_prior(group.tests.len(), self.signal.hits.len());
+        let weigh = |(test, here): (u32, Vec<u32>)| {
+            let words = self.messages.likeness(&members_voice, &voice(&[test]));
+            let elsewhere = self.loose_hits(test).count() - here.len();
+            let own = self.own_episode(test, exposure);
+            if own.is_none() && prior + words + exposure.guess(test, &here, elsewhere, &noise) < knob("GUESS", -3.0) {
+                return None;
             }
-            let mut series = self.signal.series(self.index, *test);
-            let mut claimed = self.signal.hits[*test as usize].iter().zip(&self.claimed[*test as usize]);
-            series.retain(|point| {
-                !(point.hit && claimed.find(|(hit, _)| hit.run == point.run).is_some_and(|(_, claimed)| *claimed))
-            });
-            let series = self.episodes.apart_from_others(self.index, *test, own.unwrap_or(&group.episode), series);
-            odds + exposure.log_odds(&without_hollow_passes(self.index, series), own, &noise) > 0.0
+            let mut series = self.signal.series(self.index, test);
+            let mut claimed = self.claimed[test as usize].iter();
+            series.retain(|point| !(point.hit && claimed.next() == Some(&true)));
+            let series = self.episodes.apart_from_others(self.index, test, own.unwrap_or(&group.episode), series);
+            Some((test, exposure.log_odds(&series, own, &noise).map(|odds| odds + words)))
         };
-        candidates.into_iter().collect::<Vec<_>>().into_par_iter().filter(joins).map(|(test, _)| test).collect()
+        let weighed: Vec<_> = candidates.into_iter().collect::<Vec<_>>().into_par_iter().filter_map(weigh).collect();
+        membership::choose(&weighed, group.tests.len(), self.signal.hits.len())
     }
 
     /// The test's own episode with the most hits among the exposed runs.
@@ -188,28 +172,5 @@ impl<'a> Grouper<'a> {
         let shared = |episode: &Episode| episode.hits.iter().filter(|&&run| exposure.reaches(run)).count();
         let episodes = self.episodes.of(test).iter().map(|episode| (shared(episode), episode));
         episodes.filter(|&(shared, _)| shared > 0).max_by_key(|&(shared, _)| shared).map(|(_, episode)| episode)
-    }
-
-    /// The share of each signature among these tests' hits in the exposed runs.
-    fn messages(&self, tests: &[u32], exposure: &Exposure) -> BTreeMap<u32, f64> {
-        let hits = tests.iter().flat_map(|&test| self.loose_hits(test)).map(|(_, hit)| hit);
-        let signatures: Vec<u32> =
-            hits.filter(|hit| hit.signature != 0 && exposure.reaches(hit.run)).map(|hit| hit.signature).collect();
-        let mut shares = BTreeMap::new();
-        signatures.iter().for_each(|&signature| *shares.entry(signature).or_default() += 1.0 / signatures.len() as f64);
-        shares
-    }
-
-    /// The log odds that two sets of messages give for one cause. A rare message in common says much; different
-    /// messages say little, because one cause often fails each test in its own words.
-    fn likeness(&self, a: &BTreeMap<u32, f64>, b: &BTreeMap<u32, f64>) -> f64 {
-        if a.is_empty() || b.is_empty() {
-            return 0.0;
-        }
-        let common = b
-            .iter()
-            .filter_map(|(signature, share)| Some(share * a.get(signature)? / self.commonness[*signature as usize]));
-        let differ = knob("DIFFER", 0.3);
-        (differ + (1.0 - differ) * common.sum::<f64>()).ln().min(MESSAGE_CAP)
     }
 }

@@ -19,6 +19,7 @@ const SHARES: [(f64, f64); 5] = [(0.1, 0.1), (0.3, 0.2), (0.6, 0.25), (0.9, 0.2)
 /// The chance that a run was struck although the members so far passed, and the prior on each. At 1 the tests fail
 /// independently, which one cause seldom makes them do.
 const LEAKS: [(f64, f64); 5] = [(0.0, 0.6), (0.1, 0.25), (0.3, 0.12), (0.6, 0.028), (1.0, 0.002)];
+type ByLeak = [f64; LEAKS.len()];
 const MODELS: usize = SHARES.len() * LEAKS.len();
 /// Runs less likely than this to have the cause are not looked at.
 const REMOTE: f64 = 0.005;
@@ -98,8 +99,8 @@ impl<'a> Exposure<'a> {
         lifts + (runs - hits).max(0.0) * (-share).ln_1p()
     }
 
-    /// The log odds for the series being a member's, against its hits being chance or its `own` episode's.
-    pub fn log_odds(&self, series: &[Point], own: Option<&Episode>, noise: impl Fn(u32) -> f64) -> f64 {
+    /// For each leak, the log odds for the series being a member's, against its hits being chance or its `own` episode's.
+    pub fn log_odds(&self, series: &[Point], own: Option<&Episode>, noise: impl Fn(u32) -> f64) -> ByLeak {
         let index = self.index;
         let in_own = |run: u32| own.is_some_and(|own| own.covers(index, run));
         let first = self.runs.first().map_or(0, |first| first.run);
@@ -108,11 +109,16 @@ impl<'a> Exposure<'a> {
 
         let misses =
             self.misses.get_or_init(|| self.runs.iter().map(|run| run.risks().map(|risk| (-risk).ln_1p())).collect());
-        let mut shared: [f64; MODELS] =
-            from_fn(|model| (SHARES[model % SHARES.len()].1 * LEAKS[model / SHARES.len()].1).ln());
+        let mut shared: [f64; MODELS] = from_fn(|model| SHARES[model % SHARES.len()].1.ln());
+        let mut passed_before = vec![false; index.jobs()];
         let mut apart = BySeverity::default();
         let mut exposed = self.runs.iter().zip(misses).peekable();
         for point in series {
+            // A job in which the test never passed has nothing to say about what broke it.
+            passed_before[point.job as usize] |= !point.hit;
+            if !passed_before[point.job as usize] {
+                continue;
+            }
             while exposed.next_if(|(run, _)| run.run < point.run).is_some() {}
             if let Some((run, miss)) = exposed.next_if(|(run, _)| run.run == point.run) {
                 let terms = if point.hit { run.risks().map(|risk| lift(risk, chance(point))) } else { *miss };
@@ -124,6 +130,32 @@ impl<'a> Exposure<'a> {
             }
         }
         let apart = own.map_or(f64::NEG_INFINITY, |own| over_severities(&apart) + own.log_prior + knob("OWN", 1.0));
-        log_sum(&shared) - log_sum(&[0.0, apart])
+        from_fn(|leak| log_sum(&shared[leak * SHARES.len()..][..SHARES.len()]) - log_sum(&[0.0, apart]))
     }
+}
+
+/// The log prior odds that a given test joins a group of `members`. Each member makes one more likelier.
+pub fn log_prior(members: usize, tests: usize) -> f64 {
+    (knob("JOIN", 0.5) * members as f64 / tests as f64).min(1.0).ln()
+}
+
+/// The likeliest set of new members. They are chosen together, because many tests that each fit a little are a
+/// coincidence that none of them is alone.
+pub fn choose(candidates: &[(u32, ByLeak)], members: usize, tests: usize) -> Vec<u32> {
+    let mut best = (0.0, vec![]);
+    for (leak, (_, leak_prior)) in LEAKS.into_iter().enumerate() {
+        let mut ranked: Vec<(u32, f64)> = candidates.iter().map(|(test, odds)| (*test, odds[leak])).collect();
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let (mut total, mut top) = (leak_prior.ln(), (f64::NEG_INFINITY, 0));
+        for (joined, (_, odds)) in ranked.iter().enumerate() {
+            total += odds + log_prior(members + joined, tests);
+            if total > top.0 {
+                top = (total, joined + 1);
+            }
+        }
+        if top.0 > best.0 {
+            best = (top.0, ranked[..top.1].iter().map(|(test, _)| *test).collect());
+        }
+    }
+    best.1
 }

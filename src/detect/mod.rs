@@ -3,6 +3,7 @@
 //! Everything here is pure: no I/O and no clock. `docs/method.md` describes the model.
 
 mod bayes;
+mod contrast;
 mod describe;
 mod duration;
 mod elsewhere;
@@ -11,6 +12,8 @@ mod fit;
 mod group;
 mod index;
 mod membership;
+mod merge;
+mod messages;
 mod newcomer;
 mod profile;
 mod relevance;

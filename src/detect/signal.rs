@@ -81,16 +81,7 @@ impl Signal {
     }
 }
 
-/// Drops the passes that would speak for a recovery from runs that lack most of their usual tests.
-pub fn without_hollow_passes(index: &Index, mut series: Vec<Point>) -> Vec<Point> {
-    let mut last_hit = vec![None; index.jobs()];
-    let mut last_of_all = u32::MAX;
-    for point in series.iter().filter(|point| point.hit) {
-        last_hit[point.job as usize] = Some(point.run);
-        last_of_all = point.run;
-    }
-    series.retain(|point| {
-        !index.partial[point.run as usize] || point.run <= last_hit[point.job as usize].unwrap_or(last_of_all)
-    });
-    series
+/// Drops the passes in runs that lack most of their usual tests, which must not speak for a recovery.
+pub fn without_hollow_passes(index: &Index, series: &[Point]) -> Vec<Point> {
+    series.iter().copied().filter(|point| point.hit || !index.partial[point.run as usize]).collect()
 }
