@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail};
 use tempfile::TempDir;
 
 use super::context::Context;
-use super::{Exit, output};
+use super::{Exit, detect, output};
 use crate::config::Config;
 use crate::model::words;
 use crate::render::Document;
@@ -54,17 +54,18 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         bail!("cannot read the demo's {}: {}", refusal.source, refusal.cause);
     }
     let tally = &outcome.tally;
-    let mut document = Document::default();
-    document.paragraph(format!(
+    let synthetic = format!(
         "This history is synthetic (seed {}): {} of {} on {}, now in {}.",
         args.seed,
         words::count(tally.results_added, "result"),
         words::count(tally.runs_added, "run"),
         words::count(tally.payloads_added, "payload"),
         lake.path().display()
-    ));
-    output::show(document.subheading("Try next").bullets(next_commands(lake.path())))?;
-    Ok(Exit::Done)
+    );
+    let exit = detect::run(detect::Args::default(), context)?;
+    let mut ending = Document::default();
+    output::show(ending.paragraph("").heading("Try next").paragraph(synthetic).bullets(next_commands(lake.path())))?;
+    Ok(exit)
 }
 
 fn next_commands(lake: &Path) -> [String; 3] {

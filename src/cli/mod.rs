@@ -2,8 +2,8 @@
 
 mod changes;
 pub mod context;
-mod detect;
 mod demo;
+mod detect;
 mod ingest;
 pub mod output;
 mod rates;

@@ -11,7 +11,9 @@ fn the_demo_keeps_to_its_own_folder_and_can_be_repeated() {
     let scratch = Scratch::new();
     scratch.write("onset.toml", "not even TOML");
     let first = Outcome::from(scratch.command(&["demo"]).env("ONSET_LAKE", "real").output().unwrap()).exits(0);
-    assert_contains(&first.stdout, "synthetic");
+    for part in ["synthetic", "network=ovn platform=gcp", "example/ovn-kubernetes#1612"] {
+        assert_contains(&first.stdout, part);
+    }
     assert!(scratch.path("onset-demo/input/results").is_dir());
     assert!(!scratch.path("real").exists() && !scratch.path("onset-lake").exists());
 
