@@ -32,9 +32,10 @@ pub struct Bar {
 }
 
 impl Bar {
-    pub fn new(signal: &Signal, settings: &DetectSettings) -> Bar {
+    pub fn new(index: &Index, signal: &Signal, settings: &DetectSettings) -> Bar {
         // The more tests there are to search, the more often chance alone makes one look broken.
-        let searched = signal.hits.iter().filter(|hits| hits.len() >= MIN_HITS as usize).count() as f64;
+        let searched =
+            index.history.failures.iter().filter(|failures| failures.len() >= MIN_HITS as usize).count() as f64;
         let chosen = match settings.sensitivity {
             Sensitivity::Low => LN_10,
             Sensitivity::Normal => 0.0,

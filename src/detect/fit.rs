@@ -102,7 +102,7 @@ pub fn fit(index: &Index, series: &[Point], mut window: Window) -> Option<Fit> {
         chance_ended: (total(&ended) - over_ends).exp(),
         severity: weights.iter().zip(SEVERITIES).map(|(weight, q)| weight * q).sum(),
         factor,
-        search_cost: over_starts + over_ends - 2.0 * factor,
+        search_cost: (over_starts + over_ends - 2.0 * factor).min(super::knob("CAP", 0.0)),
     })
 }
 

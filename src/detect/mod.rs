@@ -96,7 +96,7 @@ fn add_new(found: &mut Vec<Incident>, more: impl Iterator<Item = Incident>) {
 }
 
 fn search(index: &Index, signal: &Signal, steps: Option<&Signal>, settings: &DetectSettings) -> Vec<Incident> {
-    let bar = Bar::new(signal, settings);
+    let bar = Bar::new(index, signal, settings);
     let episodes = Episodes::find(index, signal, bar);
     let describer = Describer { index, signal, episodes: &episodes, steps };
     group::groups(index, signal, &episodes, bar).par_iter().map(|group| describer.incident(group)).collect()

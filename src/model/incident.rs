@@ -305,6 +305,14 @@ impl Incident {
         })
     }
 
+    /// The scope in words. Where only one job runs the tests, "all jobs" would mislead.
+    pub fn place(&self) -> String {
+        match &self.jobs[..] {
+            [job] if self.scope.0.is_empty() => job.clone(),
+            _ => self.scope.to_string(),
+        }
+    }
+
     /// The test that tells most.
     pub fn lead(&self) -> &str {
         self.tests.first().map_or("", |test| &test.name)

@@ -70,8 +70,10 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     );
     let mut fields: Vec<(&str, Text)> = vec![];
     let release = incident.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
-    fields
-        .push(("Where", format!("{} ({}{release})", incident.scope, words::count(incident.jobs.len(), "job")).into()));
+    fields.push((
+        "Where",
+        format!("{} ({}{release})", incident.place(), words::count(incident.jobs.len(), "job")).into(),
+    ));
     fields.extend(incident.onset.map(|onset| ("Began", interval(onset).into())));
     fields.extend(incident.recovery.map(|recovery| ("Recovered", interval(recovery).into())));
     fields.extend(

@@ -124,7 +124,7 @@ pub(super) fn overview(incidents: &[Incident], with_release: bool) -> Table {
             incident.release.as_deref().unwrap_or("-").into(),
             kind(incident).into(),
             incident.tests.first().map(rates).unwrap_or_default().into(),
-            incident.scope.to_string().into(),
+            incident.place().into(),
             incident.onset.map_or(Text::dim("-"), |onset| onset.estimate.to_string().into()),
             incident.tests.iter().filter(|test| !test.step || incident.setup).count().max(1).to_string().into(),
             incident.lead().into(),

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use serde_json::Value;
+use onset::demo::Planted;
+use serde_json::{Value, json};
 
 use crate::support::{Outcome, Results, Scratch, assert_contains};
 
@@ -73,4 +74,38 @@ fn a_changelog_counts_from_the_last_accepted_payload() {
         }
     }
     assert!(accepted.is_some());
+}
+
+/// The incident that a planted regression's main test leads.
+pub fn incident_of<'a>(found: &'a Value, planted: &Planted) -> Option<&'a Value> {
+    found["incidents"].as_array()?.iter().find(|incident| incident["tests"][0]["name"] == planted.tests[0])
+}
+
+fn retells_the_story(found: &Value) -> Option<bool> {
+    let truth = onset::demo::truth();
+    let [sandbox, disruption, slowdown] =
+        [&truth.sandbox, &truth.disruption, &truth.slowdown].map(|planted| incident_of(found, planted));
+    let (sandbox, disruption, slowdown) = (sandbox?, disruption?, slowdown?);
+    let key = |suspect: &Value| format!("{}#{}", suspect["repo"].as_str().unwrap_or_default(), suspect["number"]);
+    let checks = [
+        found["incidents"].as_array()?.len() == 3,
+        sandbox["state"] == "open" && sandbox["scope"] == json!({"network": ["ovn"], "platform": ["gcp"]}),
+        sandbox["tests"].as_array()?.len() > 30,
+        sandbox["payloads"].as_array()?.iter().any(|payload| payload["name"] == "4.14.0-0.ci-2023-04-04-143533"),
+        sandbox["suspects"].as_array()?.iter().any(|suspect| key(suspect) == truth.sandbox.cause),
+        disruption["state"] == "recovered",
+        slowdown["kind"] == "duration",
+    ];
+    Some(checks.into_iter().all(|holds| holds))
+}
+
+#[test]
+fn nineteen_seeds_in_twenty_give_the_three_planted_incidents_and_nothing_else() {
+    let astray = (1..=20).filter(|seed| {
+        let scratch = Scratch::new();
+        assert_contains(&scratch.ok(&["demo", "--seed", &seed.to_string()]), "network=ovn platform=gcp");
+        retells_the_story(&scratch.json(&["--lake", "onset-demo/lake", "detect"])) != Some(true)
+    });
+    let astray: Vec<u64> = astray.collect();
+    assert!(astray.len() <= 1, "{astray:?}");
 }

@@ -2,8 +2,10 @@
 
 mod changes;
 mod demo;
+mod detect;
 mod ingest;
 mod rates;
+mod recorded;
 mod sql;
 mod status;
 mod support;
