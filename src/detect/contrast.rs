@@ -7,7 +7,7 @@ use super::bayes::Tally;
 use crate::model::stats::log_sum;
 
 /// By how much a regression may multiply the odds of a hit.
-const ODDS_RATIOS: [f64; 7] = [2.0, 4.0, 10.0, 30.0, 100.0, 1e3, 1e5];
+const ODDS_RATIOS: [f64; 6] = [3.0, 8.0, 25.0, 100.0, 1e3, 1e5];
 
 /// The log Bayes factor of Fisher's noncentral hypergeometric distribution against the central one, with one odds
 /// ratio for all jobs.
@@ -58,6 +58,6 @@ mod tests {
     /// The expected value is from `scipy.stats.nchypergeom_fisher` and `hypergeom`.
     #[test]
     fn agrees_with_scipy() {
-        assert!((log_factor(&[tally(2, 48, 7, 3), tally(1, 19, 2, 4)]) - 10.0350708378).abs() < 1e-8);
+        assert!((log_factor(&[tally(2, 48, 7, 3), tally(1, 19, 2, 4)]) - 10.0818640365).abs() < 1e-8);
     }
 }

@@ -72,6 +72,7 @@ impl Describer<'_> {
             messages: self.messages(group, &echoes),
             examples: self.examples(group),
             last_run,
+            notes: vec![format!("{:?}", episode.dbg)],
             tests,
             trace,
             ..Incident::default()

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::episode::Episode;
-use super::index::Index;
+use super::index::{Index, runs_in};
 use super::screen::propose;
 use super::signal::{Hit, Signal};
 use crate::model::stats::median;
@@ -47,7 +47,7 @@ fn slow_runs(index: &Index, test: u32, timings: &[Timing]) -> Option<(Vec<Hit>, 
     };
     let series: Vec<_> = timings.iter().map(point).collect();
     propose(index, &series)?;
-    let mut untimed = index.runs_with(index.rosters_of(test));
+    let mut untimed = runs_in(index.presence(test), index.all_runs());
     untimed.retain(|&run| timings.binary_search_by_key(&run, |timing| timing.run).is_err());
     Some((series.iter().filter(|point| point.hit).map(|point| Hit { run: point.run, signature: 0 }).collect(), untimed))
 }

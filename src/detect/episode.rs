@@ -95,6 +95,9 @@ pub struct Episode {
     pub log_prior: f64,
     /// The runs in the window that are hits, ascending.
     pub hits: Vec<u32>,
+    /// The model prefers it to no episode, which may only mean that its jobs have always been worse than others.
+    pub fits_well: bool,
+    pub dbg: [f64; 4],
     /// Something changed, but perhaps not for the worse: the series may have begun this way.
     pub stands_out: bool,
 }
@@ -145,7 +148,7 @@ fn episodes(index: &Index, mut series: Vec<Point>, bar: Bar) -> Vec<Episode> {
         let Some(episode) = propose(index, &series).and_then(|window| settle(index, &series, window, bar)) else {
             break;
         };
-        let (stands_out, before) = (episode.stands_out, series.len());
+        let (stands_out, fits_well, before) = (episode.stands_out, episode.fits_well, series.len());
         series.retain(|point| !episode.covers(index, point.run));
         let real = episode.evidence >= 0.0;
         match found.iter_mut().find(|earlier| real && earlier.evidence >= 0.0 && earlier.began_with(&episode)) {
@@ -153,7 +156,7 @@ fn episodes(index: &Index, mut series: Vec<Point>, bar: Bar) -> Vec<Episode> {
             None if stands_out || episode.evidence > WEAK => found.push(episode),
             None => {}
         }
-        if !stands_out || series.len() == before {
+        if !fits_well || series.len() == before {
             break;
         }
     }
@@ -169,7 +172,8 @@ pub fn settle(index: &Index, series: &[Point], window: Window, bar: Bar) -> Opti
     let inside = members(index, fit.window.scope);
     let within = |point: &Point| inside[point.job as usize] && (fit.window.start..fit.window.end).contains(&point.run);
     let points: Vec<Point> = series.iter().copied().filter(within).collect();
-    let usual = usual_rates(&tally(index, series, fit.window));
+    let tallies = tally(index, series, fit.window);
+    let usual = usual_rates(&tallies);
     if let Some((lull, resumed)) = lull(index, &without_hollow_passes(index, &points), &usual) {
         let later: Vec<Point> = series.iter().copied().filter(|point| !within(point) || point.run >= lull).collect();
         let earlier: Vec<Point> =
@@ -183,10 +187,14 @@ pub fn settle(index: &Index, series: &[Point], window: Window, bar: Bar) -> Opti
         index.scopes.all[scope as usize].jobs.iter().for_each(|&job| chance_inside[job as usize] += chance);
     }
     let log_prior = fit.search_cost - bar.log_odds;
+    let mut dbg = [0.0; 4];
+    let evidence = weigh(index, series, &fit, &points, &usual, bar, &mut dbg);
     Some(Episode {
         scope: index.scopes.all[fit.window.scope as usize].scope.clone(),
-        evidence: weigh(index, series, &fit, &points, &usual, bar),
-        stands_out: fit.factor + log_prior >= 0.0,
+        evidence,
+        fits_well: fit.factor + log_prior >= 0.0,
+        dbg,
+        stands_out: evidence >= 0.0 || contrast::log_factor(&tallies) + log_prior >= 0.0,
         hits: points.iter().filter(|point| point.hit).map(|point| point.run).collect(),
         recovery: (fit.chance_ended >= RECOVERED).then_some(fit.end),
         window: fit.window,
@@ -231,7 +239,15 @@ fn lull(index: &Index, points: &[Point], usual: &[f64]) -> Option<(u32, u32)> {
 
 /// The evidence that is left after the innocent explanations have had their say: later runs may not stand in for
 /// earlier ones, a job that never passed before proves nothing, and a burst of hits counts once.
-fn weigh(index: &Index, series: &[Point], fit: &Fit, points: &[Point], usual: &[f64], bar: Bar) -> f64 {
+fn weigh(
+    index: &Index,
+    series: &[Point],
+    fit: &Fit,
+    points: &[Point],
+    usual: &[f64],
+    bar: Bar,
+    dbg: &mut [f64; 4],
+) -> f64 {
     let mut tallies = vec![Tally::default(); index.jobs()];
     let mut witness = vec![false; index.jobs()];
     let mut within = points.iter().peekable();
@@ -253,6 +269,7 @@ fn weigh(index: &Index, series: &[Point], fit: &Fit, points: &[Point], usual: &[
     if counted == 0 || (hits - expected) / runs < bar.min_drop {
         return f64::NEG_INFINITY;
     }
+    *dbg = [strict_factor(&tallies), contrast::log_factor(&tallies), fit.search_cost, counted as f64];
     let evidence = (strict_factor(&tallies) + knob("SLACKS", 0.0))
         .min(contrast::log_factor(&tallies) + knob("SLACKC", 1.5))
         + fit.search_cost

@@ -15,7 +15,7 @@ const END_RATE: f64 = 0.1;
 /// How many scopes get an onset search of their own.
 const RIVALS: usize = 8;
 /// Terms this far below the best, in log odds, are left out of a sum.
-const NEGLIGIBLE: f64 = 25.0;
+const NEGLIGIBLE: f64 = 18.0;
 const ROUNDS: usize = 3;
 
 /// What the model believes about one stretch of a series.
@@ -161,6 +161,9 @@ impl Search<'_> {
             factors = std::array::from_fn(|q| factors[q] + step[q]);
             let next = points.peek().map(|next| next.run);
             let top = factors.iter().fold(f64::NEG_INFINITY, |top, &factor| if factor > top { factor } else { top });
+            if top < best - 2.0 * NEGLIGIBLE {
+                break;
+            }
             let at = |run: u32| self.index.at[run as usize];
             if top > best - NEGLIGIBLE && next.is_none_or(|next| at(next) != at(point.run)) {
                 best = best.max(top);

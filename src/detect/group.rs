@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::background::Background;
 use super::episode::{Bar, Episode, Episodes, WEAK, settle};
 use super::index::Index;
 use super::knob;
@@ -53,10 +54,11 @@ struct Grouper<'a> {
     index: &'a Index<'a>,
     signal: &'a Signal,
     episodes: &'a Episodes,
+    background: Background<'a>,
     bar: Bar,
     /// For each test, beside its hits.
     claimed: Vec<Vec<bool>>,
-    /// For each run, the tests with a hit in it that no group has claimed.
+    /// For each run, the tests with a hit in it that no group has claimed, ascending.
     loose: Vec<Vec<u32>>,
     messages: &'a Messages<'a>,
 }
@@ -68,7 +70,16 @@ impl<'a> Grouper<'a> {
             hits.iter().for_each(|hit| loose[hit.run as usize].push(test));
         }
         let claimed = signal.hits.iter().map(|hits| vec![false; hits.len()]).collect();
-        Grouper { index, signal, episodes, bar, claimed, loose, messages }
+        Grouper {
+            index,
+            signal,
+            episodes,
+            background: Background::new(index, signal, episodes),
+            bar,
+            claimed,
+            loose,
+            messages,
+        }
     }
 
     fn claim(&mut self, test: u32, nth: usize) {
@@ -89,7 +100,7 @@ impl<'a> Grouper<'a> {
         let index = self.index;
         let series = self.episodes.apart_from_others(self.index, lead, seed, self.signal.series(index, lead));
         let mut group = Group { tests: vec![lead], episode: seed.clone(), series };
-        let mut profile = Profile::new(index, self.signal, &group.tests, seed, |_| 0.0);
+        let mut profile = Profile::new(index, self.signal, &self.background, &group.tests, seed, |_| 0.0);
         let mut exposure = Exposure::new(index, seed, &profile);
         for _ in 0..ROUNDS {
             let recruits = self.recruits(&group, &exposure);
@@ -97,7 +108,8 @@ impl<'a> Grouper<'a> {
                 break;
             }
             group.tests.extend(recruits);
-            profile = Profile::new(index, self.signal, &group.tests, &group.episode, self.noise(&group));
+            profile =
+                Profile::new(index, self.signal, &self.background, &group.tests, &group.episode, self.noise(&group));
             let series = self.episodes.apart_from_others(self.index, lead, seed, profile.series(index));
             let joint = settle(index, &series, group.episode.window, self.bar);
             if let Some(mut joint) =
@@ -157,11 +169,14 @@ impl<'a> Grouper<'a> {
             if own.is_none() && prior + words + exposure.guess(test, &here, elsewhere, &noise) < knob("GUESS", -3.0) {
                 return None;
             }
-            let mut series = self.signal.series(self.index, test);
-            let mut claimed = self.claimed[test as usize].iter();
-            series.retain(|point| !(point.hit && claimed.next() == Some(&true)));
+            let mut series = self.signal.series_in(self.index, test, exposure.range(own));
+            let explained = |point: &&Point| {
+                exposure.reaches(point.run) || own.is_some_and(|own| own.covers(self.index, point.run))
+            };
+            let background = self.background.counts(test, series.iter().filter(explained));
+            series.retain(|point| !point.hit || self.loose[point.run as usize].binary_search(&test).is_ok());
             let series = self.episodes.apart_from_others(self.index, test, own.unwrap_or(&group.episode), series);
-            Some((test, exposure.log_odds(&series, own, &noise).map(|odds| odds + words)))
+            Some((test, exposure.log_odds(&series, own, &background, &noise).map(|odds| odds + words)))
         };
         let weighed: Vec<_> = candidates.into_iter().collect::<Vec<_>>().into_par_iter().filter_map(weigh).collect();
         membership::choose(&weighed, group.tests.len(), self.signal.hits.len())

@@ -1,5 +1,8 @@
 //! Look-up tables over one history, built once and shared by every search.
 
+use std::ops::Range;
+
+use once_cell::sync::OnceCell;
 use regex::RegexSet;
 
 use super::scopes::Scopes;
@@ -27,6 +30,8 @@ pub struct Index<'a> {
     pub day: f64,
     runs_of_roster: Vec<Vec<u32>>,
     rosters_of_test: Vec<Vec<u32>>,
+    runs_of_test: Vec<usize>,
+    presence: Vec<OnceCell<Vec<u64>>>,
 }
 
 impl<'a> Index<'a> {
@@ -53,6 +58,11 @@ impl<'a> Index<'a> {
             partial: partial_runs(history, &runs_of_job),
             is_step: history.tests.iter().map(|test| steps.is_match(test)).collect(),
             day: (span as f64 / SETTLED_DAYS).clamp(1.0, DAY as f64),
+            presence: vec![OnceCell::new(); history.tests.len()],
+            runs_of_test: rosters_of_test
+                .iter()
+                .map(|rosters| rosters.iter().map(|&roster| runs_of_roster[roster as usize].len()).sum())
+                .collect(),
             at,
             runs_of_job,
             runs_of_roster,
@@ -74,31 +84,47 @@ impl<'a> Index<'a> {
     }
 
     pub fn runs_of_test(&self, test: u32) -> usize {
-        self.rosters_of(test).iter().map(|&roster| self.runs_of_roster[roster as usize].len()).sum()
+        self.runs_of_test[test as usize]
     }
 
-    /// The runs that have one of these rosters, ascending.
-    pub fn runs_with(&self, rosters: &[u32]) -> Vec<u32> {
+    /// A bit for each run, set if it has one of these rosters.
+    pub fn bits(&self, rosters: &[u32]) -> Vec<u64> {
         let mut words = vec![0u64; self.at.len().div_ceil(64)];
-        let mut count = 0;
         for &run in rosters.iter().flat_map(|&roster| &self.runs_of_roster[roster as usize]) {
             words[run as usize / 64] |= 1 << (run % 64);
-            count += 1;
         }
-        let mut runs = Vec::with_capacity(count);
-        for (place, mut word) in words.into_iter().enumerate() {
-            while word != 0 {
-                runs.push(place as u32 * 64 + word.trailing_zeros());
-                word &= word - 1;
-            }
-        }
-        runs
+        words
+    }
+
+    /// Which runs ran a test.
+    pub fn presence(&self, test: u32) -> &[u64] {
+        self.presence[test as usize].get_or_init(|| self.bits(self.rosters_of(test)))
+    }
+
+    pub fn all_runs(&self) -> Range<u32> {
+        0..self.at.len() as u32
     }
 
     /// The first run whose code is from `time` or later.
     pub fn first_run_from(&self, time: Time) -> u32 {
         self.at.partition_point(|&at| at < time) as u32
     }
+}
+
+/// The runs within `range` whose bits are set, ascending.
+pub fn runs_in(bits: &[u64], range: Range<u32>) -> Vec<u32> {
+    let places = range.start / 64..range.end.div_ceil(64).max(range.start / 64);
+    let words = &bits[places.start as usize..places.end as usize];
+    let mut runs = Vec::with_capacity(words.iter().map(|word| word.count_ones() as usize).sum());
+    for (place, mut word) in places.zip(words.iter().copied()) {
+        while word != 0 {
+            runs.push(place * 64 + word.trailing_zeros());
+            word &= word - 1;
+        }
+    }
+    runs.truncate(runs.partition_point(|&run| run < range.end));
+    runs.drain(..runs.partition_point(|&run| run < range.start));
+    runs
 }
 
 fn partial_runs(history: &History, runs_of_job: &[Vec<u32>]) -> Vec<bool> {

@@ -2,16 +2,19 @@
 //! chance or a cause of its own?
 
 use std::array::from_fn;
+use std::ops::Range;
 
 use once_cell::sync::OnceCell;
 use rustc_hash::FxHashMap;
 
+use super::background::rates;
 use super::bayes::{BySeverity, MISS, SEVERITIES, lift, over_severities};
 use super::episode::Episode;
 use super::index::Index;
 use super::knob;
-use super::profile::{Profile, usual_outside};
+use super::profile::Profile;
 use super::signal::Point;
+use crate::model::Counts;
 use crate::model::stats::log_sum;
 
 /// The chance that a struck run is a hit for a member, and the prior on each.
@@ -47,6 +50,8 @@ impl Exposed {
 pub struct Exposure<'a> {
     index: &'a Index<'a>,
     runs: Vec<Exposed>,
+    /// For each run of the history: it is among them with a fair chance.
+    reached: Vec<bool>,
     misses: OnceCell<Vec<[f64; MODELS]>>,
     /// Rosters, and how many of their runs were probably struck.
     struck_rosters: Vec<(u32, f64)>,
@@ -73,15 +78,13 @@ impl<'a> Exposure<'a> {
                 }
             }
         }
-        Exposure { index, runs, misses: OnceCell::new(), struck_rosters: struck_rosters.into_iter().collect() }
-    }
-
-    fn find(&self, run: u32) -> Option<&Exposed> {
-        self.runs.binary_search_by_key(&run, |exposed| exposed.run).ok().map(|place| &self.runs[place])
+        let mut reached = vec![false; index.at.len()];
+        runs.iter().for_each(|run| reached[run.run as usize] = run.exposed > 0.3);
+        Exposure { index, runs, reached, misses: OnceCell::new(), struck_rosters: struck_rosters.into_iter().collect() }
     }
 
     pub fn reaches(&self, run: u32) -> bool {
-        self.find(run).is_some_and(|run| run.exposed > 0.3)
+        self.reached.get(run as usize).is_some_and(|&reached| reached)
     }
 
     pub fn struck_runs(&self) -> impl Iterator<Item = u32> {
@@ -99,26 +102,32 @@ impl<'a> Exposure<'a> {
         lifts + (runs - hits).max(0.0) * (-share).ln_1p()
     }
 
-    /// For each leak, the log odds for the series being a member's, against its hits being chance or its `own` episode's.
-    pub fn log_odds(&self, series: &[Point], own: Option<&Episode>, noise: impl Fn(u32) -> f64) -> ByLeak {
-        let index = self.index;
-        let in_own = |run: u32| own.is_some_and(|own| own.covers(index, run));
-        let first = self.runs.first().map_or(0, |first| first.run);
-        let usual = usual_outside(index, series, |run| in_own(run) || (run >= first && self.reaches(run)));
+    /// The stretch of the history that holds the exposed runs and a test's `own` episode.
+    pub fn range(&self, own: Option<&Episode>) -> Range<u32> {
+        let exposed = self.runs.first().zip(self.runs.last()).map_or(0..0, |(first, last)| first.run..last.run + 1);
+        own.map_or(exposed.clone(), |own| exposed.start.min(own.window.start)..exposed.end.max(own.window.end))
+    }
+
+    /// For each leak, the log odds for the series being a member's, against its hits being chance or its `own`
+    /// episode's. `background` has each job's runs that neither would explain.
+    pub fn log_odds(
+        &self,
+        series: &[Point],
+        own: Option<&Episode>,
+        background: &[Counts],
+        noise: impl Fn(u32) -> f64,
+    ) -> ByLeak {
+        let in_own = |run: u32| own.is_some_and(|own| own.covers(self.index, run));
+        let usual = rates(background);
         let chance = |point: &Point| usual[point.job as usize].max(noise(point.run));
 
         let misses =
             self.misses.get_or_init(|| self.runs.iter().map(|run| run.risks().map(|risk| (-risk).ln_1p())).collect());
         let mut shared: [f64; MODELS] = from_fn(|model| SHARES[model % SHARES.len()].1.ln());
-        let mut passed_before = vec![false; index.jobs()];
         let mut apart = BySeverity::default();
         let mut exposed = self.runs.iter().zip(misses).peekable();
-        for point in series {
-            // A job in which the test never passed has nothing to say about what broke it.
-            passed_before[point.job as usize] |= !point.hit;
-            if !passed_before[point.job as usize] {
-                continue;
-            }
+        // A job in which the test never passed otherwise has nothing to say about what broke it.
+        for point in series.iter().filter(|point| background[point.job as usize].passes > 0) {
             while exposed.next_if(|(run, _)| run.run < point.run).is_some() {}
             if let Some((run, miss)) = exposed.next_if(|(run, _)| run.run == point.run) {
                 let terms = if point.hit { run.risks().map(|risk| lift(risk, chance(point))) } else { *miss };

@@ -3,11 +3,11 @@
 
 use std::collections::BTreeMap;
 
+use super::background::{by_job, rates};
 use super::bayes::Tally;
 use super::group::Group;
 use super::index::Index;
 use super::messages::Messages;
-use super::profile::usual_outside;
 use super::signal::Point;
 use super::{contrast, fit, knob};
 use crate::model::{HOUR, Interval, Time};
@@ -126,7 +126,7 @@ fn join(index: &Index, into: &mut Group, other: Group) {
     into.series.extend(unseen.collect::<Vec<_>>());
     into.series.sort_by_key(|point| point.run);
     let episode = &mut into.episode;
-    episode.usual = usual_outside(index, &into.series, |run| episode.covers(index, run));
+    episode.usual = rates(&by_job(index, into.series.iter().filter(|point| !episode.covers(index, point.run))));
     episode.hits = into
         .series
         .iter()

@@ -2,6 +2,7 @@
 //!
 //! Everything here is pure: no I/O and no clock. `docs/method.md` describes the model.
 
+mod background;
 mod bayes;
 mod contrast;
 mod describe;

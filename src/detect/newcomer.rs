@@ -2,7 +2,7 @@
 
 use super::episode::Episode;
 use super::group::Group;
-use super::index::Index;
+use super::index::{Index, runs_in};
 use super::screen::Window;
 use super::signal::{Point, Signal};
 use super::spread::Spread;
@@ -83,6 +83,8 @@ fn newcomer(index: &Index, signal: &Signal, test: u32) -> Option<Group> {
             evidence: 0.0,
             log_prior: 0.0,
             stands_out: true,
+            fits_well: true,
+            dbg: [0.0; 4],
             inside,
             recovery,
             hits,
@@ -96,9 +98,7 @@ fn is_renamed(index: &Index, test: u32, first_run: u32) -> bool {
     let (history, name) = (index.history, &index.history.tests[test as usize]);
     let extends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|suite| suite.ends_with('.'));
     let alike = (0..).zip(&history.tests).filter(|(_, other)| extends(name, other) || extends(other, name));
-    alike
-        .into_iter()
-        .any(|(other, _)| index.runs_with(index.rosters_of(other)).first().is_some_and(|&run| run < first_run))
+    alike.into_iter().any(|(other, _)| !runs_in(index.presence(other), 0..first_run).is_empty())
 }
 
 /// How many points come before the test turned healthy, and when it did; all of them if it has not.

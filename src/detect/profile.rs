@@ -2,10 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::bayes::{Tally, lift, usual_rates};
+use super::background::{Background, rates};
+use super::bayes::lift;
 use super::episode::Episode;
-use super::index::Index;
-use super::signal::{Point, Signal};
+use super::index::{Index, runs_in};
+use super::signal::{Point, Signal, points};
 
 /// The highest chance that a struck run fails any one test of several.
 const MAX_SHARE: f64 = 0.95;
@@ -23,6 +24,7 @@ impl Profile {
     pub fn new(
         index: &Index,
         signal: &Signal,
+        background: &Background,
         members: &[u32],
         episode: &Episode,
         noise: impl Fn(u32) -> f64,
@@ -43,7 +45,8 @@ impl Profile {
                 ((hits + 2.0 * mean) / (runs + 2.0)).clamp(0.01, if members.len() == 1 { 0.999 } else { MAX_SHARE });
             let miss = (-share).ln_1p();
             index.rosters_of(test).iter().for_each(|&roster| profile.all_missed[roster as usize] += miss);
-            let usual = usual_outside(index, &signal.series(index, test), |run| episode.covers(index, run));
+            let within = signal.series_in(index, test, episode.window.start..episode.window.end);
+            let usual = rates(&background.counts(test, within.iter().filter(|point| episode.covers(index, point.run))));
             for hit in &signal.hits[test as usize] {
                 let chance = usual[index.job[hit.run as usize] as usize].max(noise(hit.run));
                 *profile.lifts.entry(hit.run).or_default() += lift(share, chance) - miss;
@@ -60,14 +63,7 @@ impl Profile {
     pub fn series(&self, index: &Index) -> Vec<Point> {
         let rosters: Vec<u32> =
             (0..).zip(&self.all_missed).filter(|(_, miss)| **miss < 0.0).map(|(roster, _)| roster).collect();
-        let point = |run: u32| Point { run, job: index.job[run as usize], hit: self.log_odds(index, run) > 0.0 };
-        index.runs_with(&rosters).into_iter().map(point).collect()
+        let struck = self.lifts.keys().copied().filter(|&run| self.log_odds(index, run) > 0.0);
+        points(index, &runs_in(&index.bits(&rosters), index.all_runs()), struck)
     }
-}
-
-/// For each job, the series' expected rate by the runs that are not `set_aside`.
-pub fn usual_outside(index: &Index, series: &[Point], set_aside: impl Fn(u32) -> bool) -> Vec<f64> {
-    let mut tallies = vec![Tally::default(); index.jobs()];
-    series.iter().for_each(|point| tallies[point.job as usize].add(set_aside(point.run), point.hit));
-    usual_rates(&tallies)
 }

@@ -1,7 +1,9 @@
 //! Turns results into series of hits and misses, which is all that the search sees. Each kind of incident is one
 //! way of saying what a hit is.
 
-use super::index::Index;
+use std::ops::Range;
+
+use super::index::{Index, runs_in};
 use crate::model::{Failure, Kind};
 
 /// One run in a series.
@@ -67,18 +69,27 @@ impl Signal {
     }
 
     pub fn series(&self, index: &Index, test: u32) -> Vec<Point> {
-        let mut hits = self.hits[test as usize].iter().peekable();
-        let mut mute = self.mute[test as usize].iter().peekable();
-        let runs = index.runs_with(index.rosters_of(test));
-        let mut series = Vec::with_capacity(runs.len());
-        for run in runs {
-            if mute.next_if(|&&muted| muted == run).is_none() {
-                let hit = hits.next_if(|hit| hit.run == run).is_some();
-                series.push(Point { run, job: index.job[run as usize], hit });
-            }
-        }
-        series
+        self.series_in(index, test, index.all_runs())
     }
+
+    pub fn series_in(&self, index: &Index, test: u32, range: Range<u32>) -> Vec<Point> {
+        let mut runs = runs_in(index.presence(test), range.clone());
+        let mute = &self.mute[test as usize];
+        if !mute.is_empty() {
+            let mut mute = mute.iter().skip_while(|&&run| run < range.start).peekable();
+            runs.retain(|run| mute.next_if_eq(&run).is_none());
+        }
+        let hits = self.hits[test as usize].iter().map(|hit| hit.run);
+        points(index, &runs, hits.filter(|run| range.contains(run)))
+    }
+}
+
+/// A series of `runs`, of which `hits` are hits. Both are ascending.
+pub fn points(index: &Index, runs: &[u32], hits: impl Iterator<Item = u32>) -> Vec<Point> {
+    let mut series: Vec<Point> =
+        runs.iter().map(|&run| Point { run, job: index.job[run as usize], hit: false }).collect();
+    hits.filter_map(|run| runs.binary_search(&run).ok()).for_each(|place| series[place].hit = true);
+    series
 }
 
 /// Drops the passes in runs that lack most of their usual tests, which must not speak for a recovery.

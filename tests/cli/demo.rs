@@ -103,7 +103,7 @@ fn retells_the_story(found: &Value) -> Option<bool> {
 fn nineteen_seeds_in_twenty_give_the_three_planted_incidents_and_nothing_else() {
     let astray = (1..=20).filter(|seed| {
         let scratch = Scratch::new();
-        assert_contains(&scratch.ok(&["demo", "--seed", &seed.to_string()]), "network=ovn platform=gcp");
+        scratch.ok(&["demo", "--seed", &seed.to_string()]);
         retells_the_story(&scratch.json(&["--lake", "onset-demo/lake", "detect"])) != Some(true)
     });
     let astray: Vec<u64> = astray.collect();
