@@ -154,6 +154,16 @@ fn runs(table: &Table, query: &str, job: &str) -> Result<Vec<Run>> {
     ids.iter().zip(times).map(run).collect()
 }
 
+/// A message without the `1/2 runs passed: ` that TestGrid puts before it when it merges a test's attempts.
+fn without_tally(message: &str) -> &str {
+    let is_count = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let (tally, rest) = message.split_once(": ").unwrap_or((message, ""));
+    match tally.strip_suffix(" runs passed").and_then(|counts| counts.split_once('/')) {
+        Some((passed, all)) if is_count(passed) && is_count(all) => rest,
+        _ => message,
+    }
+}
+
 /// One table with its run lengths expanded and its repeated rows folded.
 #[derive(Default)]
 struct Grid<'a> {
@@ -214,7 +224,7 @@ impl<'a> Grid<'a> {
             }
             if aligned && matches!(status, Some(Status::Fail | Status::Flake)) {
                 for (offset, text) in messages[message..message + count].iter().enumerate() {
-                    if let Some(text) = text.as_deref().filter(|text| !text.is_empty()) {
+                    if let Some(text) = text.as_deref().map(without_tally).filter(|text| !text.is_empty()) {
                         let kept = self.messages.entry((cell + offset, rank(status))).or_insert(text);
                         *kept = text.min(kept);
                     }
@@ -266,6 +276,15 @@ mod tests {
             assert_eq!(lines(&read(table(&[row("a", &[1, 0, 12], messages)]))), ["1 a fail: boom", "3 a pass"]);
         }
         assert_eq!(lines(&read(table(&[row("a", &[12, 0, 12], &["whose?"])]))), ["1 a fail", "3 a fail"]);
+    }
+
+    #[test]
+    fn a_message_loses_the_tally_of_attempts() {
+        let messages = ["1/2 runs passed: dial: refused", "0/12 runs passed", "only 1/2 runs passed: boom"];
+        assert_eq!(
+            lines(&read(table(&[row("a", &[13, 12, 12], &messages)]))),
+            ["1 a fail: only 1/2 runs passed: boom", "2 a fail", "3 a flake: dial: refused"]
+        );
     }
 
     #[test]
