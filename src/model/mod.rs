@@ -14,7 +14,7 @@ pub use incident::{
     Counts, DimensionFinding, Example, Gap, Incident, Interval, Kind, Message, Observation, PayloadOdds, Relevance,
     Scope, Slowdown, State, Suspect, TestChange, Trace, ValueCounts,
 };
-pub use payload::{Catalog, Change, ChangeKind, Payload};
+pub use payload::{Catalog, Change, ChangeKind, ImageEvent, Payload};
 pub use run::{Batch, Merge, Run, RunResults, RunState, Status, TestResult, UNKNOWN, Variants};
 pub use settings::{DetectSettings, Sensitivity};
 pub use time::{DAY, HOUR, Time};

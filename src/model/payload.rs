@@ -17,6 +17,28 @@ pub enum ChangeKind {
     Image,
 }
 
+/// What happened to an image that has no commit or version to show for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageEvent {
+    Updated,
+    Added,
+    Removed,
+    /// Built again from the same source.
+    Rebuilt,
+}
+
+impl ImageEvent {
+    /// The end of the change's title, which is where the lake keeps the event.
+    fn suffix(self) -> &'static str {
+        match self {
+            ImageEvent::Updated => " updated",
+            ImageEvent::Added => " added",
+            ImageEvent::Removed => " removed",
+            ImageEvent::Rebuilt => " rebuilt",
+        }
+    }
+}
+
 /// One thing that differs between a payload and the one before it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
@@ -36,6 +58,18 @@ pub struct Change {
 }
 
 impl Change {
+    pub fn image(name: &str, event: ImageEvent) -> Change {
+        let title = format!("{name}{}", event.suffix());
+        Change { kind: ChangeKind::Image, title, component: Some(name.into()), ..Change::default() }
+    }
+
+    /// Whether it is an [`ImageEvent::Rebuilt`]. A PR's title or an OS version that ends in that word is not.
+    pub fn is_rebuild(&self) -> bool {
+        self.kind == ChangeKind::Image
+            && self.old_version.is_none()
+            && self.title.ends_with(ImageEvent::Rebuilt.suffix())
+    }
+
     /// What people call it: `example/network#12`, `example/network@3f9a1c0b2d`, or a package's or image's name.
     pub fn label(&self) -> String {
         let repo = self.repo.as_deref().unwrap_or_default();

@@ -17,7 +17,7 @@ impl Render for Range {
         let prs = select(|change| change.kind == ChangeKind::Pr);
         let commits = select(|change| change.kind == ChangeKind::Commit);
         let packages = select(|change| change.kind == ChangeKind::Package);
-        let images = select(|change| change.kind == ChangeKind::Image && !is_rebuild(change));
+        let images = select(|change| change.kind == ChangeKind::Image && !change.is_rebuild());
 
         let mut document = Document::default();
         document.heading(format!("Changes after {}, up to {}", self.from, self.to));
@@ -32,7 +32,7 @@ impl Render for Range {
         {
             document.subheading(words::count(arrivals.len(), noun)).table(versioned(arrivals));
         }
-        rebuilt(&select(is_rebuild), &mut document);
+        rebuilt(&select(Change::is_rebuild), &mut document);
         document
     }
 
@@ -61,20 +61,10 @@ impl Render for Range {
     }
 }
 
-fn is_rebuild(change: &Change) -> bool {
-    change.kind == ChangeKind::Image && change.title.ends_with(" rebuilt")
-}
-
 fn merged(arrivals: &[&Arrival]) -> Table {
     let mut table = Table::new([Column::name("Change"), Column::prose("Title"), Column::name("First in")]);
     for Arrival { change, payloads } in arrivals {
-        let repo = change.repo.as_deref().unwrap_or_default();
-        let label = match (change.number, &change.commit) {
-            (Some(number), _) => format!("{repo}#{number}"),
-            (None, Some(commit)) => format!("{repo}@{commit:.10}"),
-            (None, None) => repo.into(),
-        };
-        table.row([Text::link(label, change.url.as_deref()), change.title.as_str().into(), first(payloads)]);
+        table.row([Text::link(change.label(), change.url.as_deref()), change.title.as_str().into(), first(payloads)]);
     }
     table
 }
@@ -84,7 +74,7 @@ fn versioned(arrivals: &[&Arrival]) -> Table {
         Table::new([Column::name("Name"), Column::prose("From"), Column::prose("To"), Column::name("First in")]);
     for Arrival { change, payloads } in arrivals {
         let has_versions = change.old_version.is_some() || change.kind == ChangeKind::Package;
-        let name = change.component.as_ref().filter(|_| has_versions).unwrap_or(&change.title);
+        let name = if has_versions { change.label() } else { change.title.clone() };
         // An image's own version is a digest, which tells a reader nothing.
         let version = |it: &Option<String>| it.as_ref().filter(|_| has_versions).map_or(Text::dim("-"), Text::from);
         let name = Text::link(name, change.url.as_deref());
@@ -94,13 +84,12 @@ fn versioned(arrivals: &[&Arrival]) -> Table {
 }
 
 fn rebuilt(arrivals: &[&Arrival], document: &mut Document) {
-    let names: BTreeSet<&String> =
-        arrivals.iter().map(|arrival| arrival.change.component.as_ref().unwrap_or(&arrival.change.title)).collect();
+    let names: BTreeSet<String> = arrivals.iter().map(|arrival| arrival.change.label()).collect();
     if !names.is_empty() {
         let rest = (names.len() > NAMED_IMAGES)
             .then(|| format!("{} more, which --format json and csv list", names.len() - NAMED_IMAGES));
         document.subheading(words::count(names.len(), "rebuilt image"));
-        document.paragraph(words::list(names.into_iter().take(NAMED_IMAGES).chain(&rest), "and"));
+        document.paragraph(words::list(names.into_iter().take(NAMED_IMAGES).chain(rest), "and"));
     }
 }
 

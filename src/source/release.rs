@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::{Emit, parse_time, text};
-use crate::model::{Batch, Change, ChangeKind, Payload, Time};
+use crate::model::{Batch, Change, ChangeKind, ImageEvent, Payload, Time};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -212,22 +212,20 @@ fn image_changes(log: &Changelog) -> Vec<Change> {
             changes.push(Change { url: stated(&os.diff_url), ..bump });
         }
     }
-    for (images, what) in [
-        (&log.updated_images, "updated"),
-        (&log.new_images, "added"),
-        (&log.removed_images, "removed"),
-        (&log.rebuilt_images, "rebuilt"),
+    for (images, event) in [
+        (&log.updated_images, ImageEvent::Updated),
+        (&log.new_images, ImageEvent::Added),
+        (&log.removed_images, ImageEvent::Removed),
+        (&log.rebuilt_images, ImageEvent::Rebuilt),
     ] {
         let bare = images.iter().flatten().filter(|image| image.commits.as_ref().is_none_or(Vec::is_empty));
         changes.extend(bare.map(|image| Change {
-            kind: ChangeKind::Image,
             repo: repo_in(&image.path),
-            title: format!("{} {what}", image.name),
             url: stated(&image.full_change_log).or_else(|| stated(&image.path)),
-            component: Some(image.name.clone()),
             commit: stated(&image.commit),
-            new_version: stated(&image.image_ref).or_else(|| stated(&image.commit)).filter(|_| what != "removed"),
-            ..Change::default()
+            new_version:
+                stated(&image.image_ref).or_else(|| stated(&image.commit)).filter(|_| event != ImageEvent::Removed),
+            ..Change::image(&image.name, event)
         }));
     }
     changes
@@ -285,6 +283,7 @@ mod tests {
             ]
         );
         assert_eq!([changes[0].key(), changes[1].key()], ["example/net#12", "example/dns@ab"]);
+        assert_eq!(Vec::from_iter(changes.iter().filter(|it| it.is_rebuild()).map(Change::label)), ["cli"]);
         assert_eq!(changes[0].component.as_deref(), Some("cni, dns, router"));
     }
 
