@@ -58,6 +58,11 @@ impl Config {
         self.later_names(name).last().unwrap_or(name)
     }
 
+    /// Each former name of a test, and the name that it goes by today.
+    pub fn renames(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.renames.keys().map(|old| (old.as_str(), self.test_identity(old)))
+    }
+
     /// Changes whenever a setting that bears on the analysis does, but not with comments or layout.
     pub fn fingerprint(&self) -> u64 {
         let settings = (env!("CARGO_PKG_VERSION"), variants::BUILT_IN, &self.detect, &self.variants, &self.renames);
@@ -156,6 +161,7 @@ mod tests {
     fn renames_are_followed_to_the_end() {
         let config = parse("[renames]\n'a.b c' = 'd'\nd = 'e'").unwrap();
         assert_eq!(["a.b c", "d", "e", "f"].map(|name| config.test_identity(name)), ["e", "e", "e", "f"]);
+        assert_eq!(Vec::from_iter(config.renames()), [("a.b c", "e"), ("d", "e")]);
     }
 
     #[test]

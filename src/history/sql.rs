@@ -76,11 +76,12 @@ fn open(snapshot: &Snapshot, config: &Config, spill: &Path) -> Result<Connection
     let settings = duckdb::Config::default().enable_autoload_extension(false)?;
     let connection = Connection::open_in_memory_with_flags(settings).context("cannot start DuckDB")?;
     derive(&connection, snapshot, config)?;
+    let any_renames = list_renames(&connection, config)?;
     let mut readable = Vec::new();
     let mut script = String::new();
     for view in &VIEWS {
         let files = snapshot.files(view.name).iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
-        script += &view.definition(&files);
+        script += &view.definition(&files, any_renames && view.name == "results");
         readable.extend(files);
     }
     let fence = format!(
@@ -119,8 +120,20 @@ fn derive(connection: &Connection, snapshot: &Snapshot, config: &Config) -> Resu
     Ok(appender.flush()?)
 }
 
+/// Makes the table of the tests' former names, and says whether there are any.
+fn list_renames(connection: &Connection, config: &Config) -> Result<bool> {
+    connection.execute_batch("CREATE TABLE onset.renames (former TEXT, present TEXT)")?;
+    let mut appender = connection.appender_to_db("renames", "onset")?;
+    for (former, present) in config.renames() {
+        appender.append_row(appender_params_from_iter([former, present]))?;
+    }
+    appender.flush()?;
+    Ok(config.renames().next().is_some())
+}
+
 impl View {
-    fn definition(&self, files: &[PathBuf]) -> String {
+    /// Renaming keeps a filter on `test` from reaching the files, so it is done only where it is needed.
+    fn definition(&self, files: &[PathBuf], rename: bool) -> String {
         let cast = |(name, kind)| {
             let name = quoted(name);
             format!("CAST({} AS {kind}) AS {name}", if files.is_empty() { "NULL" } else { &name })
@@ -130,7 +143,14 @@ impl View {
             [] => "WHERE false".to_owned(),
             _ => format!("FROM read_parquet({}, hive_partitioning = false)", path_list(files)),
         };
-        format!("CREATE VIEW {} AS SELECT * FROM (SELECT {} {source}) {};", self.name, casts.join(", "), self.rest)
+        let mut stored = format!("SELECT {} {source}", casts.join(", "));
+        if rename {
+            stored = format!(
+                "SELECT raw.* REPLACE (coalesce(present, test) AS test) \
+                 FROM ({stored}) AS raw LEFT JOIN onset.renames ON test = former"
+            );
+        }
+        format!("CREATE VIEW {} AS SELECT * FROM ({stored}) {};", self.name, self.rest)
     }
 }
 

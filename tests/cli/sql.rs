@@ -45,6 +45,18 @@ mod engine {
     }
 
     #[test]
+    fn results_go_by_the_names_of_today() {
+        let scratch = Scratch::new();
+        scratch.write("onset.toml", "[renames]\nboots = 'starts'\nstarts = \"it's up\"");
+        let rows = ["boots", "it's up", "stops"].map(|test| format!("e2e,{test},2024-01-01,{test},pass\n")).concat();
+        scratch.ingest("results.csv", format!("job,run_id,started_at,test,status\n{rows}"));
+        assert_eq!(
+            scratch.json(&["sql", "SELECT test, count(*) AS n FROM results GROUP BY test ORDER BY test"])["rows"],
+            json!([{"test": "it's up", "n": 2}, {"test": "stops", "n": 1}])
+        );
+    }
+
+    #[test]
     fn an_empty_lake_has_empty_views() {
         let sql = "SELECT count(test) AS n FROM results, runs, payloads, changes";
         let outcome = Scratch::new().run(&["sql", sql, "--format", "csv"]).exits(0);
