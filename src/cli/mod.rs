@@ -1,13 +1,13 @@
 //! The command line. Each command is a file with its `Args` and a `run` that wires the library and prints.
 
 mod changes;
-pub mod context;
+mod context;
 mod demo;
 mod detect;
 mod ingest;
-pub mod output;
+mod output;
 mod rates;
-pub mod selection;
+mod selection;
 mod sql;
 mod status;
 

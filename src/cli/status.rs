@@ -8,6 +8,7 @@ use super::Exit;
 use super::context::{Context, now};
 use super::output::Output;
 use crate::config::Config;
+use crate::history::release_order;
 use crate::lake::{Snapshot, StoredRun};
 use crate::model::RunState;
 use crate::render::status::{Holding, Status};
@@ -64,9 +65,7 @@ fn holdings(snapshot: &Snapshot, config: &Config) -> Result<Vec<Holding>> {
     }
     let mut holdings: Vec<Holding> =
         all.into_iter().map(|(release, (holding, jobs))| Holding { release, jobs: jobs.len(), ..holding }).collect();
-    // By the numbers in them, so that 4.9 comes before 4.10.
-    let numbers = |release: &String| release.split('.').map(|part| part.parse().ok()).collect::<Vec<Option<u64>>>();
-    holdings.sort_by_key(|holding| holding.release.as_ref().map(numbers));
+    holdings.sort_by(|a, b| release_order(&a.release, &b.release));
     Ok(holdings)
 }
 

@@ -13,7 +13,7 @@ mod tests;
 
 pub use load::load;
 pub use messages::messages;
-pub use select::check;
+pub use select::{check, release_order};
 
 use crate::model::Time;
 

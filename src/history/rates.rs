@@ -9,8 +9,9 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::select::value_of;
 use crate::model::stats::{fisher_change, wilson};
-use crate::model::{Counts, History, Job, Scope, Time, UNKNOWN};
+use crate::model::{Counts, History, Time};
 
 /// The most slices of time that one question may need, over all its series. It bounds the memory.
 const MOST_SLICES: usize = 20_000_000;
@@ -84,7 +85,7 @@ pub fn sliding(history: &History, tests: &[u32], by: &[String], windows: Windows
     let grid = Grid::new(history, windows);
     let cells = tally(history, tests, &grid);
     let values: Vec<Vec<&str>> =
-        history.jobs.iter().map(|job| by.iter().map(|dimension| value(job, dimension)).collect()).collect();
+        history.jobs.iter().map(|job| by.iter().map(|dimension| value_of(job, dimension)).collect()).collect();
     let mut groups: Vec<&Vec<&str>> = values.iter().collect();
     groups.sort();
     groups.dedup();
@@ -111,10 +112,6 @@ pub fn sliding(history: &History, tests: &[u32], by: &[String], windows: Windows
         Series { test, values: groups[group].iter().map(|&value| value.into()).collect(), newest: window(0), earlier }
     });
     Ok(series.collect())
-}
-
-fn value<'a>(job: &'a Job, dimension: &str) -> &'a str {
-    if dimension == Scope::JOB { &job.name } else { job.variants.get(dimension).map_or(UNKNOWN, String::as_str) }
 }
 
 /// Time cut into equal slices, counted back from `end`, such that windows and steps are whole numbers of them.
@@ -222,7 +219,7 @@ fn slide(tallies: Vec<(u32, Tally)>, slots: usize, width: usize) -> Result<Vec<T
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{DAY, Failure, HOUR, HistoryRun};
+    use crate::model::{DAY, Failure, HOUR, HistoryRun, Job};
 
     /// Three jobs on two platforms, with runs on the hour so that some fall on the edges of windows.
     fn synthetic(seed: u64) -> History {

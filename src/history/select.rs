@@ -68,10 +68,7 @@ pub fn select(stored: &[StoredRun], config: &Config, view: &View) -> Result<Vec<
             selections.push(Selection { history, runs });
         }
     }
-    selections.sort_by(|a, b| match (&a.history.release, &b.history.release) {
-        (Some(a), Some(b)) => natural_order(a, b),
-        (a, b) => a.cmp(b),
-    });
+    selections.sort_by(|a, b| release_order(&a.history.release, &b.history.release));
     Ok(selections)
 }
 
@@ -88,7 +85,8 @@ fn classify(stored: &[StoredRun], config: &Config) -> Vec<Kind> {
     kinds
 }
 
-fn value_of<'a>(job: &'a Job, dimension: &str) -> &'a str {
+/// A job's value in a dimension, of which `job` is one.
+pub fn value_of<'a>(job: &'a Job, dimension: &str) -> &'a str {
     if dimension == Scope::JOB { &job.name } else { job.variants.get(dimension).map_or(UNKNOWN, String::as_str) }
 }
 
@@ -135,6 +133,11 @@ fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
         1..=LISTED => names.join(", "),
         count => format!("{} and {} more", names[..LISTED].join(", "), count - LISTED),
     }
+}
+
+/// No release first, then the order of versions.
+pub fn release_order(a: &Option<String>, b: &Option<String>) -> Ordering {
+    natural_order(a.as_deref().unwrap_or_default(), b.as_deref().unwrap_or_default())
 }
 
 /// Compares stretches of digits as numbers, so that 4.9 comes before 4.10.
