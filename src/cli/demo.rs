@@ -62,9 +62,10 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         words::count(tally.payloads_added, "payload"),
         lake.path().display()
     );
+    output::show(Document::default().paragraph(synthetic).paragraph(""))?;
     let exit = detect::run(detect::Args::default(), context)?;
     let mut ending = Document::default();
-    output::show(ending.paragraph("").heading("Try next").paragraph(synthetic).bullets(next_commands(lake.path())))?;
+    output::show(ending.paragraph("").heading("Try next").bullets(next_commands(lake.path())))?;
     Ok(exit)
 }
 

@@ -8,7 +8,7 @@ impl Render for Outcome {
     fn document(&self) -> Document {
         let mut table = counts_table();
         for (name, counts) in counts(self).into_iter().filter(|(_, counts)| counts.iter().any(|&count| count > 0)) {
-            table.row([name.to_owned()].into_iter().chain(counts.map(words::thousands)));
+            table.row(cells(name, &counts, words::thousands));
         }
         let read = words::count(self.files_read, "file");
         let refused = format!("refused {}", words::thousands(self.refused.len()));
@@ -22,7 +22,7 @@ impl Render for Outcome {
     fn records(&self) -> Option<Table> {
         let mut table = Table::new(["what", "added", "updated", "known"].map(Column::fixed));
         for (name, counts) in counts(self) {
-            table.row([name.to_owned()].into_iter().chain(counts.map(|count| count.to_string())));
+            table.row(cells(name, &counts, |count| count.to_string()));
         }
         Some(table)
     }
@@ -32,12 +32,19 @@ fn counts_table() -> Table {
     Table::new([Column::fixed(""), Column::number("Added"), Column::number("Updated"), Column::number("Already there")])
 }
 
-fn counts(Outcome { tally, .. }: &Outcome) -> [(&'static str, [u64; 3]); 5] {
+/// What was not counted is left empty, since a zero would be untrue.
+fn cells(name: &str, counts: &[u64], number: fn(u64) -> String) -> [String; 4] {
+    let cell = |index: usize| counts.get(index).copied().map(number).unwrap_or_default();
+    [name.to_owned(), cell(0), cell(1), cell(2)]
+}
+
+/// Added, updated and already there. Of skips and changes only the first is counted.
+fn counts(Outcome { tally, .. }: &Outcome) -> [(&'static str, Vec<u64>); 5] {
     [
-        ("runs", [tally.runs_added, tally.runs_updated, tally.runs_known]),
-        ("results", [tally.results_added, tally.results_changed, tally.results_known]),
-        ("skips", [tally.skips_added, 0, 0]),
-        ("payloads", [tally.payloads_added, tally.payloads_updated, tally.payloads_known]),
-        ("changes", [tally.changes_added, 0, 0]),
+        ("runs", vec![tally.runs_added, tally.runs_updated, tally.runs_known]),
+        ("results", vec![tally.results_added, tally.results_changed, tally.results_known]),
+        ("skips", vec![tally.skips_added]),
+        ("payloads", vec![tally.payloads_added, tally.payloads_updated, tally.payloads_known]),
+        ("changes", vec![tally.changes_added]),
     ]
 }

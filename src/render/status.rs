@@ -74,14 +74,14 @@ impl Status {
     }
 
     /// A row for each release, with its numbers and times written by the given functions.
-    fn table(&self, titles: [&str; 8], number: fn(u64) -> String, time: fn(Time) -> String) -> Table {
+    fn table(&self, titles: [&str; 8], no_release: &str, number: fn(u64) -> String, time: fn(Time) -> String) -> Table {
         let column =
             |(index, title)| if (1..6).contains(&index) { Column::number(title) } else { Column::fixed(title) };
         let mut table = Table::new(titles.into_iter().enumerate().map(column));
         for it in &self.releases {
             let numbers = [it.jobs as u64, it.runs, it.results, it.payloads as u64, it.changes as u64].map(number);
             let times = [it.first_run, it.newest_run].map(|moment| moment.map(time).unwrap_or_default());
-            table.row([it.release.clone().unwrap_or_default()].into_iter().chain(numbers).chain(times));
+            table.row([it.release.as_deref().unwrap_or(no_release).to_owned()].into_iter().chain(numbers).chain(times));
         }
         table
     }
@@ -105,12 +105,12 @@ impl Render for Status {
 
         let mut document = Document::default();
         document.fields(facts.chain([("Health", health)])).bullets(problems);
-        document.table(self.table(titles, words::thousands, Time::date)).bullets(&self.notes);
+        document.table(self.table(titles, "no release", words::thousands, Time::date)).bullets(&self.notes);
         document
     }
 
     fn records(&self) -> Option<Table> {
         let titles = ["release", "jobs", "runs", "results", "payloads", "changes", "first_run", "newest_run"];
-        Some(self.table(titles, |number| number.to_string(), Time::rfc3339))
+        Some(self.table(titles, "", |number| number.to_string(), Time::rfc3339))
     }
 }
