@@ -67,16 +67,22 @@ impl Describer<'_> {
             onset: onset.interval(),
             recovery: episode.recovery.as_ref().and_then(|recovery| recovery.interval()),
             evidence: (episode.evidence * 10.0).round() / 10.0,
-            excess_failed_runs: (excess * 10.0).round() / 10.0,
+            excess_failed_runs: if self.signal.kind == Kind::PassRate { (excess * 10.0).round() / 10.0 } else { 0.0 },
             variants: relevance::findings(index, episode, &group.series),
             messages: self.messages(group, &echoes),
             examples: self.examples(group),
             last_run,
-            notes: vec![format!("{:?}", episode.dbg)],
+            notes: vec![format!("{:.1?}", episode.dbg)],
             tests,
             trace,
             ..Incident::default()
         }
+    }
+
+    /// A step that used to fail because of tests, and now fails as often without them, has not got worse.
+    pub fn is_a_loss(&self, group: &Group) -> bool {
+        let steps = self.steps.filter(|_| self.signal.setup);
+        steps.is_none_or(|steps| group.tests.iter().any(|&test| self.change(steps, test, &group.episode).p_value < 0.01))
     }
 
     fn change(&self, signal: &Signal, test: u32, episode: &Episode) -> TestChange {

@@ -11,7 +11,7 @@ use super::screen::{Window, propose};
 use super::signal::{Point, Signal, without_hollow_passes};
 use super::spread::Spread;
 use super::{contrast, knob, scopes};
-use crate::model::{DetectSettings, HOUR, Interval, Kind, Scope, Sensitivity, Time};
+use crate::model::{DAY, DetectSettings, HOUR, Interval, Kind, Scope, Sensitivity, Time};
 
 /// Episodes this far short of an incident, in log odds, are still kept: several together may make one.
 pub const WEAK: f64 = -5.0;
@@ -142,7 +142,7 @@ impl Episode {
 }
 
 /// Takes the best episode, sets its runs aside, and searches again.
-fn episodes(index: &Index, mut series: Vec<Point>, bar: Bar) -> Vec<Episode> {
+pub fn episodes(index: &Index, mut series: Vec<Point>, bar: Bar) -> Vec<Episode> {
     let mut found: Vec<Episode> = vec![];
     for _ in 0..MAX_EPISODES {
         let Some(episode) = propose(index, &series).and_then(|window| settle(index, &series, window, bar)) else {
@@ -270,9 +270,13 @@ fn weigh(
         return f64::NEG_INFINITY;
     }
     *dbg = [strict_factor(&tallies), contrast::log_factor(&tallies), fit.search_cost, counted as f64];
-    let evidence = (strict_factor(&tallies) + knob("SLACKS", 0.0))
-        .min(contrast::log_factor(&tallies) + knob("SLACKC", 1.5))
+    let days = (index.at[points[points.len() - 1].run as usize] - index.at[points[0].run as usize]) as f64 / DAY as f64;
+    let (strict, contrast) = (strict_factor(&tallies), contrast::log_factor(&tallies));
+    let mix = knob("MIX", 0.0);
+    let evidence = (strict + knob("SLACKS", 0.0)).min(contrast + knob("SLACKC", 1.5)) * (1.0 - mix) + mix * (strict + contrast) / 2.0
         + fit.search_cost
+        - knob("AGE", 0.0) * (days / 7.0).max(1.0).ln()
+        - knob("END", 0.0) * fit.chance_ended
         - bar.log_odds;
     let needed = if index.history.presubmits { MIN_PULL_REQUESTS } else { MIN_HITS };
     if counted < needed { evidence.min(WEAK / 2.0) } else { evidence }

@@ -5,6 +5,7 @@
 mod background;
 mod bayes;
 mod contrast;
+mod crowd;
 mod describe;
 mod duration;
 mod elsewhere;
@@ -100,5 +101,9 @@ fn search(index: &Index, signal: &Signal, steps: Option<&Signal>, settings: &Det
     let bar = Bar::new(index, signal, settings);
     let episodes = Episodes::find(index, signal, bar);
     let describer = Describer { index, signal, episodes: &episodes, steps };
-    group::groups(index, signal, &episodes, bar).par_iter().map(|group| describer.incident(group)).collect()
+    let mut groups = group::groups(index, signal, &episodes, bar);
+    if signal.kind == Kind::PassRate && !signal.setup {
+        crowd::add(index, signal, bar, &mut groups);
+    }
+    groups.par_iter().filter(|group| describer.is_a_loss(group)).map(|group| describer.incident(group)).collect()
 }
