@@ -189,15 +189,18 @@ pub fn settle(index: &Index, series: &[Point], window: Window, bar: Bar) -> Opti
     let log_prior = fit.search_cost - bar.log_odds;
     let mut dbg = [0.0; 4];
     let evidence = weigh(index, series, &fit, &points, &usual, bar, &mut dbg);
+    let recovered = fit.chance_ended >= knob("RECOVERED", 0.99);
+    let window = Window { end: if recovered { fit.window.end } else { index.at.len() as u32 }, ..fit.window };
+    let struck = |point: &&Point| point.hit && inside[point.job as usize] && (window.start..window.end).contains(&point.run);
     Some(Episode {
         scope: index.scopes.all[fit.window.scope as usize].scope.clone(),
         evidence,
         fits_well: fit.factor + log_prior >= 0.0,
         dbg,
         stands_out: evidence >= 0.0 || contrast::log_factor(&tallies) + log_prior >= 0.0,
-        hits: points.iter().filter(|point| point.hit).map(|point| point.run).collect(),
-        recovery: (fit.chance_ended >= RECOVERED).then_some(fit.end),
-        window: fit.window,
+        hits: series.iter().filter(struck).map(|point| point.run).collect(),
+        recovery: recovered.then_some(fit.end),
+        window,
         onset: fit.onset,
         severity: fit.severity,
         usual,
@@ -274,7 +277,7 @@ fn weigh(
     let (strict, contrast) = (strict_factor(&tallies), contrast::log_factor(&tallies));
     let mix = knob("MIX", 0.0);
     let evidence = (strict + knob("SLACKS", 0.0)).min(contrast + knob("SLACKC", 1.5)) * (1.0 - mix) + mix * (strict + contrast) / 2.0
-        + fit.search_cost
+        + fit.search_cost.min(knob("CAP2", 0.0))
         - knob("AGE", 0.0) * (days / 7.0).max(1.0).ln()
         - knob("END", 0.0) * fit.chance_ended
         - bar.log_odds;

@@ -34,11 +34,18 @@ pub fn propose(index: &Index, series: &[Point]) -> Option<Window> {
         counts[point.job as usize].1 += u32::from(point.hit);
     }
     let overall = counts.iter().map(|&(_, hits)| f64::from(hits)).sum::<f64>() / series.len() as f64;
-    let gain = |&(runs, hits): &(u32, u32)| match hits {
+    // A job's early runs show whether its hits are usual. Its overall rate would hide a long, mild regression.
+    let mut early = vec![(0u32, 0u32); index.jobs()];
+    for point in series {
+        let (runs, hits) = &mut early[point.job as usize];
+        *runs += 1;
+        *hits += u32::from(point.hit && *runs * 2 <= counts[point.job as usize].0);
+    }
+    let gain = |(&(runs, hits), &(_, early_hits)): (&(u32, u32), &(u32, u32))| match hits.min(2 * early_hits + knob("EARLY", 2.0) as u32) {
         0 => [0.0; 3],
-        _ => SEVERITIES.map(|q| lift(q, (f64::from(hits) + POOLING * overall) / (f64::from(runs) + POOLING))),
+        hits => SEVERITIES.map(|q| lift(q, (f64::from(hits) + POOLING * overall) / (f64::from(runs) + POOLING))),
     };
-    let gains: Vec<_> = counts.iter().map(gain).collect();
+    let gains: Vec<_> = counts.iter().zip(&early).map(gain).collect();
     let loss = SEVERITIES.map(|q| (-q).ln_1p());
 
     let scopes = &index.scopes;
