@@ -3,6 +3,7 @@
 //! Data moves one way through the modules; `docs/architecture.md` has the map.
 
 pub mod analysis;
+pub mod backtest;
 pub mod cli;
 pub mod config;
 pub mod demo;

@@ -1,5 +1,6 @@
 //! The command line. Each command is a file with its `Args` and a `run` that wires the library and prints.
 
+mod backtest;
 mod changes;
 mod context;
 mod demo;
@@ -55,6 +56,7 @@ enum Command {
     Rates(rates::Args),
     Detect(detect::Args),
     Changes(changes::Args),
+    Backtest(backtest::Args),
     Sql(sql::Args),
     Status(status::Args),
 }
@@ -67,6 +69,7 @@ impl Command {
             Command::Rates(args) => rates::run(args, context),
             Command::Detect(args) => detect::run(args, context),
             Command::Changes(args) => changes::run(args, context),
+            Command::Backtest(args) => backtest::run(args, context),
             Command::Sql(args) => sql::run(args, context),
             Command::Status(args) => status::run(args, context),
         }

@@ -1,5 +1,6 @@
 //! Turns a command's result into text: one [`Document`] for people, and the result itself as JSON for scripts.
 
+mod backtest;
 mod changes;
 mod csv;
 mod document;

@@ -1,5 +1,6 @@
 //! Tests of the `onset` binary, a file for each topic.
 
+mod backtest;
 mod changes;
 mod demo;
 mod detect;

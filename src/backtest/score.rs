@@ -1,0 +1,185 @@
+//! The figures of a backtest, and the verdict that they support.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Plan;
+use super::trial::{Delay, Outcome};
+use crate::model::stats::{median, wilson};
+use crate::model::{Counts, History, Sensitivity, Time};
+
+/// With fewer drops of a size, the share found says too little.
+pub const MIN_PLANTS: u32 = 10;
+/// A list with more false alarms than this, on average, stops being read.
+const TOLERABLE_ALARMS: f64 = 0.5;
+/// The share of the drops of a size that must be found for a team to count on it.
+const RELIABLE: f64 = 0.8;
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// Quiet, and finds tests that fail half their runs.
+    Trustworthy,
+    /// Quiet, but only finds tests that fail every run.
+    HardBreaksOnly,
+    Noisy,
+    MissesBreaks,
+    TooLittleHistory,
+}
+
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Backtest {
+    pub seed: u64,
+    #[schemars(with = "String")]
+    pub sensitivity: Sensitivity,
+    pub min_drop: f64,
+    /// The worst among the releases that have enough history.
+    pub verdict: Verdict,
+    pub releases: Vec<ReleaseScore>,
+}
+
+impl Backtest {
+    pub(super) fn new(plan: &Plan, releases: Vec<ReleaseScore>) -> Backtest {
+        let judged = releases.iter().filter(|release| release.measured.is_some());
+        Backtest {
+            seed: plan.seed,
+            sensitivity: plan.settings.sensitivity,
+            min_drop: plan.settings.min_drop,
+            verdict: judged.map(|release| release.verdict).max().unwrap_or(Verdict::TooLittleHistory),
+            releases,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
+pub struct ReleaseScore {
+    pub release: Option<String>,
+    pub jobs: usize,
+    pub runs: usize,
+    pub tests: usize,
+    /// Failures and flakes: what a shuffle has to make false alarms from.
+    pub failures: usize,
+    pub verdict: Verdict,
+    /// Null when there is too little history.
+    pub measured: Option<Measured>,
+}
+
+impl ReleaseScore {
+    pub(super) fn new(history: &History, measured: Option<Measured>) -> ReleaseScore {
+        ReleaseScore {
+            release: history.release.clone(),
+            jobs: history.jobs.len(),
+            runs: history.runs.len(),
+            tests: history.tests.len(),
+            failures: history.failures.iter().map(Vec::len).sum(),
+            verdict: measured.as_ref().map_or(Verdict::TooLittleHistory, Measured::verdict),
+            measured,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Measured {
+    /// Each stands for one night's list.
+    pub shuffles: u32,
+    #[serde(rename = "onset_false_alarms")]
+    pub onset: FalseAlarms,
+    #[serde(rename = "sippy_false_alarms")]
+    pub sippy: FalseAlarms,
+    /// Sippy's rule reports nothing in a history of a week or less.
+    pub sippy_has_base: bool,
+    /// No drop begins before this.
+    pub planted_from: Time,
+    /// Null when the history was judged run by run.
+    pub hours_between_looks: Option<f64>,
+    /// The largest first.
+    pub drops: Vec<DropScore>,
+}
+
+impl Measured {
+    /// The smallest drop that is found reliably, as are all the larger ones.
+    pub fn smallest_reliable(&self) -> Option<&DropScore> {
+        self.drops.iter().take_while(|drop| f64::from(drop.onset.found) / f64::from(drop.planted) >= RELIABLE).last()
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.onset.per_night <= TOLERABLE_ALARMS
+    }
+
+    fn verdict(&self) -> Verdict {
+        match self.smallest_reliable() {
+            None => Verdict::MissesBreaks,
+            Some(_) if !self.is_quiet() => Verdict::Noisy,
+            Some(smallest) if smallest.drop < 1.0 => Verdict::Trustworthy,
+            Some(_) => Verdict::HardBreaksOnly,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
+pub struct FalseAlarms {
+    pub total: u32,
+    /// The mean number on one night's list.
+    pub per_night: f64,
+    pub nights_with_any: u32,
+    /// The 95% interval for the share of nights that have any.
+    pub interval: (f64, f64),
+}
+
+impl FalseAlarms {
+    pub(super) fn new(nights: impl Iterator<Item = u32>) -> FalseAlarms {
+        let (mut total, mut any) = (0, Counts::default());
+        for alarms in nights {
+            total += alarms;
+            any.add(alarms > 0);
+        }
+        let per_night = f64::from(total) / f64::from(any.runs.max(1));
+        FalseAlarms { total, per_night, nights_with_any: any.passes, interval: wilson(any) }
+    }
+}
+
+/// The planted drops of one size.
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
+pub struct DropScore {
+    /// The share of a test's passes that became failures.
+    pub drop: f64,
+    pub planted: u32,
+    /// The median number of runs that had the cause by the end of the history.
+    pub median_runs_available: Option<f64>,
+    pub onset: Finds,
+    pub sippy: Finds,
+}
+
+impl DropScore {
+    pub(super) fn new(drop: f64, outcomes: &[Outcome]) -> DropScore {
+        let own = || outcomes.iter().filter(|outcome| outcome.drop == drop);
+        let planted = own().count() as u32;
+        DropScore {
+            drop,
+            planted,
+            median_runs_available: median(&mut own().map(|outcome| outcome.runs as f64).collect::<Vec<_>>()),
+            onset: Finds::new(planted, own().filter_map(|outcome| outcome.onset)),
+            sippy: Finds::new(planted, own().filter_map(|outcome| outcome.sippy)),
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Finds {
+    pub found: u32,
+    /// The 95% interval for the share found.
+    pub interval: (f64, f64),
+    /// Among those found: how many runs had had the cause, and the time since the first of them.
+    pub median_runs: Option<f64>,
+    pub median_hours: Option<f64>,
+}
+
+impl Finds {
+    fn new(planted: u32, delays: impl Iterator<Item = Delay>) -> Finds {
+        let (mut runs, mut hours): (Vec<f64>, Vec<f64>) = delays.map(|delay| (delay.runs as f64, delay.hours)).unzip();
+        let found = runs.len() as u32;
+        let interval = wilson(Counts { runs: planted, passes: found });
+        Finds { found, interval, median_runs: median(&mut runs), median_hours: median(&mut hours) }
+    }
+}

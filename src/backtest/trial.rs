@@ -1,0 +1,124 @@
+//! Shows one made-up history to the detector and to Sippy's rule.
+
+use anyhow::Result;
+use fastrand::Rng;
+
+use super::plant::{Plant, Stretch, plant};
+use super::rewrite::{shuffled, until};
+use super::sippy::Rule;
+use crate::detect::detect;
+use crate::model::{DAY, DetectSettings, HOUR, History, Incident, Job, Kind, State, Time};
+
+/// How long `onset detect` lists an incident after it ended.
+const LISTED_FOR: i64 = 14 * DAY;
+/// How often a history with several drops is judged: nightly, if they last a week.
+const LOOKS: i64 = 7;
+
+/// What all the trials on one history share.
+pub struct Bench<'a> {
+    pub history: &'a History,
+    pub settings: &'a DetectSettings,
+    pub is_step: &'a [bool],
+    pub stretch: &'a Stretch,
+    /// Each history gets one drop, and so can be judged run by run.
+    pub one_at_a_time: bool,
+}
+
+/// The false alarms on the lists of one night.
+pub struct Night {
+    pub onset: u32,
+    pub sippy: u32,
+}
+
+/// How long a drop had lasted when it was first reported.
+#[derive(Clone, Copy)]
+pub struct Delay {
+    pub runs: usize,
+    pub hours: f64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Outcome {
+    pub drop: f64,
+    /// The runs that had the cause by the end.
+    pub runs: usize,
+    pub onset: Option<Delay>,
+    pub sippy: Option<Delay>,
+}
+
+impl Bench<'_> {
+    /// Nothing changes in a shuffled history, so each claim of a change is false.
+    pub fn quiet(&self, mut rng: Rng) -> Result<Night> {
+        let history = shuffled(self.history, &mut rng);
+        let is_alarm = |incident: &&Incident| {
+            incident.onset.is_some() && incident.ended().is_none_or(|ended| history.as_of - ended <= LISTED_FOR)
+        };
+        let onset = detect(&history, None, self.settings)?.incidents.iter().filter(is_alarm).count();
+        let rule = Rule::new(&history);
+        let tests = (0..).zip(self.is_step).filter(|(_, step)| !**step);
+        Ok(Night { onset: onset as u32, sippy: tests.map(|(test, _)| rule.rows(test).len() as u32).sum() })
+    }
+
+    /// Plants drops in a shuffled history and replays its end.
+    pub fn planted(&self, drops: &[f64], mut rng: Rng) -> Result<Vec<Outcome>> {
+        // Durations have no bearing on a pass rate, and take time to search.
+        let mut history = History { timings: vec![], ..shuffled(self.history, &mut rng) };
+        let plants = plant(&mut history, self.stretch, self.is_step, drops, &mut rng);
+        let unfound = |plant: &Plant| Outcome { drop: plant.drop, runs: plant.starts.len(), onset: None, sippy: None };
+        let mut outcomes: Vec<Outcome> = plants.iter().map(unfound).collect();
+        for time in self.looks(&plants) {
+            // An alarm before a drop's first failure would be luck.
+            let struck = |plant: &Plant| plant.first_failure.is_some_and(|first| first <= time);
+            let mut pending: Vec<_> = plants.iter().zip(&mut outcomes).filter(|(plant, _)| struck(plant)).collect();
+            pending.retain(|(_, outcome)| outcome.onset.is_none() || outcome.sippy.is_none());
+            if pending.is_empty() {
+                continue;
+            }
+            let seen = until(&history, time);
+            let needs_detector = pending.iter().any(|(_, outcome)| outcome.onset.is_none());
+            let incidents = if needs_detector { detect(&seen, None, self.settings)?.incidents } else { vec![] };
+            let rule = Rule::new(&seen);
+            for (plant, outcome) in pending {
+                let runs = plant.starts.partition_point(|&start| start <= time);
+                let delay = Delay { runs, hours: (time - plant.starts[0]) as f64 / HOUR as f64 };
+                let reported = incidents.iter().any(|incident| reports(incident, plant, &seen));
+                let rows = rule.rows(plant.test);
+                let in_a_row = |job: &Job| plant.jobs.contains(&job.name) && rows.contains(&&job.variants);
+                outcome.onset = outcome.onset.or(reported.then_some(delay));
+                outcome.sippy = outcome.sippy.or(seen.jobs.iter().any(in_a_row).then_some(delay));
+            }
+        }
+        Ok(outcomes)
+    }
+
+    pub fn hours_between_looks(&self) -> f64 {
+        let (from, to) = self.span();
+        (to - from) as f64 / (LOOKS * HOUR) as f64
+    }
+
+    /// When to judge: after each of a lone drop's first runs and then ever more seldom, else at even steps.
+    fn looks(&self, plants: &[Plant]) -> Vec<Time> {
+        let (from, to) = self.span();
+        let mut times: Vec<Time> = match plants {
+            [Plant { starts, .. }] if self.one_at_a_time => {
+                let places = std::iter::successors(Some(0), |place| Some(place + 1 + place / 6));
+                places.map_while(|place: usize| starts.get(place)).chain(starts.last()).copied().collect()
+            }
+            _ => (1..=LOOKS).map(|look| from + (to - from) * look / LOOKS).collect(),
+        };
+        times.dedup();
+        times
+    }
+
+    fn span(&self) -> (Time, Time) {
+        let runs = &self.history.runs[self.stretch.start..];
+        (runs[0].at, runs.iter().map(|run| run.started_at).fold(runs[0].at, Time::max))
+    }
+}
+
+fn reports(incident: &Incident, plant: &Plant, history: &History) -> bool {
+    incident.kind == Kind::PassRate
+        && incident.state == State::Open
+        && incident.tests.iter().any(|test| test.name == history.tests[plant.test as usize])
+        && incident.jobs.iter().any(|job| plant.jobs.contains(job))
+}
