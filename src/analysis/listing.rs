@@ -4,10 +4,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Analysis, SilentJob, history_of};
+use crate::model::stats::median;
 use crate::model::{DAY, History, Incident, Job, Scope, State, Time};
 
 /// How long an incident stays listed after it ended.
 const LISTED_FOR: i64 = 14 * DAY;
+/// A rarely run job takes weeks to show that an incident has ended, so it stays listed for this many runs at least.
+const LISTED_RUNS: i64 = 5;
 /// The runs that some job needs before "no incidents" means anything.
 const ENOUGH_RUNS: usize = 10;
 
@@ -21,7 +24,7 @@ pub struct Coverage {
     pub jobs: usize,
     pub runs: usize,
     pub tests: usize,
-    /// No job has run often enough for the lack of incidents to mean anything.
+    /// No job that was asked for has run often enough for the lack of incidents to mean anything.
     pub too_little_history: bool,
 }
 
@@ -51,11 +54,17 @@ impl Listing {
                 let affected = |job: &Job| {
                     wanted.contains(job) && incident.scope.contains(job) && incident.jobs.contains(&job.name)
                 };
-                (all_time || incident.ended().is_none_or(|ended| history.as_of - ended <= LISTED_FOR))
+                (all_time || incident.ended().is_none_or(|ended| history.as_of - ended <= listed_for(incident)))
                     && (variants.is_empty() || history.jobs.iter().any(affected))
             })
         };
-        let releases: Vec<Coverage> = analysis.histories.iter().filter(chosen).map(Coverage::of).collect();
+        let releases: Vec<Coverage> =
+            analysis.histories.iter().filter(chosen).map(|history| Coverage::of(history, &wanted)).collect();
+        let asked_for = |silent: &&SilentJob| {
+            let histories =
+                analysis.histories.iter().filter(chosen).filter(|history| history.release == silent.release);
+            histories.flat_map(|history| &history.jobs).any(|job| job.name == silent.job && wanted.contains(job))
+        };
         Listing {
             as_of: releases.iter().map(|release| release.as_of).max(),
             incidents: analysis.incidents.iter().filter(listed).cloned().collect(),
@@ -66,12 +75,7 @@ impl Listing {
                 .filter(listed)
                 .cloned()
                 .collect(),
-            silent_jobs: analysis
-                .silent_jobs
-                .iter()
-                .filter(|job| release.is_none() || job.release.as_deref() == release)
-                .cloned()
-                .collect(),
+            silent_jobs: analysis.silent_jobs.iter().filter(asked_for).cloned().collect(),
             warnings: vec![],
             releases,
         }
@@ -82,8 +86,14 @@ impl Listing {
     }
 }
 
+fn listed_for(incident: &Incident) -> i64 {
+    let mut gaps: Vec<f64> =
+        incident.trace.observations.windows(2).map(|pair| (pair[1].at - pair[0].at) as f64).collect();
+    LISTED_FOR.max(median(&mut gaps).unwrap_or_default() as i64 * LISTED_RUNS)
+}
+
 impl Coverage {
-    fn of(history: &History) -> Coverage {
+    fn of(history: &History, wanted: &Scope) -> Coverage {
         let mut runs = vec![0; history.jobs.len()];
         history.runs.iter().for_each(|run| runs[run.job as usize] += 1);
         Coverage {
@@ -94,7 +104,11 @@ impl Coverage {
             jobs: history.jobs.len(),
             runs: history.runs.len(),
             tests: history.tests.len(),
-            too_little_history: runs.iter().all(|&runs| runs < ENOUGH_RUNS),
+            too_little_history: history
+                .jobs
+                .iter()
+                .zip(runs)
+                .all(|(job, runs)| runs < ENOUGH_RUNS || !wanted.contains(job)),
         }
     }
 }

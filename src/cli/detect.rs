@@ -1,11 +1,12 @@
 //! `onset detect`.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
 use super::Exit;
 use super::context::Context;
 use super::output::Output;
 use super::selection::Selection;
+use crate::history::{self, View};
 use crate::model::State;
 use crate::render::IncidentDetail;
 
@@ -36,6 +37,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
+    if args.base_release.is_some() {
+        let base = View { release: args.base_release.clone(), ..View::default() };
+        history::check(&context.snapshot()?, &context.config, &base).context("--base-release")?;
+    }
     let analysis = context.analyse(&args.selection, args.base_release)?;
     let open = if let Some(id) = &args.incident {
         let incident = analysis.incident(id)?.clone();

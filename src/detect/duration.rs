@@ -1,10 +1,13 @@
 //! Slowdowns. A pass is a hit when it takes longer than a cut between its job's usual and slow speeds, so one very
 //! slow run counts for no more than any other slow run.
 
+mod shift;
+
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use self::shift::{RUNS_BEFORE, beyond_noise, clearest_rise};
 use super::episode::Episode;
 use super::index::{Index, runs_in};
 use super::screen::propose;
@@ -15,12 +18,6 @@ use crate::model::{Incident, Kind, Slowdown, TestChange, Timing, words};
 /// The smallest slowdown that is an incident, as a ratio of medians and in seconds.
 const MIN_RATIO: f64 = 1.15;
 const MIN_SECONDS: f64 = 1.0;
-/// The runs in a block, whose median stands for the speed at that time; and in the last one, which is kept short
-/// so that a new slowdown shows early.
-const BLOCK: usize = 9;
-const LAST_BLOCK: usize = 5;
-/// How many of a job's runs before the onset say what was usual.
-const RUNS_BEFORE: usize = 50;
 
 pub fn signal(index: &Index) -> Signal {
     let tests = index.is_step.len();
@@ -58,42 +55,34 @@ fn by_job<'a>(index: &Index, timings: impl Iterator<Item = &'a Timing>) -> BTree
     by_job
 }
 
-/// The usual and the slow speed around one job's largest rise, if it is large enough to matter.
+/// The usual and the slow speed around one job's clearest rise, if it is large enough to matter.
 fn rise(seconds: &[f64]) -> Option<(f64, f64)> {
-    let blocks = seconds
-        .chunks_exact(BLOCK.min(seconds.len() / 3).max(3))
-        .chain(seconds.last_chunk::<LAST_BLOCK>().map(|last| &last[..]));
-    let levels: Vec<f64> =
-        blocks.filter_map(|block| median(&mut block.to_vec())).map(|level| level.max(0.001)).collect();
-    let (mut lowest, mut low, mut high) = (f64::INFINITY, 1.0, 1.0);
-    for &level in &levels {
-        lowest = lowest.min(level);
-        if level / lowest > high / low {
-            (low, high) = (lowest, level);
-        }
-    }
-    // The extremes overstate the rise, so take the middle of the blocks on each side of it.
-    let side = |from: f64, to: f64| {
-        median(&mut levels.iter().copied().filter(|level| (from..=to).contains(level)).collect::<Vec<_>>())
-    };
-    let (usual, slow) = side(low, (low * high).sqrt()).zip(side((low * high).sqrt(), high))?;
-    (slow / usual >= MIN_RATIO.powf(0.75) && high - low >= MIN_SECONDS).then_some((usual, slow))
+    let (usual, slow) = clearest_rise(seconds).map(|(usual, slow)| (usual.max(0.001), slow))?;
+    (slow / usual >= MIN_RATIO.powf(0.75) && slow - usual >= MIN_SECONDS).then_some((usual, slow))
 }
 
 /// Each slow run is set against its own job's earlier median, so that a shift in the mix of jobs is no slowdown.
+/// The cut was chosen to fit these runs, which flatters the search, so the rise must also stand clear of the noise.
 pub fn slowdown(index: &Index, test: u32, episode: &Episode) -> Option<Slowdown> {
     let in_scope = |timing: &&Timing| episode.inside[index.job[timing.run as usize] as usize];
     let timings = || index.history.timings[test as usize].iter().filter(in_scope);
     let earlier = by_job(index, timings().filter(|timing| timing.run < episode.window.start));
-    let usual = |(job, mut seconds): (u32, Vec<f64>)| {
+    let log_ratio = |usual: f64, seconds: f64| (seconds.max(0.001) / usual.max(0.001)).ln();
+    let (mut usual, mut noise) = (BTreeMap::new(), vec![]);
+    for (job, mut seconds) in earlier {
         let recent = seconds.len().saturating_sub(RUNS_BEFORE);
-        Some((job, median(&mut seconds[recent..])?))
-    };
-    let usual: BTreeMap<u32, f64> = earlier.into_iter().filter_map(usual).collect();
+        let middle = median(&mut seconds[recent..])?;
+        usual.insert(job, middle);
+        noise.extend(seconds[recent..].iter().map(|&seconds| log_ratio(middle, seconds)));
+    }
     let beside_usual =
         |timing: &Timing| Some((*usual.get(&index.job[timing.run as usize])?, f64::from(timing.seconds)));
     let (mut before, mut after): (Vec<f64>, Vec<f64>) =
         timings().filter(|timing| episode.covers(index, timing.run)).filter_map(beside_usual).unzip();
+    let rises: Vec<f64> = before.iter().zip(&after).map(|(&usual, &seconds)| log_ratio(usual, seconds)).collect();
+    if !beyond_noise(&noise, &rises) {
+        return None;
+    }
     let later = timings().filter(|timing| episode.recovery.is_some() && timing.run >= episode.window.end);
     let mut later: Vec<f64> =
         later.filter_map(beside_usual).map(|(_, seconds)| seconds).take(after.len().max(RUNS_BEFORE)).collect();
@@ -116,8 +105,12 @@ pub fn finish(mut incident: Incident) -> Option<Incident> {
     incident.tests.sort_by(|a, b| ratio(b).total_cmp(&ratio(a)));
     incident.tests.retain(|test| growth(test) >= MIN_SECONDS && ratio(test) > 1.05);
     let lead = incident.tests.first().filter(|lead| ratio(lead) >= MIN_RATIO)?;
-    let explained =
-        |total: &&TestChange| speeds(total).0 > speeds(lead).0 && (0.6..1.6).contains(&(growth(lead) / growth(total)));
+    // A total grows by as many seconds as its phase, but by a smaller share. Tests that slow alike are just neighbours.
+    let explained = |total: &&TestChange| {
+        speeds(total).0 > speeds(lead).0
+            && (0.6..1.6).contains(&(growth(lead) / growth(total)))
+            && ratio(lead) - 1.0 > 1.1 * (ratio(total) - 1.0)
+    };
     if let Some(total) = incident.tests.iter().rev().find(explained) {
         let (part, whole) = (words::seconds(growth(lead)), words::seconds(growth(total)));
         incident

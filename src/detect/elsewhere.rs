@@ -2,21 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{HOUR, Incident, Interval, words};
+use crate::model::{DAY, Gap, HOUR, Incident, Scope, words};
 
 /// Runs that name a payload are dated by its creation, so one outside event can seem this far apart in two releases.
 const SLACK: i64 = 6 * HOUR;
+/// Two onsets must agree as well as two that could each lie anywhere in the same stretch of this length.
+const VAGUE: i64 = 7 * DAY;
 
 pub fn note_other_releases(incidents: &mut [Incident]) {
     let together = |a: &Incident, b: &Incident| {
-        let overlap = |(a, b): (Interval, Interval)| a.earliest < b.latest + SLACK && b.earliest < a.latest + SLACK;
         let shares_lead =
             |a: &Incident, b: &Incident| b.tests.iter().any(|test| test.name == a.lead() && test.step == b.setup);
         a.release != b.release
             && a.kind == b.kind
             && !b.presubmits
-            && a.onset.zip(b.onset).is_some_and(overlap)
+            && !disjoint(&a.scope, &b.scope)
             && (shares_lead(a, b) || shares_lead(b, a))
+            && coincide(a, b)
     };
     for place in 0..incidents.len() {
         let others =
@@ -29,4 +31,24 @@ pub fn note_other_releases(incidents: &mut [Incident]) {
             incidents[place].also_in = releases.into_iter().collect();
         }
     }
+}
+
+/// Intervals that merely touch, or that are so wide that they overlap by chance, are not one moment.
+fn coincide(a: &Incident, b: &Incident) -> bool {
+    let by_payload = [a, b].iter().flat_map(|incident| &incident.trace.observations).any(|seen| seen.payload.is_some());
+    let slack = if by_payload { SLACK } else { 1 };
+    let density = |gap: &Gap| gap.chance / (gap.to - gap.from + slack) as f64;
+    let shared =
+        |(a, b): (&Gap, &Gap)| (a.to.min(b.to) - a.from.max(b.from) + slack).max(0) as f64 * density(a) * density(b);
+    let pairs = a.trace.onset.iter().flat_map(|gap| b.trace.onset.iter().map(move |other| (gap, other)));
+    pairs.map(shared).sum::<f64>() * VAGUE as f64 >= 1.0
+}
+
+/// No kind of job is in both. The names of jobs and of the releases that they upgrade from differ anyway.
+fn disjoint(a: &Scope, b: &Scope) -> bool {
+    let mut comparable =
+        a.0.iter().filter(|(dimension, _)| ![Scope::JOB, "from_release"].contains(&dimension.as_str()));
+    comparable.any(|(dimension, ours)| {
+        b.0.get(dimension).is_some_and(|theirs| !ours.iter().any(|value| theirs.contains(value)))
+    })
 }

@@ -3,17 +3,20 @@
 use super::episode::Episode;
 use super::group::Group;
 use super::index::{Index, runs_in};
+use super::scopes::Candidate;
 use super::screen::Window;
 use super::signal::{Point, Signal};
 use super::spread::Spread;
 use crate::model::stats::log_sum;
-use crate::model::{Gap, Incident, Kind, Scope};
+use crate::model::{Counts, Gap, Incident, Kind, Scope};
 
 /// The failures that a new test needs, and the full runs that its job must have had without it.
 const MIN_FAILURES: usize = 4;
 const RUNS_WITHOUT: usize = 5;
 /// How often a healthy test fails.
 const HEALTHY: f64 = 0.03;
+/// The log odds against healthy, after the price of choosing it, that a scope narrower than all jobs needs.
+const NARROW: f64 = 20.0;
 /// The log odds at which a streak of passes counts as a recovery.
 const RECOVERED: f64 = 6.0;
 
@@ -49,6 +52,35 @@ fn newcomer(index: &Index, signal: &Signal, test: u32) -> Option<Group> {
         return None;
     }
     let series = signal.series(index, test);
+    let born = series.first()?.run;
+    let narrow = worst_scope(index, &series).and_then(|candidate| {
+        let inside = series.iter().filter(|point| candidate.jobs.binary_search(&point.job).is_ok());
+        failing(index, test, born, inside.copied().collect(), candidate.scope.clone())
+    });
+    narrow.or_else(|| failing(index, test, born, series, Scope::default()))
+}
+
+/// The scope that holds the failures best, if it is clear.
+fn worst_scope<'a>(index: &'a Index, series: &[Point]) -> Option<&'a Candidate> {
+    let mut counts = vec![Counts::default(); index.jobs()];
+    series.iter().for_each(|point| counts[point.job as usize].add(!point.hit));
+    let log_odds = |candidate: &'a Candidate| {
+        let mut total = Counts::default();
+        candidate.jobs.iter().for_each(|&job| total += counts[job as usize]);
+        let (hits, passes) = (f64::from(total.failures()), f64::from(total.passes));
+        let healthy = hits * HEALTHY.ln() + passes * (-HEALTHY).ln_1p();
+        (
+            if hits > HEALTHY * (hits + passes) { fit(hits, hits + passes) - healthy } else { 0.0 }
+                + candidate.log_prior,
+            candidate,
+        )
+    };
+    let (odds, best) = index.scopes.all.iter().map(log_odds).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (odds > NARROW).then_some(best)
+}
+
+/// The group of a test that first ran in run `born`, if it has mostly failed in `series`, its runs in `scope`.
+fn failing(index: &Index, test: u32, born: u32, series: Vec<Point>, scope: Scope) -> Option<Group> {
     let (length, recovery) = until_recovery(index, &series);
     let (broken, first) = (&series[..length], *series.first()?);
     let hits: Vec<u32> = broken.iter().filter(|point| point.hit).map(|point| point.run).collect();
@@ -67,14 +99,14 @@ fn newcomer(index: &Index, signal: &Signal, test: u32) -> Option<Group> {
     let is_new = hits.len() >= MIN_FAILURES
         && hits.len() * 2 > broken.len()
         && failing_from_the_start
-        && jobs().any(|job| full_runs(job, 0..first.run) >= RUNS_WITHOUT)
+        && jobs().any(|job| full_runs(job, 0..born) >= RUNS_WITHOUT)
         && (hits.len() < series.len() || series.len() * 10 >= chances * 8)
-        && !is_renamed(index, test, first.run);
+        && !is_renamed(index, test, born);
     let end = series.get(length).map_or(index.at.len() as u32, |point| point.run);
     is_new.then(move || Group {
         tests: vec![test],
         episode: Episode {
-            scope: Scope::default(),
+            scope,
             chance_inside: vec![],
             window: Window { scope: 0, start: first.run, end },
             onset: Spread::default(),
@@ -101,13 +133,15 @@ fn is_renamed(index: &Index, test: u32, first_run: u32) -> bool {
     alike.into_iter().any(|(other, _)| !runs_in(index.presence(other), 0..first_run).is_empty())
 }
 
+/// The log likelihood of these hits at their own rate.
+fn fit(hits: f64, runs: f64) -> f64 {
+    let rate = (hits + 0.5) / (runs + 1.0);
+    hits * rate.ln() + (runs - hits) * (-rate).ln_1p()
+}
+
 /// How many points come before the test turned healthy, and when it did; all of them if it has not.
 fn until_recovery(index: &Index, series: &[Point]) -> (usize, Option<Spread>) {
     let total = series.iter().filter(|point| point.hit).count() as f64;
-    let fit = |hits: f64, runs: f64| {
-        let rate = (hits + 0.5) / (runs + 1.0);
-        hits * rate.ln() + (runs - hits) * (-rate).ln_1p()
-    };
     let mut hits = 0.0;
     let mut ends: Vec<(usize, f64)> = vec![];
     for (length, pair) in (1..).zip(series.windows(2)) {

@@ -12,6 +12,7 @@ use crate::model::{Counts, DimensionFinding, Relevance, Scope, UNKNOWN, ValueCou
 const SURE: f64 = 3.0;
 /// A value counts as affected even if the cause strikes it this much less often than the rest.
 const MILDER: f64 = 0.5;
+const FROM_RELEASE: &str = "from_release";
 
 #[derive(Clone, Copy, Default)]
 struct Sample {
@@ -58,6 +59,13 @@ pub fn findings(index: &Index, episode: &Episode, series: &[Point]) -> Vec<Dimen
         (values.len() > 1).then(|| judge(dimension, chosen.is_some(), &values))
     };
     let mut findings: Vec<DimensionFinding> = dimensions.into_iter().filter_map(finding).collect();
+    // The release that an upgrade starts from only repeats `upgrade`, unless it tells upgrades apart.
+    let tells_upgrades_apart = |finding: &DimensionFinding| {
+        [true, false].iter().all(|&affected| finding.those(Some(affected)).iter().any(|&value| value != "none"))
+    };
+    findings.retain(|finding| {
+        finding.dimension != FROM_RELEASE || episode.scope.0.contains_key(FROM_RELEASE) || tells_upgrades_apart(finding)
+    });
     findings.sort_by_key(|finding| finding.relevance as u8);
     findings
 }
@@ -73,25 +81,21 @@ fn judge(dimension: &str, in_scope: bool, samples: &BTreeMap<&str, Sample>) -> D
             _ => None,
         },
     };
-    let values: Vec<ValueCounts> = samples.iter().map(count).collect();
-    let those = |affected| -> Vec<&str> {
-        values.iter().filter(|value| value.affected == affected).map(|value| &*value.value).collect()
-    };
-    let (hit, spared, unsure) = (those(Some(true)), those(Some(false)), those(None));
-    let (relevance, mut text) = if !hit.is_empty() && !spared.is_empty() {
-        let verb = if in_scope { "matters" } else { "may matter" };
-        (Relevance::Matters, format!("{dimension} {verb}: seen on {}, not on {}", hit.join(", "), spared.join(", ")))
-    } else if hit.len() > 1 && hit.contains(&"none") {
-        (Relevance::DoesNotMatter, format!("{dimension} does not matter: seen with and without {dimension}"))
+    let values = samples.iter().map(count).collect();
+    let finding =
+        DimensionFinding { dimension: dimension.into(), relevance: Relevance::TooFewRuns, text: String::new(), values };
+    let [hit, spared, unsure] = [Some(true), Some(false), None].map(|affected| finding.those(affected));
+    let (relevance, verb) = if !hit.is_empty() && !spared.is_empty() {
+        (Relevance::Matters, if in_scope { " matters" } else { " may matter" })
     } else if hit.iter().filter(|&&value| value != UNKNOWN).count() > 1 || (hit.len() > 1 && unsure.is_empty()) {
-        (Relevance::DoesNotMatter, format!("{dimension} does not matter: seen on {}", hit.join(", ")))
-    } else if hit.is_empty() {
-        (Relevance::TooFewRuns, format!("{dimension}: not established"))
+        (Relevance::DoesNotMatter, " does not matter")
     } else {
-        (Relevance::TooFewRuns, format!("{dimension}: seen on {}", hit.join(", ")))
+        (Relevance::TooFewRuns, "")
     };
+    let mut text = format!("{dimension}{verb}: ");
+    text += &if hit.is_empty() { "not established".into() } else { finding.contrast() };
     if !unsure.is_empty() {
-        text += &format!("; too few runs to tell on {}", unsure.join(", "));
+        text += &format!("; too few runs to tell {}", finding.phrase(None));
     }
-    DimensionFinding { dimension: dimension.to_owned(), relevance, text, values }
+    DimensionFinding { relevance, text, ..finding }
 }

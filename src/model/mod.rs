@@ -1,5 +1,6 @@
 //! Plain types that every other module shares.
 
+mod finding;
 mod history;
 mod incident;
 mod payload;

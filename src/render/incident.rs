@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Column, Document, Render, Table, Text};
-use crate::model::{Incident, Interval, Relevance, State, TestChange, words};
+use super::{Column, Document, Render, Table, Text, incident_variants};
+use crate::model::{Incident, Interval, Kind, State, TestChange, words};
 
 /// How much of an incident's lists a summary shows.
 struct Limits {
@@ -12,12 +12,19 @@ struct Limits {
     suspects: usize,
     messages: usize,
     examples: usize,
+    variants: usize,
     message_chars: usize,
 }
 
-const SUMMARY: Limits = Limits { tests: 4, suspects: 20, messages: 2, examples: 1, message_chars: 200 };
-const WHOLE: Limits =
-    Limits { tests: usize::MAX, suspects: usize::MAX, messages: usize::MAX, examples: usize::MAX, message_chars: 600 };
+const SUMMARY: Limits = Limits { tests: 4, suspects: 20, messages: 2, examples: 1, variants: 4, message_chars: 200 };
+const WHOLE: Limits = Limits {
+    tests: usize::MAX,
+    suspects: usize::MAX,
+    messages: usize::MAX,
+    examples: usize::MAX,
+    variants: usize::MAX,
+    message_chars: 600,
+};
 
 /// The result of `onset detect ID`.
 #[derive(Serialize, JsonSchema)]
@@ -50,7 +57,19 @@ pub(super) fn kind(incident: &Incident) -> &'static str {
 pub(super) fn rates(test: &TestChange) -> String {
     match test.duration {
         Some(slowdown) => format!("{} → {}", words::seconds(slowdown.before_s), words::seconds(slowdown.after_s)),
+        None if test.before.runs == 0 => format!("new → {}", words::rate(test.after)),
         None => format!("{} → {}", words::rate(test.before), words::rate(test.after)),
+    }
+}
+
+/// What the kind means, where the numbers alone would mislead.
+fn meaning(incident: &Incident) -> Option<&'static str> {
+    match incident.kind {
+        Kind::PassRate => incident.setup.then_some("A step or install fails with no failing test under it."),
+        Kind::FlakeRate => Some("It more often passes only on retry. The rates are of first-try passes."),
+        Kind::Duration => Some("It got slower. The times are medians of clean passes."),
+        Kind::BelowBaseline => Some("It has been worse than in the base release since this release's first run."),
+        Kind::NewTest => Some("It has no past and mostly fails. If it was renamed, say so in [renames]."),
     }
 }
 
@@ -68,7 +87,7 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
             + state(incident.state)
             + format!(" {}: {}", kind(incident), incident.lead()),
     );
-    let mut fields: Vec<(&str, Text)> = vec![];
+    let mut fields: Vec<(&str, Text)> = Vec::from_iter(meaning(incident).map(|meaning| ("What", meaning.into())));
     let release = incident.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
     fields.push((
         "Where",
@@ -83,9 +102,8 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     for payload in &incident.payloads {
         fields.push(("Payload", format!("{} ({})", payload.name, words::percent(payload.probability)).into()));
     }
-    let (unsure, told): (Vec<_>, Vec<_>) =
-        incident.variants.iter().partition(|finding| finding.relevance == Relevance::TooFewRuns);
-    fields.extend(told.into_iter().chain(unsure).map(|finding| ("Variants", finding.text.as_str().into())));
+    fields
+        .extend(incident_variants::lines(incident, limits.variants).into_iter().map(|(key, text)| (key, text.into())));
     for message in incident.messages.iter().take(limits.messages) {
         let age = if message.new { "new" } else { "seen before" };
         let text = words::excerpt(
@@ -110,14 +128,17 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
             .map(|(key, text)| (if std::mem::replace(&mut previous, key) == key { "" } else { key }, text)),
     );
 
+    let [before, after] =
+        if incident.kind == Kind::BelowBaseline { ["Base", "This release"] } else { ["Before", "After"] };
     let mut tests =
-        Table::new([Column::number("Before"), Column::number("After"), Column::number("p"), Column::name("Test")]);
+        Table::new([Column::number(before), Column::number(after), Column::number("p"), Column::name("Test")]);
     for test in incident.tests.iter().take(limits.tests) {
         let (before, after) = match test.duration {
             Some(slowdown) => (words::seconds(slowdown.before_s), words::seconds(slowdown.after_s)),
             None => (words::rate_of(test.before), words::rate_of(test.after)),
         };
-        tests.row([before, after, words::p_value(test.p_value), test.name.clone()]);
+        let p = if test.before.runs == 0 { "-".into() } else { words::p_value(test.p_value) };
+        tests.row([before, after, p, test.name.clone()]);
     }
     document.table(tests);
     more(document, incident.tests.len(), limits.tests, "test", &format!("onset detect {}", incident.id));

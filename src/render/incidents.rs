@@ -36,8 +36,16 @@ impl Render for Listing {
             document
                 .heading(format!("Incidents: {}", counts.join(", ")))
                 .table(overview(&self.incidents, self.releases.len() > 1));
+        } else if !self.watching.is_empty() {
+            let signs = words::count(self.watching.len(), "weak sign");
+            document.paragraph(Text::warning(format!("No incidents yet, but {signs} to watch.")));
         } else if self.releases.iter().any(|release| !release.too_little_history) {
-            document.paragraph(Text::good("No incidents."));
+            let young = self.releases.iter().any(|release| release.too_little_history);
+            document.paragraph(Text::good(if young {
+                "No incidents where there is enough history."
+            } else {
+                "No incidents."
+            }));
         }
         let described = self.incidents.len().min(DESCRIBED);
         self.incidents[..described].iter().for_each(|incident| describe(incident, &mut document));

@@ -6,6 +6,7 @@ mod csv;
 mod document;
 mod fit;
 mod incident;
+mod incident_variants;
 mod incidents;
 mod ingest;
 mod markdown;

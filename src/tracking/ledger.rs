@@ -15,7 +15,6 @@ const TESTS: usize = 30;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Known {
     id: String,
-    aliases: Vec<String>,
     first_seen: Time,
     release: Option<String>,
     kind: Kind,
@@ -36,43 +35,39 @@ impl Ledger {
     /// Gives each incident its id, and learns the new ones as first seen at `now(incident)`.
     pub fn identify(&mut self, incidents: &mut [Incident], now: impl Fn(&Incident) -> Time) {
         let heirs = self.heirs(incidents);
-        let mut taken: FxHashSet<String> =
-            self.incidents.iter().flat_map(|known| known.aliases.iter().chain([&known.id])).cloned().collect();
-        let mut merged = vec![false; self.incidents.len()];
-        for (incident, forebears) in incidents.iter_mut().zip(heirs) {
-            let mut known = Known {
+        let mut taken: FxHashSet<String> = self.incidents.iter().map(|known| known.id.clone()).collect();
+        for (incident, mut forebears) in incidents.iter_mut().zip(heirs) {
+            let leading = incident.tests.iter().filter(|test| test.step == incident.setup).take(TESTS);
+            let mut seen = Known {
                 id: String::new(),
-                aliases: vec![],
                 first_seen: now(incident),
                 release: incident.release.clone(),
                 kind: incident.kind,
                 runs: failed_runs(incident).take(RUNS).map(|(job, id)| (job.to_owned(), id.to_owned())).collect(),
-                tests: incident
-                    .tests
-                    .iter()
-                    .filter(|test| test.step == incident.setup)
-                    .take(TESTS)
-                    .map(|test| test.name.clone())
-                    .collect(),
+                tests: leading.map(|test| test.name.clone()).collect(),
             };
-            if let Some((&oldest, others)) = forebears.split_first() {
-                let Known { id, aliases, first_seen, .. } = self.incidents[oldest].clone();
-                known = Known { id, aliases, first_seen, ..known };
-                for &other in others {
-                    merged[other] = true;
-                    known
-                        .aliases
-                        .extend([&self.incidents[other].id].into_iter().chain(&self.incidents[other].aliases).cloned());
+            match forebears[..] {
+                [] => {
+                    seen.id = fresh_id(&seen, &mut taken);
+                    forebears.push(self.incidents.len());
+                    self.incidents.push(seen);
                 }
-                self.incidents[oldest] = known.clone();
-            } else {
-                known.id = fresh_id(&known, &mut taken);
-                self.incidents.push(known.clone());
+                [only] => (self.incidents[only].runs, self.incidents[only].tests) = (seen.runs, seen.tests),
+                // Merged incidents keep their own marks, so that each gets its id back if they part again.
+                _ => {
+                    let failed: FxHashSet<_> = failed_runs(incident).collect();
+                    for &age in &forebears {
+                        let runs = &mut self.incidents[age].runs;
+                        if runs.iter().filter(|(job, id)| failed.contains(&(&**job, &**id))).count() * 2 <= runs.len() {
+                            runs.clone_from(&seen.runs);
+                        }
+                    }
+                }
             }
-            (incident.id, incident.aliases, incident.first_seen) = (known.id, known.aliases, Some(known.first_seen));
+            let oldest = &self.incidents[forebears[0]];
+            (incident.id, incident.first_seen) = (oldest.id.clone(), Some(oldest.first_seen));
+            incident.aliases = forebears[1..].iter().map(|&age| self.incidents[age].id.clone()).collect();
         }
-        let mut merged = merged.into_iter();
-        self.incidents.retain(|_| merged.next() != Some(true));
     }
 
     /// For each incident, the known ones that have more in common with it than with any other, oldest first.
@@ -160,13 +155,21 @@ mod tests {
     }
 
     #[test]
-    fn in_a_merge_the_older_id_wins_and_in_a_split_the_lead_keeps_it() {
+    fn in_a_merge_the_older_id_wins_until_they_part_again() {
         let mut ledger = Ledger::default();
         let [old] = night(&mut ledger, 1, [incident(&["a"], 0..5)]);
         let [young, _] = night(&mut ledger, 2, [incident(&["b"], 2..8), incident(&["a"], 0..8)]);
         let [both] = night(&mut ledger, 3, [incident(&["b", "a", "c"], 0..9)]);
-        assert_eq!((&both.id, &both.aliases), (&old.id, &vec![young.id]));
-        let [rest, lead] = night(&mut ledger, 4, [incident(&["a", "c"], 0..9), incident(&["b"], 0..9)]);
+        assert_eq!((&both.id, &both.aliases), (&old.id, &vec![young.id.clone()]));
+        let [a, b] = night(&mut ledger, 4, [incident(&["a", "c"], 0..9), incident(&["b"], 0..9)]);
+        assert_eq!((a.id, a.aliases, b.id), (old.id, vec![], young.id));
+    }
+
+    #[test]
+    fn in_a_split_the_lead_keeps_the_id() {
+        let mut ledger = Ledger::default();
+        let [old] = night(&mut ledger, 1, [incident(&["b", "a", "c"], 0..9)]);
+        let [rest, lead] = night(&mut ledger, 2, [incident(&["a", "c"], 0..9), incident(&["b"], 0..9)]);
         assert_eq!(lead.id, old.id);
         assert_ne!(rest.id, old.id);
     }

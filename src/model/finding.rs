@@ -1,0 +1,41 @@
+//! How a finding about a variant dimension is worded.
+
+use super::{DimensionFinding, UNKNOWN, words};
+
+/// The values that stand for the lack of a feature, and the one that stands for having it.
+const WITHOUT: [&str; 2] = ["none", "no"];
+const WITH: &str = "yes";
+
+impl DimensionFinding {
+    /// The values that are affected, that are spared, or (`None`) that have too few runs to tell.
+    pub fn those(&self, affected: Option<bool>) -> Vec<&str> {
+        self.values.iter().filter(|value| value.affected == affected).map(|value| &*value.value).collect()
+    }
+
+    /// The same as `on aws and gcp`, `without fips` or `with and without upgrade`; with `or` unless they are affected.
+    pub fn phrase(&self, affected: Option<bool>) -> String {
+        let (dimension, joint) = (&self.dimension, if affected == Some(true) { "and" } else { "or" });
+        let (without, mut named): (Vec<_>, Vec<_>) =
+            self.those(affected).into_iter().partition(|value| WITHOUT.contains(value));
+        if let Some(place) = named.iter().position(|&value| value == UNKNOWN) {
+            named.remove(place);
+            named.push("other jobs");
+        }
+        let on = format!("on {}", words::list(&named, joint));
+        match (&named[..], without.is_empty()) {
+            ([], _) => format!("without {dimension}"),
+            ([WITH], true) => format!("with {dimension}"),
+            (_, true) => on,
+            (_, false) if named == [WITH] || (affected == Some(true) && self.those(Some(false)).is_empty()) => {
+                format!("with {joint} without {dimension}")
+            }
+            (_, false) => format!("{on} {joint} without {dimension}"),
+        }
+    }
+
+    /// `seen on gcp, not on aws or azure`.
+    pub fn contrast(&self) -> String {
+        let spared = (!self.those(Some(false)).is_empty()).then(|| format!(", not {}", self.phrase(Some(false))));
+        format!("seen {}{}", self.phrase(Some(true)), spared.unwrap_or_default())
+    }
+}

@@ -1,0 +1,38 @@
+//! An incident's variants in a few lines: those that matter, those that do not, and those with too few runs.
+
+use crate::model::{DimensionFinding, Incident, Relevance, UNKNOWN};
+
+/// Keys and their texts. A line has at most `limit` entries.
+pub(super) fn lines(incident: &Incident, limit: usize) -> Vec<(&'static str, String)> {
+    let with = |relevance| incident.variants.iter().filter(move |finding| finding.relevance == relevance);
+    let contrast = |finding: &DimensionFinding| format!("{}: {}", finding.dimension, finding.contrast());
+    let (sure, possible): (Vec<_>, Vec<_>) =
+        with(Relevance::Matters).partition(|finding| incident.scope.0.contains_key(&finding.dimension));
+    let mut lines: Vec<_> = sure.into_iter().map(|finding| ("Matters", contrast(finding))).collect();
+
+    let mut idle: Vec<String> = with(Relevance::DoesNotMatter)
+        .map(|finding| match finding.phrase(Some(true)) {
+            phrase if phrase.starts_with("on ") => format!("{} (seen {phrase})", finding.dimension),
+            phrase => format!("seen {phrase}"),
+        })
+        .collect();
+    // What people ask first, such as "is an upgrade needed?", must survive the limit.
+    idle.sort_by_key(|entry| !entry.starts_with("seen "));
+    let unsure = incident.variants.iter().filter_map(|finding| {
+        let mut values = finding.those(None);
+        values.retain(|&value| value != UNKNOWN);
+        (!values.is_empty()).then(|| format!("{}={}", finding.dimension, values.join(",")))
+    });
+    for (key, mut entries) in [
+        ("May matter", possible.into_iter().map(contrast).collect()),
+        ("Does not matter", idle),
+        ("Too few runs", unsure.collect()),
+    ] {
+        if entries.len() > limit.saturating_add(1) {
+            let hidden = entries.split_off(limit).len();
+            entries.push(format!("{hidden} more"));
+        }
+        lines.extend((!entries.is_empty()).then(|| (key, entries.join("; "))));
+    }
+    lines
+}
