@@ -6,10 +6,12 @@ use anyhow::{Context as _, Result, bail};
 use tempfile::TempDir;
 
 use super::context::Context;
-use super::{Exit, detect, output};
+use super::selection::Selection;
+use super::{Exit, output};
+use crate::analysis::Listing;
 use crate::config::Config;
 use crate::model::words;
-use crate::render::Document;
+use crate::render::{Document, Render};
 use crate::{demo, ingest};
 
 const FOLDER: &str = "onset-demo";
@@ -63,17 +65,24 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         lake.path().display()
     );
     output::show(Document::default().paragraph(synthetic).paragraph(""))?;
-    let exit = detect::run(detect::Args::default(), context)?;
-    let mut ending = Document::default();
-    output::show(ending.paragraph("").heading("Try next").bullets(next_commands(lake.path())))?;
-    Ok(exit)
+    // The story has fixed dates, so unlike `onset detect` this does not warn of their age.
+    let listing = Listing::new(&context.analyse(&Selection::default(), None)?, None, &[], false);
+    let worst = listing.incidents.first().map(|incident| &*incident.id);
+    output::show(listing.document().heading("Try next").bullets(next_commands(lake.path(), worst)))?;
+    Ok(Exit::Done)
 }
 
-fn next_commands(lake: &Path) -> [String; 3] {
+fn next_commands(lake: &Path, incident: Option<&str>) -> Vec<String> {
     let mut lake = lake.display().to_string();
     if !lake.chars().all(|c| c.is_alphanumeric() || "/\\:._-".contains(c)) {
         lake = format!("'{}'", lake.replace('\'', r"'\''"));
     }
-    ["rates --test 'create sandboxes' --by platform,network", "changes --from 2023-04-04 --to 2023-04-05", "status"]
-        .map(|command| format!("onset --lake {lake} {command}"))
+    let others = [
+        "rates --test 'create sandboxes' --by platform,network",
+        "changes --from 2023-04-04 --to 2023-04-05",
+        "backtest",
+        "status",
+    ];
+    let commands = incident.map(|id| format!("detect {id}")).into_iter().chain(others.map(String::from));
+    commands.map(|command| format!("onset --lake {lake} {command}")).collect()
 }

@@ -11,10 +11,11 @@ use crate::model::State;
 use crate::render::IncidentDetail;
 
 /// List the incidents, worst first: what broke, where, since when, and what merged then
-#[derive(Default, clap::Args)]
+#[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   onset detect
+  onset detect 3f9a1c
   onset detect --release 4.14 --variant platform=gcp --format json
   onset detect --as-of 2023-04-05T06:00Z --fail-on-regression")]
 pub struct Args {

@@ -75,7 +75,7 @@ fn add(holding: &mut Holding, StoredRun { run, passes, failures, flakes, skips, 
     holding.runs += 1;
     holding.unfinished_runs += u64::from(run.state != RunState::Finished);
     holding.presubmit_runs += u64::from(run.pr.is_some());
-    holding.results += passes + failures + flakes + skips;
+    holding.results += passes + failures + flakes;
     holding.passes += passes;
     holding.failures += failures;
     holding.flakes += flakes;

@@ -6,7 +6,7 @@ use super::bayes::lift;
 use super::episode::Episode;
 use super::index::Index;
 use super::signal::Point;
-use crate::model::{Counts, DimensionFinding, Relevance, Scope, UNKNOWN, ValueCounts};
+use crate::model::{Counts, DimensionFinding, Job, Relevance, Scope, UNKNOWN, ValueCounts};
 
 /// The log odds, 20 to 1, at which a value counts as affected or as spared.
 const SURE: f64 = 3.0;
@@ -20,6 +20,18 @@ struct Sample {
     after: Counts,
     /// For the full severity, and a milder one, against no change.
     log_odds: [f64; 2],
+}
+
+impl Sample {
+    fn ran(&self) -> bool {
+        self.before.runs + self.after.runs > 0
+    }
+
+    fn add(&mut self, other: &Sample) {
+        self.before += other.before;
+        self.after += other.after;
+        self.log_odds = [0, 1].map(|severity| self.log_odds[severity] + other.log_odds[severity]);
+    }
 }
 
 pub fn findings(index: &Index, episode: &Episode, series: &[Point]) -> Vec<DimensionFinding> {
@@ -43,18 +55,11 @@ pub fn findings(index: &Index, episode: &Episode, series: &[Point]) -> Vec<Dimen
         let mut rest = episode.scope.clone();
         let chosen = rest.0.remove(dimension);
         let mut values: BTreeMap<&str, Sample> = BTreeMap::new();
-        for (job, sample) in jobs
-            .iter()
-            .zip(&samples)
-            .filter(|(job, sample)| sample.before.runs + sample.after.runs > 0 && rest.contains(job))
-        {
+        for (job, sample) in jobs.iter().zip(&samples).filter(|(job, sample)| sample.ran() && rest.contains(job)) {
             let named = chosen.as_ref().is_some_and(|names| names.contains(&job.name));
             let value =
                 job.variants.get(dimension).map_or(if named { &job.name } else { "other jobs" }, String::as_str);
-            let total = values.entry(value).or_default();
-            total.before += sample.before;
-            total.after += sample.after;
-            total.log_odds = [total.log_odds[0] + sample.log_odds[0], total.log_odds[1] + sample.log_odds[1]];
+            values.entry(value).or_default().add(sample);
         }
         (values.len() > 1).then(|| judge(dimension, chosen.is_some(), &values))
     };
@@ -66,8 +71,41 @@ pub fn findings(index: &Index, episode: &Episode, series: &[Point]) -> Vec<Dimen
     findings.retain(|finding| {
         finding.dimension != FROM_RELEASE || episode.scope.0.contains_key(FROM_RELEASE) || tells_upgrades_apart(finding)
     });
+    if let Some(confined) = confinement(jobs, &samples, &episode.scope).filter(|_| !by_name) {
+        let same = |finding: &DimensionFinding| finding.dimension == confined.dimension;
+        if !findings.iter().any(|finding| same(finding) && finding.relevance == Relevance::Matters) {
+            findings.retain(|finding| !same(finding));
+            findings.push(confined);
+        }
+    }
     findings.sort_by_key(|finding| finding.relevance as u8);
     findings
+}
+
+/// The dimension that best tells the jobs in scope that run the tests from those that never do, if those are many.
+fn confinement(jobs: &[Job], samples: &[Sample], scope: &Scope) -> Option<DimensionFinding> {
+    let inside: Vec<_> = jobs.iter().zip(samples).filter(|(job, _)| scope.contains(job)).collect();
+    let by_value = |dimension: &str| {
+        let mut values: BTreeMap<&str, Sample> = BTreeMap::new();
+        for (job, sample) in &inside {
+            values.entry(job.variants.get(dimension).map_or(UNKNOWN, String::as_str)).or_default().add(sample);
+        }
+        values
+    };
+    let left_out = |dimension: &&String| {
+        let values = by_value(dimension);
+        inside
+            .iter()
+            .filter_map(|(job, _)| job.variants.get(*dimension))
+            .filter(|value| !values[value.as_str()].ran())
+            .count()
+    };
+    let dimensions = jobs.first()?.variants.keys().filter(|dimension| *dimension != FROM_RELEASE);
+    let dimension = dimensions.max_by_key(left_out).filter(|dimension| left_out(dimension) * 4 >= inside.len())?;
+    let finding = judge(dimension, false, &by_value(dimension));
+    let text = format!("{dimension}: the test only runs {}", finding.where_it_runs());
+    let several = inside.iter().filter(|(_, sample)| sample.ran()).count() > 1;
+    several.then_some(DimensionFinding { relevance: Relevance::OnlyRunsThere, text, ..finding })
 }
 
 fn judge(dimension: &str, in_scope: bool, samples: &BTreeMap<&str, Sample>) -> DimensionFinding {

@@ -1,6 +1,6 @@
 //! How a finding about a variant dimension is worded.
 
-use super::{DimensionFinding, UNKNOWN, words};
+use super::{DimensionFinding, UNKNOWN, ValueCounts, words};
 
 /// The values that stand for the lack of a feature, and the one that stands for having it.
 const WITHOUT: [&str; 2] = ["none", "no"];
@@ -30,6 +30,19 @@ impl DimensionFinding {
                 format!("with {joint} without {dimension}")
             }
             (_, false) => format!("{on} {joint} without {dimension}"),
+        }
+    }
+
+    /// The values with which the tests have run, as `with upgrade`, `without fips` or `on aws and gcp`.
+    pub fn where_it_runs(&self) -> String {
+        let mut ran = self.clone();
+        ran.values.retain(|value| value.before.runs + value.after.runs > 0);
+        ran.values.iter_mut().for_each(|value| value.affected = Some(true));
+        let is_without = |value: &ValueCounts| WITHOUT.contains(&&*value.value);
+        if self.values.iter().all(|value| is_without(value) == (value.before.runs + value.after.runs == 0)) {
+            format!("with {}", self.dimension)
+        } else {
+            ran.phrase(Some(true))
         }
     }
 

@@ -155,6 +155,8 @@ pub struct Suspect {
 #[serde(rename_all = "kebab-case")]
 pub enum Relevance {
     Matters,
+    /// The tests never ran with the other values, so those say nothing.
+    OnlyRunsThere,
     DoesNotMatter,
     TooFewRuns,
 }
@@ -276,6 +278,7 @@ pub struct Incident {
     pub messages: Vec<Message>,
     /// The first and the newest runs that show it.
     pub examples: Vec<Example>,
+    /// The likeliest first.
     pub payloads: Vec<PayloadOdds>,
     /// Every change in the onset window, most likely first.
     pub suspects: Vec<Suspect>,
@@ -303,14 +306,6 @@ impl Incident {
             self.onset.is_none_or(|onset| seen.at >= onset.estimate)
                 && self.recovery.is_none_or(|recovery| seen.at < recovery.estimate)
         })
-    }
-
-    /// The scope in words. Where only one job runs the tests, "all jobs" would mislead.
-    pub fn place(&self) -> String {
-        match &self.jobs[..] {
-            [job] if self.scope.0.is_empty() => job.clone(),
-            _ => self.scope.to_string(),
-        }
     }
 
     /// The test that tells most.

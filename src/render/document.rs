@@ -63,6 +63,7 @@ pub(super) enum Content {
     Number,
     Name,
     Prose,
+    Caption,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,6 +91,11 @@ impl Column {
     /// Sentences, wrapped if need be.
     pub fn prose(title: impl Into<String>) -> Column {
         Column { title: title.into(), content: Content::Prose }
+    }
+
+    /// A last column that is wrapped if need be, and goes under its row where there is little room beside it.
+    pub fn caption(title: impl Into<String>) -> Column {
+        Column { title: title.into(), content: Content::Caption }
     }
 }
 

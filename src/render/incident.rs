@@ -4,11 +4,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Column, Document, Render, Table, Text, incident_variants};
-use crate::model::{Incident, Interval, Kind, State, TestChange, words};
+use crate::model::{Incident, Interval, Kind, Relevance, State, TestChange, words};
 
 /// How much of an incident's lists a summary shows.
 struct Limits {
     tests: usize,
+    payloads: usize,
     suspects: usize,
     messages: usize,
     examples: usize,
@@ -16,9 +17,11 @@ struct Limits {
     message_chars: usize,
 }
 
-const SUMMARY: Limits = Limits { tests: 4, suspects: 20, messages: 2, examples: 1, variants: 4, message_chars: 200 };
+const SUMMARY: Limits =
+    Limits { tests: 4, payloads: 3, suspects: 20, messages: 2, examples: 1, variants: 4, message_chars: 200 };
 const WHOLE: Limits = Limits {
     tests: usize::MAX,
+    payloads: usize::MAX,
     suspects: usize::MAX,
     messages: usize::MAX,
     examples: usize::MAX,
@@ -53,12 +56,23 @@ pub(super) fn kind(incident: &Incident) -> &'static str {
     if incident.setup { "set-up" } else { incident.kind.name() }
 }
 
-/// `85% → 3%`, or `10 min → 15 min`.
-pub(super) fn rates(test: &TestChange) -> String {
+/// `85% → 3%`, or `+5 min`.
+pub(super) fn change(test: &TestChange) -> String {
     match test.duration {
-        Some(slowdown) => format!("{} → {}", words::seconds(slowdown.before_s), words::seconds(slowdown.after_s)),
+        Some(slowdown) => format!("+{}", words::seconds(slowdown.after_s - slowdown.before_s)),
         None if test.before.runs == 0 => format!("new → {}", words::rate(test.after)),
         None => format!("{} → {}", words::rate(test.before), words::rate(test.after)),
+    }
+}
+
+/// The scope in words. "All jobs" would mislead where only some of them run the tests.
+pub(super) fn place(incident: &Incident) -> String {
+    let confined = incident.variants.iter().find(|finding| finding.relevance == Relevance::OnlyRunsThere);
+    match (&incident.jobs[..], confined) {
+        _ if !incident.scope.0.is_empty() => incident.scope.to_string(),
+        ([job], _) => job.clone(),
+        (_, Some(finding)) => format!("all jobs {}", finding.where_it_runs()),
+        (_, None) => incident.scope.to_string(),
     }
 }
 
@@ -73,7 +87,7 @@ fn meaning(incident: &Incident) -> Option<&'static str> {
     }
 }
 
-pub(super) fn interval(interval: Interval) -> String {
+fn interval(interval: Interval) -> String {
     format!("after {}, by {} UTC", interval.earliest, interval.latest)
 }
 
@@ -89,19 +103,18 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     );
     let mut fields: Vec<(&str, Text)> = Vec::from_iter(meaning(incident).map(|meaning| ("What", meaning.into())));
     let release = incident.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
-    fields.push((
-        "Where",
-        format!("{} ({}{release})", incident.place(), words::count(incident.jobs.len(), "job")).into(),
-    ));
+    let jobs = words::count(incident.jobs.len(), "job");
+    fields.push(match incident.jobs.len() {
+        2.. if incident.scope.0.is_empty() => ("Where", format!("all {jobs}{release} that run the test").into()),
+        _ => ("Where", format!("{} ({jobs}{release})", place(incident)).into()),
+    });
     fields.extend(incident.onset.map(|onset| ("Began", interval(onset).into())));
     fields.extend(incident.recovery.map(|recovery| ("Recovered", interval(recovery).into())));
     fields.extend(
         (incident.state == State::Stale)
             .then(|| ("Last ran", format!("{} UTC, still broken", incident.last_run).into())),
     );
-    for payload in &incident.payloads {
-        fields.push(("Payload", format!("{} ({})", payload.name, words::percent(payload.probability)).into()));
-    }
+    fields.extend(payloads(incident, limits.payloads).into_iter().map(|line| ("Payload", line)));
     fields
         .extend(incident_variants::lines(incident, limits.variants).into_iter().map(|(key, text)| (key, text.into())));
     for message in incident.messages.iter().take(limits.messages) {
@@ -131,7 +144,7 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     let [before, after] =
         if incident.kind == Kind::BelowBaseline { ["Base", "This release"] } else { ["Before", "After"] };
     let mut tests =
-        Table::new([Column::number(before), Column::number(after), Column::number("p"), Column::name("Test")]);
+        Table::new([Column::number(before), Column::number(after), Column::number("p"), Column::prose("Test")]);
     for test in incident.tests.iter().take(limits.tests) {
         let (before, after) = match test.duration {
             Some(slowdown) => (words::seconds(slowdown.before_s), words::seconds(slowdown.after_s)),
@@ -152,6 +165,23 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     }
     document.table(suspects);
     more(document, incident.suspects.len(), limits.suspects, "change", &format!("onset detect {}", incident.id));
+}
+
+/// The likeliest payloads, and what chance the others have together.
+fn payloads(incident: &Incident, limit: usize) -> Vec<Text> {
+    // No payload in the window is ruled out, however its chance was rounded.
+    let chance = |probability: f64| words::percent(probability.max(f64::MIN_POSITIVE));
+    let all = incident.payloads.len();
+    let (likely, others) = incident.payloads.split_at(if all.saturating_sub(limit) > 1 { limit } else { all });
+    let rest = (!others.is_empty()).then(|| {
+        let together = chance(others.iter().map(|payload| payload.probability).sum());
+        Text::dim(format!("or one of {} more ({together})", others.len()))
+    });
+    likely
+        .iter()
+        .map(|payload| format!("{} ({})", payload.name, chance(payload.probability)).into())
+        .chain(rest)
+        .collect()
 }
 
 fn more(document: &mut Document, total: usize, shown: usize, noun: &str, command: &str) {

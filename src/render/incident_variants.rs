@@ -9,6 +9,8 @@ pub(super) fn lines(incident: &Incident, limit: usize) -> Vec<(&'static str, Str
     let (sure, possible): (Vec<_>, Vec<_>) =
         with(Relevance::Matters).partition(|finding| incident.scope.0.contains_key(&finding.dimension));
     let mut lines: Vec<_> = sure.into_iter().map(|finding| ("Matters", contrast(finding))).collect();
+    let confined = |finding: &DimensionFinding| format!("jobs {}: the test only runs there", finding.where_it_runs());
+    lines.extend(with(Relevance::OnlyRunsThere).map(|finding| ("Limited to", confined(finding))));
 
     let mut idle: Vec<String> = with(Relevance::DoesNotMatter)
         .map(|finding| match finding.phrase(Some(true)) {
@@ -19,8 +21,9 @@ pub(super) fn lines(incident: &Incident, limit: usize) -> Vec<(&'static str, Str
     // What people ask first, such as "is an upgrade needed?", must survive the limit.
     idle.sort_by_key(|entry| !entry.starts_with("seen "));
     let unsure = incident.variants.iter().filter_map(|finding| {
-        let mut values = finding.those(None);
-        values.retain(|&value| value != UNKNOWN);
+        let ran = finding.values.iter().filter(|value| value.before.runs + value.after.runs > 0);
+        let unsure = ran.filter(|value| value.affected.is_none() && value.value != UNKNOWN);
+        let values: Vec<&str> = unsure.map(|value| &*value.value).collect();
         (!values.is_empty()).then(|| format!("{}={}", finding.dimension, values.join(",")))
     });
     for (key, mut entries) in [

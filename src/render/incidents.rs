@@ -1,6 +1,6 @@
-//! The result of `onset detect`: a table of the incidents, then each open one in full.
+//! The result of `onset detect`: a table of the incidents, then the first few in words.
 
-use super::incident::{describe, kind, rates, state};
+use super::incident::{change, describe, kind, place, state};
 use super::{Column, Document, Render, Table, Text};
 use crate::analysis::Listing;
 use crate::model::{Incident, Interval, State, Time, words};
@@ -111,33 +111,24 @@ impl Render for Listing {
 }
 
 /// A row for each incident. Weak signs have neither id nor state.
-pub(super) fn overview(incidents: &[Incident], with_release: bool) -> Table {
-    let known = incidents.iter().any(|incident| !incident.id.is_empty());
-    let columns = [
-        (known, Column::fixed("Id")),
-        (known, Column::fixed("State")),
-        (with_release, Column::fixed("Release")),
-        (true, Column::fixed("Kind")),
-        (true, Column::fixed("Change")),
-        (true, Column::name("Where")),
-        (true, Column::fixed("Since")),
-        (true, Column::number("Tests")),
-        (true, Column::name("Lead test")),
-    ];
-    let mut table = Table::new(columns.iter().filter(|(shown, _)| *shown).map(|(_, column)| column.clone()));
+fn overview(incidents: &[Incident], with_release: bool) -> Table {
+    let skipped = if incidents.iter().all(|incident| incident.id.is_empty()) { 2 } else { 0 };
+    let columns = ["Id", "State", "Kind", "Change", "Since"].map(Column::fixed).into_iter();
+    let mut table = Table::new(columns.chain([Column::prose("Where"), Column::caption("Test")]).skip(skipped));
     for incident in incidents {
-        let cells: [Text; 9] = [
+        let release = incident.release.as_ref().filter(|_| with_release).map(|release| format!("{release}: "));
+        let others = incident.tests.iter().skip(1).filter(|test| !test.step || incident.setup).count();
+        let others = (others > 0).then(|| Text::dim(format!(" and {} more", words::thousands(others))));
+        let cells: [Text; 7] = [
             incident.id.as_str().into(),
             state(incident.state),
-            incident.release.as_deref().unwrap_or("-").into(),
             kind(incident).into(),
-            incident.tests.first().map(rates).unwrap_or_default().into(),
-            incident.place().into(),
-            incident.onset.map_or(Text::dim("-"), |onset| onset.estimate.to_string().into()),
-            incident.tests.iter().filter(|test| !test.step || incident.setup).count().max(1).to_string().into(),
-            incident.lead().into(),
+            incident.tests.first().map(change).unwrap_or_default().into(),
+            incident.onset.map_or(Text::dim("-"), |onset| onset.estimate.date().into()),
+            (release.unwrap_or_default() + &place(incident)).into(),
+            Text::from(incident.lead()) + others.unwrap_or_default(),
         ];
-        table.row(cells.into_iter().zip(&columns).filter(|(_, (shown, _))| *shown).map(|(cell, _)| cell));
+        table.row(cells.into_iter().skip(skipped));
     }
     table
 }

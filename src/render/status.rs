@@ -30,7 +30,7 @@ pub struct Holding {
     /// How many of the runs are pending or aborted, and how many test a pull request.
     pub unfinished_runs: u64,
     pub presubmit_runs: u64,
-    /// The sum of the next four.
+    /// The sum of the next three. A skip is no result.
     pub results: u64,
     /// At the first try.
     pub passes: u64,
@@ -63,11 +63,11 @@ impl Status {
             total(|it| it.presubmit_runs)
         );
         let results = format!(
-            "{} passed, {} failed, {} flaked, {} skipped",
+            "{} passed, {} failed, {} flaked; {} besides",
             total(|it| it.passes),
             total(|it| it.failures),
             total(|it| it.flakes),
-            total(|it| it.skips)
+            words::count(self.releases.iter().map(|it| it.skips).sum::<u64>(), "skip")
         );
         let has_runs = self.releases.iter().any(|holding| holding.runs > 0);
         [("Runs", has_runs.then_some(runs)), ("Results", has_runs.then_some(results))]

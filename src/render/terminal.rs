@@ -18,6 +18,8 @@ use super::{Block, Document, Table, Text, Tone, fit, harmless};
 const GAP: usize = 2;
 /// No column is squeezed below this; a table that needs more is shown a row at a time.
 const NARROWEST: usize = 16;
+/// A caption that would be wrapped to less than this goes under its row.
+const NARROWEST_CAPTION: usize = 48;
 
 /// The default is a pipe: no width and no colour.
 #[derive(Clone, Copy, Debug, Default)]
@@ -77,26 +79,50 @@ impl Terminal {
             let cells = table.rows.iter().map(|row| cleaned(&row[index]));
             columns.push([Text::strong(harmless(&column.title))].into_iter().chain(cells).collect());
         }
-        let Some(widths) = self.widths(table, &columns) else { return self.row_by_row(table) };
+        let mut widths: Vec<usize> =
+            columns.iter().map(|cells| cells.iter().map(|cell| cell.plain().width()).max().unwrap_or(0)).collect();
+        let mut captions = vec![];
+        if let (Some(Content::Caption), Some(width), [others @ .., caption]) =
+            (table.columns.last().map(|column| column.content), self.width, &mut widths[..])
+        {
+            let room = width.saturating_sub(others.iter().map(|width| width + GAP).sum());
+            if room >= NARROWEST_CAPTION.min(*caption) {
+                *caption = room.min(*caption);
+            } else {
+                widths.pop();
+                captions = columns.pop().unwrap_or_default();
+            }
+        }
+        let Some(widths) = self.narrowed(table, widths) else { return self.row_by_row(table) };
+        let indent = " ".repeat(widths.first().map_or(0, |width| width + GAP));
+        let mut heights = vec![1; table.rows.len() + 1];
         let mut builder = Builder::new();
         for ((column, mut cells), width) in table.columns.iter().zip(columns).zip(widths) {
             if column.content == Content::Name {
                 shorten(&mut cells[1..], width);
             }
-            builder.push_column(cells.iter().map(|cell| self.lines(cell, width, true).join("\n")));
+            builder.push_column(cells.iter().zip(&mut heights).map(|(cell, height)| {
+                let lines = self.lines(cell, width, true);
+                *height = lines.len().max(*height);
+                lines.join("\n")
+            }));
         }
         let mut grid = builder.build();
         grid.with(Borders::empty()).with(Padding::new(0, GAP, 0, 0));
         for (index, _) in table.columns.iter().enumerate().filter(|(_, column)| column.content == Content::Number) {
             grid.modify(Columns::one(index), Alignment::right());
         }
-        grid.to_string().lines().map(|line| format!("{}\n", line.trim_end())).collect()
+        let grid = grid.to_string();
+        let mut lines = grid.lines().map(|line| format!("{}\n", line.trim_end()));
+        let row = |(row, height): (usize, usize)| {
+            let caption = captions.get(row).filter(|_| row > 0).map(|caption| self.hanging(&indent, caption));
+            lines.by_ref().take(height).chain(caption).collect::<String>()
+        };
+        heights.into_iter().enumerate().map(row).collect()
     }
 
     /// Narrows the widest columns that can give way until the table fits, if it can.
-    fn widths(&self, table: &Table, columns: &[Vec<Text>]) -> Option<Vec<usize>> {
-        let widest = |cells: &Vec<Text>| cells.iter().map(|cell| cell.plain().width()).max().unwrap_or(0);
-        let mut widths: Vec<usize> = columns.iter().map(widest).collect();
+    fn narrowed(&self, table: &Table, mut widths: Vec<usize>) -> Option<Vec<usize>> {
         let needed = widths.iter().sum::<usize>() + GAP * widths.len().saturating_sub(1);
         for _ in self.width.unwrap_or(needed)..needed {
             let yielding = widths.iter_mut().zip(&table.columns).filter(|(width, column)| {
@@ -204,6 +230,19 @@ mod tests {
     #[test]
     fn a_table_that_cannot_fit_is_shown_row_by_row() {
         assert!(at(20, &jobs()).starts_with("Job   periodic-ci-example-release-main-e2e-gcp\nRuns  7\n\nJob"));
+    }
+
+    #[test]
+    fn a_caption_goes_under_its_row_when_there_is_no_room_beside_it() {
+        let mut table = Table::new([Column::fixed("Id"), Column::prose("Where"), Column::caption("Test")]);
+        table.row(["a1", "network=ovn platform=gcp", "pods get a network sandbox"]);
+        table.row(["b2", "all jobs", "boots"]);
+        let mut document = Document::default();
+        document.table(table);
+        assert!(at(60, &document).contains("a1  network=ovn platform=gcp  pods get a network sandbox\n"));
+        let narrow = "Id  Where\na1  network=ovn\n    platform=gcp\n    pods get a network\n    sandbox\n\
+                      b2  all jobs\n    boots\n";
+        assert_eq!(at(24, &document), narrow);
     }
 
     #[test]

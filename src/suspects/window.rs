@@ -28,12 +28,12 @@ pub fn attach(incident: &mut Incident, catalog: &Catalog) {
         name: payload.name.clone(),
         probability: (chance / total * 1e4).round() / 1e4,
     };
-    incident.payloads = window.iter().map(odds).collect();
 
     let blind: Vec<&str> =
         window.iter().filter(|(payload, _)| payload.changes.is_none()).map(|(payload, _)| &*payload.name).collect();
     window_note(incident, window.is_empty(), &blind);
     window.sort_by(|a, b| b.1.total_cmp(&a.1));
+    incident.payloads = window.iter().map(odds).collect();
     let mut places: FxHashMap<String, usize> = FxHashMap::default();
     for (payload, _) in &window {
         for change in payload.changes.iter().flatten() {

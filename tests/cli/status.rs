@@ -26,6 +26,7 @@ fn it_counts_each_release() {
     assert_eq!(status["releases"][0]["release"], "4.9");
     let newer = &status["releases"][1];
     assert_eq!(["runs", "passes", "failures", "flakes", "skips"].map(|key| newer[key].clone()), [4, 1, 1, 1, 1]);
+    assert_eq!(newer["results"], 3, "a skip is no result, as in `onset ingest`");
     assert_eq!(newer["newest_run"], hour(72));
     assert_contains(&scratch.ok(&["status"]), "days ago");
 }
