@@ -64,11 +64,12 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         words::count(tally.payloads_added, "payload"),
         lake.path().display()
     );
-    output::show(Document::default().paragraph(synthetic).paragraph(""))?;
     // The story has fixed dates, so unlike `onset detect` this does not warn of their age.
     let listing = Listing::new(&context.analyse(&Selection::default(), None)?, None, &[], false);
     let worst = listing.incidents.first().map(|incident| &*incident.id);
-    output::show(listing.document().heading("Try next").bullets(next_commands(lake.path(), worst)))?;
+    let mut document = Document::default();
+    document.paragraph(synthetic).blocks.extend(listing.document().blocks);
+    output::show(document.heading("Try next").bullets(next_commands(lake.path(), worst)))?;
     Ok(Exit::Done)
 }
 
@@ -78,7 +79,7 @@ fn next_commands(lake: &Path, incident: Option<&str>) -> Vec<String> {
         lake = format!("'{}'", lake.replace('\'', r"'\''"));
     }
     let others = [
-        "rates --test 'create sandboxes' --by platform,network",
+        "rates --test sandboxes --by platform,network",
         "changes --from 2023-04-04 --to 2023-04-05",
         "backtest",
         "status",

@@ -25,7 +25,7 @@ impl Render for Backtest {
             document
                 .subheading(release.release.as_ref().map_or(size.clone(), |name| format!("Release {name}: {size}")));
             match &release.measured {
-                Some(measured) => figures(&mut document, release, measured),
+                Some(measured) => figures(&mut document, measured),
                 None => _ = document.paragraph("Too little history to plant drops in."),
             }
         }
@@ -71,7 +71,7 @@ impl Render for Backtest {
     }
 }
 
-fn figures(document: &mut Document, release: &ReleaseScore, measured: &Measured) {
+fn figures(document: &mut Document, measured: &Measured) {
     let rules = if measured.sippy_has_base { &RULES[..] } else { &RULES[..1] };
     document.paragraph(format!(
         "False alarms in {} of the runs. Each is a night on which nothing has changed.",
@@ -104,13 +104,13 @@ fn figures(document: &mut Document, release: &ReleaseScore, measured: &Measured)
             ]);
         }
     }
-    document.table(table).bullets(notes(release, measured));
+    document.table(table).bullets(notes(measured));
 }
 
-fn notes(release: &ReleaseScore, measured: &Measured) -> Vec<String> {
+fn notes(measured: &Measured) -> Vec<String> {
     let looks = match measured.hours_between_looks {
-        Some(gap) => format!("Both rules looked every {}, so they may be sooner than shown.", hours(gap)),
-        None => "The rules looked run by run.".into(),
+        Some(gap) => format!("The history was judged every {}, so a find may come sooner.", hours(gap)),
+        None => "The history was judged run by run.".into(),
     };
     let mut notes = vec![format!("\"After\" is the median among the drops found. {looks}")];
     let mut available: Vec<f64> = measured.drops.iter().filter_map(|drop| drop.median_runs_available).collect();
@@ -120,12 +120,7 @@ fn notes(release: &ReleaseScore, measured: &Measured) -> Vec<String> {
     if !measured.sippy_has_base {
         notes.push("Sippy's rule is left out: it needs more than a week of history.".into());
     }
-    notes.push(match release.failures {
-        few @ ..FEW_FAILURES => {
-            format!("The history has {}, too few for the count of false alarms to say much.", count(few, "failure"))
-        }
-        _ => "Shuffling breaks up outages and bad days, so real nights can be noisier.".into(),
-    });
+    notes.push("Shuffling breaks up outages and bad days, so real nights can be noisier.".into());
     notes
 }
 
@@ -137,14 +132,19 @@ fn answer(release: &ReleaseScore, sensitivity: Sensitivity) -> String {
         );
     };
     let alarms = format!("{} in {}", count(measured.onset.total, "false alarm"), count(measured.shuffles, "night"));
-    let shown = measured.smallest_reliable().or(measured.drops.first()).map(found).unwrap_or_default();
-    match release.verdict {
+    let drop = measured.smallest_reliable().or(measured.drops.first());
+    let shown = drop.map(found).unwrap_or_default();
+    let verdict = match release.verdict {
         Verdict::Trustworthy => format!("Yes: onset raised {alarms}, and found {shown}."),
         Verdict::HardBreaksOnly => {
             format!("Yes, for hard breaks: onset raised {alarms} and found {shown}, but often missed smaller drops.")
         }
         Verdict::Noisy => {
-            let advice = if sensitivity == Sensitivity::Low { "a higher --min-drop" } else { "a lower --sensitivity" };
+            let advice = match sensitivity {
+                Sensitivity::High => "--sensitivity normal",
+                Sensitivity::Normal => "--sensitivity low",
+                Sensitivity::Low => "a higher --min-drop",
+            };
             format!("Not with these settings: onset found {shown}, but raised {alarms}; try {advice}.")
         }
         Verdict::MissesBreaks | Verdict::TooLittleHistory => {
@@ -152,7 +152,14 @@ fn answer(release: &ReleaseScore, sensitivity: Sensitivity) -> String {
             let advice = if untried { "try a higher --sensitivity, or wait for" } else { "it may need" };
             format!("No: onset raised {alarms} and found only {shown}; {advice} more runs.")
         }
-    }
+    };
+    let sippy = drop.filter(|_| measured.sippy_has_base).map(|drop| {
+        format!(" Sippy's rule raised {} and found {}.", count(measured.sippy.total, "false alarm"), drop.sippy.found)
+    });
+    let doubt = (release.failures < FEW_FAILURES).then(|| {
+        format!(" The history has {}, too few to say much about false alarms.", count(release.failures, "failure"))
+    });
+    [Some(verdict), sippy, doubt].into_iter().flatten().collect()
 }
 
 /// As `27 of 30 tests that began to fail 50% of their runs, typically within 6 runs`.

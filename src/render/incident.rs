@@ -105,7 +105,8 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     let release = incident.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
     let jobs = words::count(incident.jobs.len(), "job");
     fields.push(match incident.jobs.len() {
-        2.. if incident.scope.0.is_empty() => ("Where", format!("all {jobs}{release} that run the test").into()),
+        2 if incident.scope.0.is_empty() => ("Where", format!("both jobs{release} that run the test").into()),
+        3.. if incident.scope.0.is_empty() => ("Where", format!("all {jobs}{release} that run the test").into()),
         _ => ("Where", format!("{} ({jobs}{release})", place(incident)).into()),
     });
     fields.extend(incident.onset.map(|onset| ("Began", interval(onset).into())));
@@ -123,7 +124,7 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
             if message.text.is_empty() { &message.signature } else { &message.text },
             limits.message_chars,
         );
-        fields.push(("Message", Text::dim(format!("({}×, {age}) ", message.count)) + text));
+        fields.push(("Message", Text::dim(format!("({}×, {age}) ", words::thousands(message.count))) + text));
     }
     for run in incident.examples.iter().rev().take(limits.examples) {
         let label = if run.url.is_some() {
@@ -134,12 +135,7 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
         fields.push(("Example", Text::link(label, run.url.as_deref())));
     }
     fields.extend(incident.notes.iter().map(|note| ("Note", Text::warning(note))));
-    let mut previous = "";
-    document.fields(
-        fields
-            .into_iter()
-            .map(|(key, text)| (if std::mem::replace(&mut previous, key) == key { "" } else { key }, text)),
-    );
+    document.fields(fields);
 
     let [before, after] =
         if incident.kind == Kind::BelowBaseline { ["Base", "This release"] } else { ["Before", "After"] };
@@ -154,9 +150,10 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
         tests.row([before, after, p, test.name.clone()]);
     }
     document.table(tests);
-    more(document, incident.tests.len(), limits.tests, "test", &format!("onset detect {}", incident.id));
+    let (steps, tests): (Vec<_>, Vec<_>) = incident.tests.iter().skip(limits.tests).partition(|test| test.step);
+    more(document, incident, &[(tests.len(), "more test"), (steps.len(), "CI step")]);
 
-    let mut suspects = Table::new([Column::name("Change in the window"), Column::prose("Title")]);
+    let mut suspects = Table::new([Column::fixed("Change in the window"), Column::prose("Title")]);
     for suspect in incident.suspects.iter().take(limits.suspects) {
         suspects.row([
             Text::link(suspect.change.label(), suspect.change.url.as_deref()),
@@ -164,7 +161,7 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
         ]);
     }
     document.table(suspects);
-    more(document, incident.suspects.len(), limits.suspects, "change", &format!("onset detect {}", incident.id));
+    more(document, incident, &[(incident.suspects.len().saturating_sub(limits.suspects), "more change")]);
 }
 
 /// The likeliest payloads, and what chance the others have together.
@@ -184,9 +181,10 @@ fn payloads(incident: &Incident, limit: usize) -> Vec<Text> {
         .collect()
 }
 
-fn more(document: &mut Document, total: usize, shown: usize, noun: &str, command: &str) {
-    if total > shown {
-        document
-            .paragraph(Text::dim(format!("… and {}: {command}", words::count(total - shown, &format!("more {noun}")))));
+/// Says what a summary leaves out, if anything, and where to see it.
+fn more(document: &mut Document, incident: &Incident, hidden: &[(usize, &str)]) {
+    let hidden: Vec<String> = hidden.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| words::count(n, noun)).collect();
+    if !hidden.is_empty() {
+        document.paragraph(Text::dim(format!("… and {}: onset detect {}", words::list(hidden, "and"), incident.id)));
     }
 }

@@ -118,7 +118,7 @@ fn overview(incidents: &[Incident], with_release: bool) -> Table {
     for incident in incidents {
         let release = incident.release.as_ref().filter(|_| with_release).map(|release| format!("{release}: "));
         let others = incident.tests.iter().skip(1).filter(|test| !test.step || incident.setup).count();
-        let others = (others > 0).then(|| Text::dim(format!(" and {} more", words::thousands(others))));
+        let others = (others > 0).then(|| Text::dim(format!(" (and {} more)", words::thousands(others))));
         let cells: [Text; 7] = [
             incident.id.as_str().into(),
             state(incident.state),

@@ -62,13 +62,12 @@ impl Status {
             total(|it| it.unfinished_runs),
             total(|it| it.presubmit_runs)
         );
-        let results = format!(
-            "{} passed, {} failed, {} flaked; {} besides",
-            total(|it| it.passes),
-            total(|it| it.failures),
-            total(|it| it.flakes),
-            words::count(self.releases.iter().map(|it| it.skips).sum::<u64>(), "skip")
-        );
+        let skips = match self.releases.iter().map(|it| it.skips).sum::<u64>() {
+            0 => String::new(),
+            skips => format!("; not counting {}", words::count(skips, "skip")),
+        };
+        let [passes, failures, flakes] = [total(|it| it.passes), total(|it| it.failures), total(|it| it.flakes)];
+        let results = format!("{passes} passed, {failures} failed, {flakes} flaked{skips}");
         let has_runs = self.releases.iter().any(|holding| holding.runs > 0);
         [("Runs", has_runs.then_some(runs)), ("Results", has_runs.then_some(results))]
     }

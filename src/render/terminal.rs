@@ -58,11 +58,12 @@ impl Terminal {
 
     fn fields(&self, fields: &[(String, Text)]) -> String {
         let widest = fields.iter().map(|(key, _)| harmless(key).width()).max().unwrap_or(0);
-        let field = |(key, value): &(String, Text)| {
-            let key = harmless(key);
+        let field = |(place, (key, value)): (usize, &(String, Text))| {
+            let repeated = fields[..place].last().is_some_and(|(previous, _)| previous == key);
+            let key = if repeated { String::new() } else { harmless(key) };
             self.hanging(&format!("{key}{}", " ".repeat(widest - key.width() + GAP)), value)
         };
-        fields.iter().map(field).collect()
+        fields.iter().enumerate().map(field).collect()
     }
 
     /// `label` and then `text`, whose further lines start under its first. Words stay whole, so they can be copied.
@@ -243,6 +244,13 @@ mod tests {
         let narrow = "Id  Where\na1  network=ovn\n    platform=gcp\n    pods get a network\n    sandbox\n\
                       b2  all jobs\n    boots\n";
         assert_eq!(at(24, &document), narrow);
+    }
+
+    #[test]
+    fn a_repeated_key_is_shown_once() {
+        let mut document = Document::default();
+        document.fields([("Note", "one"), ("Note", "two"), ("Id", "a1")]);
+        assert_eq!(at(40, &document), "Note  one\n      two\nId    a1\n");
     }
 
     #[test]

@@ -31,7 +31,7 @@ pub fn attach(incident: &mut Incident, catalog: &Catalog) {
 
     let blind: Vec<&str> =
         window.iter().filter(|(payload, _)| payload.changes.is_none()).map(|(payload, _)| &*payload.name).collect();
-    window_note(incident, window.is_empty(), &blind);
+    incident.notes.extend(what_is_missing(catalog, window.is_empty(), &blind));
     window.sort_by(|a, b| b.1.total_cmp(&a.1));
     incident.payloads = window.iter().map(odds).collect();
     let mut places: FxHashMap<String, usize> = FxHashMap::default();
@@ -47,14 +47,15 @@ pub fn attach(incident: &mut Incident, catalog: &Catalog) {
     }
 }
 
-fn window_note(incident: &mut Incident, empty: bool, blind: &[&str]) {
+fn what_is_missing(catalog: &Catalog, empty: bool, blind: &[&str]) -> Option<String> {
     if empty {
-        incident.notes.push("The lake has no payloads for the onset window, so there are no changes to list.".into());
-    } else if !blind.is_empty() {
-        incident
-            .notes
-            .push(format!("The lake has no changelog for {}, so changes may be missing.", list(blind, "and")));
+        let advice = if catalog.payloads.is_empty() { " Ingest a table of changes to get them." } else { "" };
+        return Some(format!(
+            "The lake has no payloads for the onset window, so there are no changes to list.{advice}"
+        ));
     }
+    (!blind.is_empty())
+        .then(|| format!("The lake has no changelog for {}, so changes may be missing.", list(blind, "and")))
 }
 
 /// The payloads of each stream that the incident's runs tested, oldest first, whether the catalog has them or not.

@@ -43,8 +43,9 @@ fn one_job_of_thirty_runs_gets_an_answer_and_the_lake_is_left_alone() {
     assert!(slight["onset"]["found"].as_u64().unwrap() < 5);
 
     let outcome = scratch.run(&QUICK).exits(0);
-    assert_contains(&outcome.stdout, "Sippy's rule");
-    assert_contains(outcome.stdout.split("Can I trust this on my CI?").nth(1).unwrap(), "Yes");
+    let answer = outcome.stdout.split("Can I trust this on my CI?").nth(1).unwrap();
+    assert_contains(answer, "Yes");
+    assert_contains(answer, "Sippy's rule raised");
     assert_eq!(outcome.stderr, "", "progress is for terminals");
     assert_eq!(scratch.ok(&[&QUICK[..], &["--format", "csv"]].concat()).lines().count(), 9);
     assert!(files() == before);

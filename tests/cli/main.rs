@@ -9,6 +9,7 @@ mod ingest;
 mod invariance;
 mod kinds;
 mod life;
+mod listing;
 mod rates;
 mod recorded;
 mod sql;
