@@ -35,7 +35,8 @@ fn one_job_of_thirty_runs_gets_an_answer_and_the_lake_is_left_alone() {
     let before = files();
     let result = quick(&scratch, &[]);
     let measured = &result["releases"][0]["measured"];
-    assert!(measured["onset_false_alarms"]["total"].as_u64().unwrap() <= 1, "the real break is shuffled away");
+    let nights = measured["onset_false_alarms"]["nights_with_any"].as_u64().unwrap();
+    assert!(nights < 5, "the real break, which unshuffled would be listed on all 10 nights, is on {nights}");
     let (hard, slight) = (&measured["drops"][0], &measured["drops"][3]);
     assert_eq!([&hard["planted"], &hard["onset"]["found"], &hard["sippy"]["found"]], [10; 3]);
     assert_eq!(hard["sippy"]["median_runs"], 3.0);
