@@ -191,8 +191,7 @@ pub fn settle(index: &Index, series: &[Point], window: Window, bar: Bar) -> Opti
     let evidence = weigh(index, series, &fit, &points, &usual, bar, &mut dbg);
     let recovered = fit.chance_ended >= knob("RECOVERED", 0.99);
     let window = Window { end: if recovered { fit.window.end } else { index.at.len() as u32 }, ..fit.window };
-    let struck =
-        |point: &&Point| point.hit && inside[point.job as usize] && (window.start..window.end).contains(&point.run);
+    let struck = |point: &&Point| point.hit && inside[point.job as usize] && (window.start..window.end).contains(&point.run);
     Some(Episode {
         scope: index.scopes.all[fit.window.scope as usize].scope.clone(),
         evidence,
@@ -277,8 +276,7 @@ fn weigh(
     let days = (index.at[points[points.len() - 1].run as usize] - index.at[points[0].run as usize]) as f64 / DAY as f64;
     let (strict, contrast) = (strict_factor(&tallies), contrast::log_factor(&tallies));
     let mix = knob("MIX", 0.0);
-    let evidence = (strict + knob("SLACKS", 0.0)).min(contrast + knob("SLACKC", 1.5)) * (1.0 - mix)
-        + mix * (strict + contrast) / 2.0
+    let evidence = (strict + knob("SLACKS", 0.0)).min(contrast + knob("SLACKC", 1.5)) * (1.0 - mix) + mix * (strict + contrast) / 2.0
         + fit.search_cost.min(knob("CAP2", 0.0))
         - knob("AGE", 0.0) * (days / 7.0).max(1.0).ln()
         - knob("END", 0.0) * fit.chance_ended

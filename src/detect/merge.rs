@@ -112,8 +112,7 @@ fn join(index: &Index, into: &mut Group, other: Group) {
     let holds_both = |inside: &[bool]| share_in(index, into, inside) >= 0.8 && share_in(index, &other, inside) >= 0.8;
     let is_new = |point: &&Point| into.series.binary_search_by_key(&point.run, |own| own.run).is_err();
     let unseen: Vec<Point> = other.series.iter().filter(is_new).copied().collect();
-    let spills =
-        unseen.iter().any(|point| into.episode.covers(index, point.run) && !other.episode.inside[point.job as usize]);
+    let spills = unseen.iter().any(|point| into.episode.covers(index, point.run) && !other.episode.inside[point.job as usize]);
     if spills || (other.episode.evidence >= 0.0 && share_in(index, &other, &into.episode.inside) < 0.8) {
         let wide_enough = (0u32..).zip(&index.scopes.all).filter(|&(id, _)| holds_both(&fit::members(index, id)));
         let looseness = |scope: &super::scopes::Candidate| 3.0 * (scope.jobs.len() as f64).ln() - scope.log_prior;

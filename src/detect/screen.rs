@@ -41,9 +41,7 @@ pub fn propose(index: &Index, series: &[Point]) -> Option<Window> {
         *runs += 1;
         *hits += u32::from(point.hit && *runs * 2 <= counts[point.job as usize].0);
     }
-    let gain = |(&(runs, hits), &(_, early_hits)): (&(u32, u32), &(u32, u32))| match hits
-        .min(2 * early_hits + knob("EARLY", 2.0) as u32)
-    {
+    let gain = |(&(runs, hits), &(_, early_hits)): (&(u32, u32), &(u32, u32))| match hits.min(2 * early_hits + knob("EARLY", 2.0) as u32) {
         0 => [0.0; 3],
         hits => SEVERITIES.map(|q| lift(q, (f64::from(hits) + POOLING * overall) / (f64::from(runs) + POOLING))),
     };
