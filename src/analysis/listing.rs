@@ -71,7 +71,7 @@ impl Listing {
             watching: analysis
                 .watching
                 .iter()
-                .filter(|sign| sign.state == State::Open)
+                .filter(|sign| sign.state == State::Open && sign.evidence > Incident::WORTH_WATCHING)
                 .filter(listed)
                 .cloned()
                 .collect(),

@@ -110,7 +110,7 @@ impl Analysis {
 
     /// Looking at the past, or at a lake that cannot be written, leaves the ledger as it is.
     fn identify(&mut self, lake: &Lake, as_of: Option<Time>) -> Result<()> {
-        let (histories, incidents) = (&self.histories, &mut self.incidents);
+        let Analysis { histories, incidents, watching, .. } = self;
         let newest =
             histories.iter().flat_map(|history| &history.runs).map(|run| run.started_at).max().unwrap_or_default();
         let mut update = |stored: Option<Vec<u8>>| {
@@ -125,9 +125,9 @@ impl Analysis {
                 })?
                 .unwrap_or_default();
             let mut ledger = old.clone();
-            ledger.identify(incidents, |incident| {
-                history_of(histories, incident).map_or(newest, |history| history.as_of)
-            });
+            let now = |incident: &Incident| history_of(histories, incident).map_or(newest, |history| history.as_of);
+            ledger.recall(incidents, watching, now);
+            ledger.identify(incidents, now);
             ledger.updated = old.updated.max(newest);
             let keep = ledger != old && as_of.is_none_or(|as_of| as_of >= old.updated);
             Ok(keep.then(|| serde_json::to_vec(&ledger)).transpose()?)

@@ -5,7 +5,6 @@ use std::array::from_fn;
 
 use once_cell::sync::Lazy;
 
-use super::knob;
 use crate::model::stats::log_sum;
 
 pub const SEVERITIES: [f64; 8] = [0.07, 0.13, 0.22, 0.35, 0.55, 0.75, 0.92, 0.99];
@@ -30,18 +29,23 @@ const LEVELS: [(f64, f64); 9] = [
 ];
 type ByLevel = [f64; LEVELS.len()];
 
+/// How far most jobs' rates lie from the level, in logits.
+const SPREAD: f64 = 1.3;
+/// The least share of jobs whose rate ignores the level, and the power by which high rates are rarer among them.
+const TAIL_SHARE: f64 = 0.03;
+const TAIL_SLOPE: f64 = 0.4;
+
 /// `ln(1-q)`: what one miss says.
 pub static MISS: Lazy<BySeverity> = Lazy::new(|| SEVERITIES.map(|q| (-q).ln_1p()));
 
 /// For each level, the prior on a job's rate: near the level, with a heavy tail for the job that is simply worse.
 static RATE_PRIOR: Lazy<[ByRate; LEVELS.len()]> = Lazy::new(|| {
-    let spread = knob("SPREAD", 1.3);
     let logit = |p: f64| (p / (1.0 - p)).ln();
     let normalised = |weights: ByRate| weights.map(|weight| weight / weights.iter().sum::<f64>());
     LEVELS.map(|(level, _)| {
-        let tail_share = (knob("TAIL", 0.03) + level.sqrt()).min(0.3);
-        let near = normalised(RATES.map(|rate| (-0.5 * ((logit(rate) - logit(level)) / spread).powi(2)).exp()));
-        let tail = normalised(RATES.map(|rate| rate.max(0.01).powf(-knob("SLOPE", 0.4))));
+        let tail_share = (TAIL_SHARE + level.sqrt()).min(0.3);
+        let near = normalised(RATES.map(|rate| (-0.5 * ((logit(rate) - logit(level)) / SPREAD).powi(2)).exp()));
+        let tail = normalised(RATES.map(|rate| rate.max(0.01).powf(-TAIL_SLOPE)));
         from_fn(|k| (1.0 - tail_share) * near[k] + tail_share * tail[k])
     })
 });

@@ -4,7 +4,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::episode::{self, Bar, Episode};
+use super::episode::{self, Episode};
+use super::evidence::Bar;
 use super::group::Group;
 use super::index::Index;
 use super::signal::{Point, Signal};

@@ -72,7 +72,6 @@ impl Describer<'_> {
             messages: self.messages(group, &echoes),
             examples: self.examples(group),
             last_run,
-            notes: vec![format!("{:.1?}", episode.dbg)],
             tests,
             trace,
             ..Incident::default()
@@ -82,7 +81,8 @@ impl Describer<'_> {
     /// A step that used to fail because of tests, and now fails as often without them, has not got worse.
     pub fn is_a_loss(&self, group: &Group) -> bool {
         let steps = self.steps.filter(|_| self.signal.setup);
-        steps.is_none_or(|steps| group.tests.iter().any(|&test| self.change(steps, test, &group.episode).p_value < 0.01))
+        steps
+            .is_none_or(|steps| group.tests.iter().any(|&test| self.change(steps, test, &group.episode).p_value < 0.01))
     }
 
     fn change(&self, signal: &Signal, test: u32, episode: &Episode) -> TestChange {

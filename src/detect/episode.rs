@@ -1,55 +1,22 @@
-//! Finds every stretch in which one series was worse than usual, and weighs each against the innocent explanations.
-
-use std::f64::consts::LN_10;
+//! Finds every stretch in which one series was worse than usual.
 
 use rayon::prelude::*;
 
-use super::bayes::{MISS, SEVERITIES, Tally, lift, strict_factor, usual_rates};
-use super::fit::{Fit, fit, members, tally};
+use super::bayes::{MISS, SEVERITIES, lift, usual_rates};
+use super::evidence::{Bar, repeats, weigh, weighed_runs};
+use super::fit::{fit, members, tally};
 use super::index::Index;
 use super::screen::{Window, propose};
 use super::signal::{Point, Signal, without_hollow_passes};
 use super::spread::Spread;
-use super::{contrast, knob, scopes};
-use crate::model::{DAY, DetectSettings, HOUR, Interval, Kind, Scope, Sensitivity, Time};
+use super::{contrast, scopes};
+use crate::model::{Interval, Scope};
 
 /// Episodes this far short of an incident, in log odds, are still kept: several together may make one.
 pub const WEAK: f64 = -5.0;
-/// The chance of having ended at which an episode counts as recovered.
-const RECOVERED: f64 = 0.95;
-const MIN_HITS: u32 = 3;
-/// Among presubmits, a pull request counts once, and it takes this many.
-const MIN_PULL_REQUESTS: u32 = 5;
 /// The log odds, beyond the price of searching, that a clean stretch needs to cut an episode in two.
 const SPLIT: f64 = 5.0;
 const MAX_EPISODES: usize = 24;
-
-/// What an episode must show to be an incident.
-#[derive(Clone, Copy)]
-pub struct Bar {
-    pub log_odds: f64,
-    pub min_drop: f64,
-}
-
-impl Bar {
-    pub fn new(index: &Index, signal: &Signal, settings: &DetectSettings) -> Bar {
-        // The more tests there are to search, the more often chance alone makes one look broken.
-        let searched =
-            index.history.failures.iter().filter(|failures| failures.len() >= MIN_HITS as usize).count() as f64;
-        let chosen = match settings.sensitivity {
-            Sensitivity::Low => LN_10,
-            Sensitivity::Normal => 0.0,
-            Sensitivity::High => -LN_10,
-        };
-        // A failing test is the commonest and the most urgent thing to find, so it gets most of the false alarms.
-        let kind = match signal.kind {
-            Kind::PassRate if signal.setup => knob("SETUP", 1.0),
-            Kind::PassRate => 0.0,
-            _ => knob("FLAKE", 2.0),
-        };
-        Bar { log_odds: knob("BAR", 1.5) + 0.5 * (searched + 10.0).ln() + chosen + kind, min_drop: settings.min_drop }
-    }
-}
 
 /// Every test's episodes.
 #[derive(Default)]
@@ -97,7 +64,6 @@ pub struct Episode {
     pub hits: Vec<u32>,
     /// The model prefers it to no episode, which may only mean that its jobs have always been worse than others.
     pub fits_well: bool,
-    pub dbg: [f64; 4],
     /// Something changed, but perhaps not for the worse: the series may have begun this way.
     pub stands_out: bool,
 }
@@ -143,13 +109,13 @@ impl Episode {
 
 /// Takes the best episode, sets its runs aside, and searches again.
 pub fn episodes(index: &Index, mut series: Vec<Point>, bar: Bar) -> Vec<Episode> {
-    let mut found: Vec<Episode> = vec![];
+    let (mut found, mut ordinary): (Vec<Episode>, Vec<Point>) = (vec![], vec![]);
     for _ in 0..MAX_EPISODES {
-        let Some(episode) = propose(index, &series).and_then(|window| settle(index, &series, window, bar)) else {
-            break;
-        };
+        let settled = propose(index, &series).and_then(|window| settle(index, &series, &ordinary, window, bar));
+        let Some(episode) = settled else { break };
         let (stands_out, fits_well, before) = (episode.stands_out, episode.fits_well, series.len());
-        series.retain(|point| !episode.covers(index, point.run));
+        let set_aside = series.extract_if(.., |point| episode.covers(index, point.run));
+        ordinary.extend(set_aside.filter(|_| !stands_out));
         let real = episode.evidence >= 0.0;
         match found.iter_mut().find(|earlier| real && earlier.evidence >= 0.0 && earlier.began_with(&episode)) {
             Some(earlier) => earlier.absorb(index, &episode),
@@ -163,8 +129,9 @@ pub fn episodes(index: &Index, mut series: Vec<Point>, bar: Bar) -> Vec<Episode>
     found
 }
 
-/// The episode nearest to `window`. If a clean stretch cuts it in two, the later part.
-pub fn settle(index: &Index, series: &[Point], window: Window, bar: Bar) -> Option<Episode> {
+/// The episode nearest to `window`. If a clean stretch cuts it in two, the later part. The `ordinary` runs are no
+/// longer searched, but still show what is usual.
+pub fn settle(index: &Index, series: &[Point], ordinary: &[Point], window: Window, bar: Bar) -> Option<Episode> {
     let fit = fit(index, &without_hollow_passes(index, series), window)?;
     if fit.factor + fit.search_cost - bar.log_odds < WEAK {
         return None;
@@ -172,34 +139,35 @@ pub fn settle(index: &Index, series: &[Point], window: Window, bar: Bar) -> Opti
     let inside = members(index, fit.window.scope);
     let within = |point: &Point| inside[point.job as usize] && (fit.window.start..fit.window.end).contains(&point.run);
     let points: Vec<Point> = series.iter().copied().filter(within).collect();
-    let tallies = tally(index, series, fit.window);
+    let mut tallies = tally(index, series, fit.window);
     let usual = usual_rates(&tallies);
     if let Some((lull, resumed)) = lull(index, &without_hollow_passes(index, &points), &usual) {
         let later: Vec<Point> = series.iter().copied().filter(|point| !within(point) || point.run >= lull).collect();
         let earlier: Vec<Point> =
             series.iter().copied().filter(|point| !within(point) || point.run < resumed).collect();
-        return settle(index, &later, Window { start: resumed, ..fit.window }, bar)
+        return settle(index, &later, ordinary, Window { start: resumed, ..fit.window }, bar)
             .filter(|episode| episode.stands_out)
-            .or_else(|| settle(index, &earlier, Window { end: lull, ..fit.window }, bar));
+            .or_else(|| settle(index, &earlier, ordinary, Window { end: lull, ..fit.window }, bar));
     }
     let mut chance_inside = vec![0.0; index.jobs()];
     for &(scope, chance) in &fit.scopes {
         index.scopes.all[scope as usize].jobs.iter().for_each(|&job| chance_inside[job as usize] += chance);
     }
     let log_prior = fit.search_cost - bar.log_odds;
-    let mut dbg = [0.0; 4];
-    let evidence = weigh(index, series, &fit, &points, &usual, bar, &mut dbg);
-    let recovered = fit.chance_ended >= knob("RECOVERED", 0.99);
-    let window = Window { end: if recovered { fit.window.end } else { index.at.len() as u32 }, ..fit.window };
-    let struck = |point: &&Point| point.hit && inside[point.job as usize] && (window.start..window.end).contains(&point.run);
+    let repeats = repeats(index, &points);
+    let weighed = weighed_runs(index, series, ordinary, fit.window, &points, &repeats);
+    let evidence = weigh(index, &weighed, &fit, &points, &usual, bar);
+    repeats.iter().for_each(|&run| tallies[index.job[run as usize] as usize].hits_in -= 1);
+    let window = Window { end: fit.end.as_ref().map_or(index.at.len() as u32, |&(_, run)| run), ..fit.window };
+    let struck =
+        |point: &&Point| point.hit && inside[point.job as usize] && (window.start..window.end).contains(&point.run);
     Some(Episode {
         scope: index.scopes.all[fit.window.scope as usize].scope.clone(),
         evidence,
         fits_well: fit.factor + log_prior >= 0.0,
-        dbg,
         stands_out: evidence >= 0.0 || contrast::log_factor(&tallies) + log_prior >= 0.0,
         hits: series.iter().filter(struck).map(|point| point.run).collect(),
-        recovery: recovered.then_some(fit.end),
+        recovery: fit.end.map(|(when, _)| when),
         window,
         onset: fit.onset,
         severity: fit.severity,
@@ -238,74 +206,4 @@ fn lull(index: &Index, points: &[Point], usual: &[f64]) -> Option<(u32, u32)> {
     let length = index.at[points[last].run as usize] - index.at[points[first].run as usize];
     let clear = score - whole > SPLIT + (points.len() as f64).ln() && length as f64 > index.day / 4.0;
     clear.then_some((points[first].run, resumed.run))
-}
-
-/// The evidence that is left after the innocent explanations have had their say: later runs may not stand in for
-/// earlier ones, a job that never passed before proves nothing, and a burst of hits counts once.
-fn weigh(
-    index: &Index,
-    series: &[Point],
-    fit: &Fit,
-    points: &[Point],
-    usual: &[f64],
-    bar: Bar,
-    dbg: &mut [f64; 4],
-) -> f64 {
-    let mut tallies = vec![Tally::default(); index.jobs()];
-    let mut witness = vec![false; index.jobs()];
-    let mut within = points.iter().peekable();
-    let repeats = repeats(index, points);
-    for point in series.iter().take_while(|point| point.run < fit.window.end) {
-        let (job, inside) = (point.job as usize, within.next_if(|next| next.run == point.run).is_some());
-        witness[job] |= point.run < fit.window.start && !point.hit;
-        if !inside || (witness[job] && repeats.binary_search(&point.run).is_err()) {
-            tallies[job].add(inside, point.hit);
-        }
-    }
-    let (mut hits, mut runs, mut expected) = (0.0, 0.0, 0.0);
-    for point in points.iter().filter(|point| witness[point.job as usize]) {
-        hits += f64::from(u8::from(point.hit));
-        expected += usual[point.job as usize];
-        runs += 1.0;
-    }
-    let counted: u32 = tallies.iter().map(|tally| tally.hits_in).sum();
-    if counted == 0 || (hits - expected) / runs < bar.min_drop {
-        return f64::NEG_INFINITY;
-    }
-    *dbg = [strict_factor(&tallies), contrast::log_factor(&tallies), fit.search_cost, counted as f64];
-    let days = (index.at[points[points.len() - 1].run as usize] - index.at[points[0].run as usize]) as f64 / DAY as f64;
-    let (strict, contrast) = (strict_factor(&tallies), contrast::log_factor(&tallies));
-    let mix = knob("MIX", 0.0);
-    let evidence = (strict + knob("SLACKS", 0.0)).min(contrast + knob("SLACKC", 1.5)) * (1.0 - mix) + mix * (strict + contrast) / 2.0
-        + fit.search_cost.min(knob("CAP2", 0.0))
-        - knob("AGE", 0.0) * (days / 7.0).max(1.0).ln()
-        - knob("END", 0.0) * fit.chance_ended
-        - bar.log_odds;
-    let needed = if index.history.presubmits { MIN_PULL_REQUESTS } else { MIN_HITS };
-    if counted < needed { evidence.min(WEAK / 2.0) } else { evidence }
-}
-
-/// The hits that only repeat another, ascending: all but the first of each pull request's, or of the worst hour's.
-fn repeats(index: &Index, points: &[Point]) -> Vec<u32> {
-    let run = |point: &Point| &index.history.runs[point.run as usize];
-    let mut hits: Vec<&Point> = points.iter().filter(|point| point.hit).collect();
-    let mut repeats: Vec<u32> = if index.history.presubmits {
-        hits.sort_by_key(|&point| &run(point).pr);
-        hits.chunk_by(|a, b| run(a).pr == run(b).pr).flat_map(|same| &same[1..]).map(|point| point.run).collect()
-    } else {
-        let moment = |point: &Point| -> (Option<&str>, Time) {
-            let run = &index.history.runs[point.run as usize];
-            (run.payload.as_deref(), run.started_at)
-        };
-        hits.sort_by_key(|&point| moment(point));
-        let burst = |first: usize| {
-            let (payload, start) = moment(hits[first]);
-            &hits[first..hits.partition_point(|&point| moment(point) < (payload, start + HOUR))]
-        };
-        let worst = (0..hits.len()).map(burst).max_by_key(|burst| burst.len());
-        let worst = worst.filter(|burst| burst.len() >= knob("BURST", 3.0) as usize);
-        worst.into_iter().flat_map(|burst| &burst[1..]).map(|point| point.run).collect()
-    };
-    repeats.sort_unstable();
-    repeats
 }

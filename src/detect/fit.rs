@@ -17,6 +17,10 @@ const RIVALS: usize = 8;
 /// Terms this far below the best, in log odds, are left out of a sum.
 const NEGLIGIBLE: f64 = 18.0;
 const ROUNDS: usize = 3;
+/// The log odds of having ended at which a stretch is over, and at which it was not over after all. Between the two
+/// it stays as it was, so that it does not flap.
+const ENDED: f64 = 4.6;
+const RESUMED: f64 = -2.3;
 
 /// What the model believes about one stretch of a series.
 pub struct Fit {
@@ -24,9 +28,8 @@ pub struct Fit {
     /// The likely scopes, with their chances.
     pub scopes: Vec<(u32, f64)>,
     pub onset: Spread,
-    /// When it ended, if it did.
-    pub end: Spread,
-    pub chance_ended: f64,
+    /// When it ended, and the first run after that, if the runs show that it has.
+    pub end: Option<(Spread, u32)>,
     pub severity: f64,
     /// The log Bayes factor of `window` alone.
     pub factor: f64,
@@ -41,7 +44,9 @@ struct Edge {
     run: u32,
     from: Time,
     to: Time,
-    /// Log prior plus log Bayes factor.
+    /// The log Bayes factor of the window that stops here.
+    factor: f64,
+    /// Log prior plus `factor`.
     score: f64,
 }
 
@@ -91,6 +96,7 @@ pub fn fit(index: &Index, series: &[Point], mut window: Window) -> Option<Fit> {
 
     let over_starts = log_sum(&rivals.iter().map(|rival| rival.score).collect::<Vec<_>>());
     let over_ends = total(&ends);
+    let is_over = is_over(index, &ends);
     let ended: Vec<Edge> = ends.into_iter().filter(|edge| (edge.run as usize) < index.at.len()).collect();
     let onset = rivals.iter().flat_map(|rival| gaps(&rival.starts, over_starts - rival.log_prior));
     let weights = factors.map(|log| (log - log_sum(&factors)).exp());
@@ -98,11 +104,12 @@ pub fn fit(index: &Index, series: &[Point], mut window: Window) -> Option<Fit> {
         window,
         scopes: rivals.iter().map(|rival| (rival.scope, (rival.score - over_starts).exp())).collect(),
         onset: Spread::new(&onset.collect::<Vec<_>>()),
-        end: Spread::new(&gaps(&ended, total(&ended)).collect::<Vec<_>>()),
-        chance_ended: (total(&ended) - over_ends).exp(),
+        end: best_of(&ended)
+            .filter(|_| is_over)
+            .map(|best| (Spread::new(&gaps(&ended, total(&ended)).collect::<Vec<_>>()), best.run)),
         severity: weights.iter().zip(SEVERITIES).map(|(weight, q)| weight * q).sum(),
         factor,
-        search_cost: (over_starts + over_ends - 2.0 * factor).min(super::knob("CAP", 0.0)),
+        search_cost: (over_starts + over_ends - 2.0 * factor).min(0.0),
     })
 }
 
@@ -126,6 +133,16 @@ fn likeliest_end(index: &Index, ends: &[Edge]) -> Option<u32> {
         _ => best_of(ends),
     }
     .map(|edge| edge.run)
+}
+
+/// Follows the odds of "it has ended" against "it goes on" from run to run.
+fn is_over(index: &Index, ends: &[Edge]) -> bool {
+    let (mut ended, mut over) = (f64::NEG_INFINITY, false);
+    for edge in ends {
+        over = ended - edge.factor > if over { RESUMED } else { ENDED };
+        ended = log_sum(&[ended, edge.score]);
+    }
+    over || ends.last().is_some_and(|last| (last.run as usize) < index.at.len())
 }
 
 fn gaps(edges: &[Edge], log_total: f64) -> impl Iterator<Item = Gap> {
@@ -174,7 +191,7 @@ impl Search<'_> {
 
     fn edge(&self, from: Time, to: Time, log_rate: f64, factor: f64) -> Edge {
         let score = factor + log_rate + ((to - from) as f64 / self.index.day).ln();
-        Edge { run: self.index.first_run_from(to), from, to, score }
+        Edge { run: self.index.first_run_from(to), from, to, factor, score }
     }
 
     fn starts(&self, scope: u32, end: u32) -> Vec<Edge> {
@@ -195,7 +212,7 @@ impl Search<'_> {
         self.sweep(window.scope, self.series[self.place(window.start)..].iter(), |last, later, factor| {
             edges.push(match later {
                 Some(later) => self.edge(at(last), at(later), END_RATE.ln(), factor),
-                None => Edge { run: self.index.at.len() as u32, from: at(last), to: at(last), score: factor },
+                None => Edge { run: self.index.at.len() as u32, from: at(last), to: at(last), factor, score: factor },
             });
         });
         edges

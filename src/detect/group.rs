@@ -6,16 +6,21 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::background::Background;
-use super::episode::{Bar, Episode, Episodes, WEAK, settle};
+use super::episode::{Episode, Episodes, WEAK, settle};
+use super::evidence::Bar;
 use super::index::Index;
-use super::knob;
 use super::membership::{self, Exposure};
 use super::merge::merge;
 use super::messages::Messages;
 use super::profile::Profile;
 use super::signal::{Hit, Point, Signal};
+use crate::model::Incident;
 
 const ROUNDS: usize = 5;
+/// Members are picked for failing in the same runs, which flatters their joint evidence by about this much.
+const PICKED: f64 = 1.0;
+/// A test whose first guess at joining falls below these log odds is not weighed.
+const HOPELESS: f64 = -3.0;
 
 /// Tests with one cause.
 pub struct Group {
@@ -41,7 +46,7 @@ pub fn groups(index: &Index, signal: &Signal, episodes: &Episodes, bar: Bar) -> 
             continue;
         }
         let (group, claims) = grouper.grow(test, seed);
-        if group.episode.evidence > knob("CLAIM", -2.5) {
+        if group.episode.evidence > Incident::WORTH_WATCHING {
             claims.into_iter().for_each(|(test, nth)| grouper.claim(test, nth));
             groups.push(group);
         }
@@ -111,12 +116,11 @@ impl<'a> Grouper<'a> {
             profile =
                 Profile::new(index, self.signal, &self.background, &group.tests, &group.episode, self.noise(&group));
             let series = self.episodes.apart_from_others(self.index, lead, seed, profile.series(index));
-            let joint = settle(index, &series, group.episode.window, self.bar);
+            let joint = settle(index, &series, &[], group.episode.window, self.bar);
             if let Some(mut joint) =
                 joint.filter(|joint| joint.evidence > WEAK && seed.share_within(index, joint) > 0.7)
             {
-                // The members were picked for failing in these runs, which flatters their joint evidence.
-                joint.evidence = seed.evidence.max(joint.evidence - knob("PICK", 1.0));
+                joint.evidence = seed.evidence.max(joint.evidence - PICKED);
                 (group.episode, group.series) = (joint, series);
             }
             exposure = Exposure::new(index, &group.episode, &profile);
@@ -147,7 +151,7 @@ impl<'a> Grouper<'a> {
         }
         move |run| {
             let outsiders = self.loose[run as usize].len() - members_in.get(&run).unwrap_or(&0);
-            (knob("NOISE", 1.0) * outsiders.saturating_sub(typical) as f64 / self.index.tests_in(run) as f64).min(0.9)
+            (outsiders.saturating_sub(typical) as f64 / self.index.tests_in(run) as f64).min(0.9)
         }
     }
 
@@ -166,7 +170,7 @@ impl<'a> Grouper<'a> {
             let words = self.messages.likeness(&members_voice, &voice(&[test]));
             let elsewhere = self.loose_hits(test).count() - here.len();
             let own = self.own_episode(test, exposure);
-            if own.is_none() && prior + words + exposure.guess(test, &here, elsewhere, &noise) < knob("GUESS", -3.0) {
+            if own.is_none() && prior + words + exposure.guess(test, &here, elsewhere, &noise) < HOPELESS {
                 return None;
             }
             let mut series = self.signal.series_in(self.index, test, exposure.range(own));

@@ -11,7 +11,6 @@ use super::background::rates;
 use super::bayes::{BySeverity, MISS, SEVERITIES, lift, over_severities};
 use super::episode::Episode;
 use super::index::Index;
-use super::knob;
 use super::profile::Profile;
 use super::signal::Point;
 use crate::model::Counts;
@@ -26,6 +25,10 @@ type ByLeak = [f64; LEAKS.len()];
 const MODELS: usize = SHARES.len() * LEAKS.len();
 /// Runs less likely than this to have the cause are not looked at.
 const REMOTE: f64 = 0.005;
+/// The log odds in favour of a test's own cause, since mixing two regressions is worse than listing one twice.
+const OWN_CAUSE: f64 = 1.0;
+/// How many more members to expect for each that a group has.
+const JOINERS: f64 = 0.5;
 
 /// A run that may have the cause.
 struct Exposed {
@@ -138,14 +141,14 @@ impl<'a> Exposure<'a> {
                 apart = from_fn(|q| apart[q] + terms[q]);
             }
         }
-        let apart = own.map_or(f64::NEG_INFINITY, |own| over_severities(&apart) + own.log_prior + knob("OWN", 1.0));
+        let apart = own.map_or(f64::NEG_INFINITY, |own| over_severities(&apart) + own.log_prior + OWN_CAUSE);
         from_fn(|leak| log_sum(&shared[leak * SHARES.len()..][..SHARES.len()]) - log_sum(&[0.0, apart]))
     }
 }
 
 /// The log prior odds that a given test joins a group of `members`. Each member makes one more likelier.
 pub fn log_prior(members: usize, tests: usize) -> f64 {
-    (knob("JOIN", 0.5) * members as f64 / tests as f64).min(1.0).ln()
+    (JOINERS * members as f64 / tests as f64).min(1.0).ln()
 }
 
 /// The likeliest set of new members. They are chosen together, because many tests that each fit a little are a

@@ -9,7 +9,7 @@ use super::group::Group;
 use super::index::Index;
 use super::messages::Messages;
 use super::signal::Point;
-use super::{contrast, fit, knob};
+use super::{contrast, fit};
 use crate::model::{HOUR, Interval, Time};
 
 /// Onsets this many days apart count as neighbours, whose number says how remarkable a coincidence is.
@@ -18,6 +18,8 @@ const NEAR_DAYS: f64 = 3.0;
 const SLACK: i64 = 2 * HOUR;
 /// The least and the most that failing in the same runs can say, in log odds.
 const TOGETHER: (f64, f64) = (-4.0, 6.0);
+/// The log odds at which two groups become one.
+const ONE_CAUSE: f64 = 2.0;
 
 pub fn merge(index: &Index, messages: &Messages, mut groups: Vec<Group>) -> Vec<Group> {
     groups.sort_by(|a, b| b.episode.evidence.total_cmp(&a.episode.evidence));
@@ -51,7 +53,7 @@ pub fn merge(index: &Index, messages: &Messages, mut groups: Vec<Group>) -> Vec<
             .filter_map(|(nth, other)| Some((nth, odds(other)?)))
             .max_by(|a, b| a.1.total_cmp(&b.1));
         match best {
-            Some((nth, odds)) if odds > knob("MERGE", 2.0) => join(index, &mut merged[nth].0, group),
+            Some((nth, odds)) if odds > ONE_CAUSE => join(index, &mut merged[nth].0, group),
             _ => merged.push((group, began, words)),
         }
     }
@@ -112,7 +114,8 @@ fn join(index: &Index, into: &mut Group, other: Group) {
     let holds_both = |inside: &[bool]| share_in(index, into, inside) >= 0.8 && share_in(index, &other, inside) >= 0.8;
     let is_new = |point: &&Point| into.series.binary_search_by_key(&point.run, |own| own.run).is_err();
     let unseen: Vec<Point> = other.series.iter().filter(is_new).copied().collect();
-    let spills = unseen.iter().any(|point| into.episode.covers(index, point.run) && !other.episode.inside[point.job as usize]);
+    let spills =
+        unseen.iter().any(|point| into.episode.covers(index, point.run) && !other.episode.inside[point.job as usize]);
     if spills || (other.episode.evidence >= 0.0 && share_in(index, &other, &into.episode.inside) < 0.8) {
         let wide_enough = (0u32..).zip(&index.scopes.all).filter(|&(id, _)| holds_both(&fit::members(index, id)));
         let looseness = |scope: &super::scopes::Candidate| 3.0 * (scope.jobs.len() as f64).ln() - scope.log_prior;

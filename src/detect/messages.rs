@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::knob;
 use super::signal::Signal;
 
 /// The most that a shared message can add to the log odds of a shared cause.
 const CAP: f64 = 6.0;
+/// The chance that two tests with one cause fail in different words.
+const DIFFER: f64 = 0.3;
 
 pub struct Messages<'a> {
     signal: &'a Signal,
@@ -46,7 +47,6 @@ impl Messages<'_> {
         let common = b
             .iter()
             .filter_map(|(signature, share)| Some(share * a.get(signature)? / self.commonness[*signature as usize]));
-        let differ = knob("DIFFER", 0.3);
-        (differ + (1.0 - differ) * common.sum::<f64>()).ln().min(CAP)
+        (DIFFER + (1.0 - DIFFER) * common.sum::<f64>()).ln().min(CAP)
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Everything here is pure: no I/O and no clock. `docs/method.md` describes the model.
 
+mod age;
 mod background;
 mod bayes;
 mod contrast;
@@ -10,6 +11,7 @@ mod describe;
 mod duration;
 mod elsewhere;
 mod episode;
+mod evidence;
 mod fit;
 mod group;
 mod index;
@@ -33,24 +35,18 @@ use regex::RegexSet;
 
 use self::describe::Describer;
 pub use self::elsewhere::note_other_releases;
-use self::episode::{Bar, Episodes};
+use self::episode::Episodes;
+use self::evidence::Bar;
 use self::index::Index;
 use self::signal::Signal;
 use crate::model::{DetectSettings, History, Incident, Kind, Time};
-
-pub(crate) fn knob(name: &'static str, default: f64) -> f64 {
-    static KNOBS: once_cell::sync::Lazy<Vec<(String, f64)>> = once_cell::sync::Lazy::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    KNOBS.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
-}
 
 /// What one history holds.
 #[derive(Debug, Default)]
 pub struct Detection {
     /// Without ids, payloads or suspects, which later steps add.
     pub incidents: Vec<Incident>,
-    /// Signs too weak to be incidents yet.
+    /// Signs too weak to be new incidents. One that was an incident on an earlier night still is.
     pub watching: Vec<Incident>,
     /// The jobs that have stopped reporting, with their last runs' starts.
     pub silent_jobs: Vec<(String, Time)>,
@@ -65,6 +61,7 @@ pub fn detect(history: &History, base: Option<&History>, settings: &DetectSettin
     found.extend(search(index, &Signal::setup(index), Some(&steps), settings));
     found.extend(search(index, &Signal::flakes(index), None, settings));
     found.extend(search(index, &duration::signal(index), None, settings).into_iter().filter_map(duration::finish));
+    found.iter_mut().for_each(|incident| age::discount(incident, history.as_of));
     if let Some((spliced, seam)) = base.and_then(|base| splice::splice(base, history)) {
         let index = &Index::new(&spliced, &patterns);
         let all = search(index, &Signal::failures(index), Some(&Signal::steps(index)), settings);

@@ -116,7 +116,6 @@ fn failing(index: &Index, test: u32, born: u32, series: Vec<Point>, scope: Scope
             log_prior: 0.0,
             stands_out: true,
             fits_well: true,
-            dbg: [0.0; 4],
             inside,
             recovery,
             hits,

@@ -2,7 +2,6 @@
 
 use super::bayes::lift;
 use super::index::Index;
-use super::knob;
 use super::signal::Point;
 
 const SEVERITIES: [f64; 3] = [0.15, 0.5, 0.95];
@@ -10,6 +9,8 @@ const SEVERITIES: [f64; 3] = [0.15, 0.5, 0.95];
 const POOLING: f64 = 20.0;
 /// A stretch that has ended has one more thing to explain than one that goes on.
 const END_COST: f64 = 2.5;
+/// The log odds below which nothing is proposed.
+const WORTH_A_LOOK: f64 = 1.0;
 
 /// A scope, and the runs `start..end` of the history.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,7 +42,7 @@ pub fn propose(index: &Index, series: &[Point]) -> Option<Window> {
         *runs += 1;
         *hits += u32::from(point.hit && *runs * 2 <= counts[point.job as usize].0);
     }
-    let gain = |(&(runs, hits), &(_, early_hits)): (&(u32, u32), &(u32, u32))| match hits.min(2 * early_hits + knob("EARLY", 2.0) as u32) {
+    let gain = |(&(runs, hits), &(_, early_hits)): (&(u32, u32), &(u32, u32))| match hits.min(2 * early_hits + 2) {
         0 => [0.0; 3],
         hits => SEVERITIES.map(|q| lift(q, (f64::from(hits) + POOLING * overall) / (f64::from(runs) + POOLING))),
     };
@@ -51,7 +52,7 @@ pub fn propose(index: &Index, series: &[Point]) -> Option<Window> {
     let scopes = &index.scopes;
     let mut misses = vec![0u32; scopes.all.len()];
     let mut streaks = vec![Streak::default(); scopes.all.len()];
-    let mut best = (knob("SCREEN", 1.0), None);
+    let mut best = (WORTH_A_LOOK, None);
     let mut offer = |score: f64, window: Window| {
         let score = score + scopes.all[window.scope as usize].log_prior;
         if score > best.0 {

@@ -291,6 +291,9 @@ pub struct Incident {
 }
 
 impl Incident {
+    /// The least `evidence` of a sign that is worth watching.
+    pub const WORTH_WATCHING: f64 = -2.5;
+
     /// When it recovered or its tests stopped running.
     pub fn ended(&self) -> Option<Time> {
         match self.state {

@@ -70,6 +70,18 @@ impl Ledger {
         }
     }
 
+    /// Moves to `incidents` the weak signs that were incidents on an earlier night, so that none vanishes for doubt
+    /// or age alone.
+    pub fn recall(&self, incidents: &mut Vec<Incident>, signs: &mut Vec<Incident>, now: impl Fn(&Incident) -> Time) {
+        let firm = incidents.len();
+        incidents.append(signs);
+        let heirs = self.heirs(incidents).split_off(firm);
+        for (sign, forebears) in incidents.split_off(firm).into_iter().zip(heirs) {
+            let known = forebears.iter().any(|&age| self.incidents[age].first_seen <= now(&sign));
+            if known { &mut *incidents } else { &mut *signs }.push(sign);
+        }
+    }
+
     /// For each incident, the known ones that have more in common with it than with any other, oldest first.
     fn heirs(&self, incidents: &[Incident]) -> Vec<Vec<usize>> {
         let mut by_test: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
@@ -163,6 +175,17 @@ mod tests {
         assert_eq!((&both.id, &both.aliases), (&old.id, &vec![young.id.clone()]));
         let [a, b] = night(&mut ledger, 4, [incident(&["a", "c"], 0..9), incident(&["b"], 0..9)]);
         assert_eq!((a.id, a.aliases, b.id), (old.id, vec![], young.id));
+    }
+
+    #[test]
+    fn an_incident_that_has_become_doubtful_stays_one_but_not_before_it_was_first_seen() {
+        let mut ledger = Ledger::default();
+        night(&mut ledger, 5, [incident(&["a"], 0..4)]);
+        for (now, recalled) in [(4, 0), (6, 1)] {
+            let (mut incidents, mut signs) = (vec![], vec![incident(&["b"], 0..4), incident(&["a"], 0..5)]);
+            ledger.recall(&mut incidents, &mut signs, |_| Time(now));
+            assert_eq!((incidents.len(), signs.len(), signs[0].lead()), (recalled, 2 - recalled, "b"));
+        }
     }
 
     #[test]

@@ -104,7 +104,6 @@ fn a_shift_in_the_mix_of_jobs_is_no_incident() {
 }
 
 #[test]
-#[ignore = "fails"]
 fn a_chronic_failure_that_strikes_all_jobs_at_once_is_no_incident() {
     let jobs =
         ["aws", "gcp"].into_iter().flat_map(|platform| ["ovn", "ovn-upgrade", "sdn"].map(|rest| job(platform, rest)));

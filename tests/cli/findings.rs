@@ -89,13 +89,11 @@ fn a_hard_break_among_500_tests_is_an_incident_by_its_third_run() {
 }
 
 #[test]
-#[ignore = "fails"]
 fn two_failures_in_a_row_are_watched() {
     assert_watched("FF");
 }
 
 #[test]
-#[ignore = "fails"]
 fn two_failures_in_three_runs_are_watched() {
     assert_watched("F.F");
 }

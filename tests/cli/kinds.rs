@@ -44,13 +44,11 @@ fn a_quarter_slower_with_a_tenth_of_noise_is_found_within_15_runs() {
 }
 
 #[test]
-#[ignore = "fails"]
 fn a_quarter_slower_is_found_as_surely_after_a_long_past() {
     assert_a_quarter_slower_is_found(200);
 }
 
 #[test]
-#[ignore = "fails"]
 fn a_slowdown_stays_one_open_incident_with_its_onset() {
     let wrong = seeds(60, |rng| {
         let found = step(&noisy(rng, 0.1, &[(60, 600.0), (84, 750.0)])).incidents();
@@ -75,7 +73,6 @@ fn normal_noise_is_no_slowdown() {
 }
 
 #[test]
-#[ignore = "fails"]
 fn a_log_normal_tail_is_no_slowdown() {
     assert_quiet(|rng| normal(rng).exp());
 }
@@ -231,7 +228,6 @@ fn a_rename_joins_two_histories() {
 }
 
 #[test]
-#[ignore = "fails"]
 fn a_shifting_batch_is_one_incident() {
     // About 10 of 200 tests fail in each of the last 20 runs, so each fails about once.
     let wrong = seeds(5, |rng| {

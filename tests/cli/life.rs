@@ -3,6 +3,7 @@
 use std::fs;
 
 use fastrand::Rng;
+use onset::detect::Detection;
 use onset::model::{Incident, State};
 use onset::tracking::Ledger;
 use serde_json::{Value, json};
@@ -22,7 +23,8 @@ fn adds(outcomes: &str) -> Synthetic {
 fn replay(outcomes: &str, first: usize) -> Vec<Vec<Incident>> {
     let mut ledger = Ledger::default();
     let night = |length: usize| {
-        let mut found = adds(&outcomes[..length]).incidents();
+        let Detection { incidents: mut found, mut watching, .. } = adds(&outcomes[..length]).detection();
+        ledger.recall(&mut found, &mut watching, |_| time(length * 12));
         ledger.identify(&mut found, |_| time(length * 12));
         found
     };
@@ -180,7 +182,6 @@ fn a_hard_break_recovers_within_four_passes_and_stays_recovered() {
 }
 
 #[test]
-#[ignore = "fails"]
 fn one_stray_failure_does_not_reopen_a_recovered_incident() {
     for passes in 3..12 {
         let states = states(&replay(&runs(&[(60, "."), (12, "F"), (passes, "."), (1, "F"), (12, ".")]), 72));
@@ -189,7 +190,6 @@ fn one_stray_failure_does_not_reopen_a_recovered_incident() {
 }
 
 #[test]
-#[ignore = "fails"]
 fn a_noisy_recovery_seldom_flaps() {
     let flaps = |seed: &u64| {
         let states = states(&replay(&chancy(&mut Rng::with_seed(*seed), &[(80, 0.05), (30, 0.7), (40, 0.05)]), 100));
@@ -271,7 +271,6 @@ fn runs_that_lack_most_tests_are_no_recovery() {
 }
 
 #[test]
-#[ignore = "fails"]
 fn a_set_up_failure_is_not_mended_by_a_test_that_fails_too() {
     let results = adds(&runs(&[(70, "."), (10, "F")])).others(10, "unit", 12, &runs(&[(80, ".")]));
     let results = results.series("unit", "job.gather", 12, &runs(&[(50, "."), (30, "F")]));

@@ -73,8 +73,12 @@ impl Synthetic {
     }
 
     /// What the library finds with default settings. Jobs have no variants, and failures no messages.
+    pub fn detection(&self) -> onset::detect::Detection {
+        onset::detect::detect(&self.history(), None, &DetectSettings::default()).unwrap()
+    }
+
     pub fn incidents(&self) -> Vec<Incident> {
-        onset::detect::detect(&self.history(), None, &DetectSettings::default()).unwrap().incidents
+        self.detection().incidents
     }
 
     fn history(&self) -> History {

@@ -1,0 +1,123 @@
+//! Weighs a stretch against the innocent explanations, and says how much evidence makes an incident.
+
+use std::f64::consts::LN_10;
+
+use super::bayes::{Tally, strict_factor};
+use super::contrast;
+use super::fit::Fit;
+use super::index::Index;
+use super::screen::Window;
+use super::signal::{Point, Signal};
+use crate::model::{DetectSettings, HOUR, Kind, Sensitivity, Time};
+
+/// The most evidence that too few hits can have: worth watching, but no incident.
+const TOO_FEW: f64 = -1.0;
+const MIN_HITS: u32 = 3;
+/// Among presubmits, a pull request counts once, and it takes this many.
+const MIN_PULL_REQUESTS: u32 = 5;
+/// The log odds that every incident needs, and what set-up and flake incidents need on top.
+const BAR: f64 = 0.5;
+const LESSER_KIND: f64 = 3.0;
+/// Searching costs at least this, even where many scopes and times fit alike.
+const LEAST_SEARCH_COST: f64 = -2.0;
+/// The prior on rates may add this much to the evidence of the plain contrast, and this share of the rest.
+const PRIOR_SLACK: f64 = 1.5;
+const PRIOR_SHARE: f64 = 0.3;
+/// This many hits within an hour are a burst.
+const BURST: usize = 3;
+
+/// What an episode must show to be an incident.
+#[derive(Clone, Copy)]
+pub struct Bar {
+    pub log_odds: f64,
+    pub min_drop: f64,
+}
+
+impl Bar {
+    pub fn new(index: &Index, signal: &Signal, settings: &DetectSettings) -> Bar {
+        // The more tests there are to search, the more often chance alone makes one look broken.
+        let searched =
+            index.history.failures.iter().filter(|failures| failures.len() >= MIN_HITS as usize).count() as f64;
+        let chosen = match settings.sensitivity {
+            Sensitivity::Low => LN_10,
+            Sensitivity::Normal => 0.0,
+            Sensitivity::High => -LN_10,
+        };
+        // A failing test is the commonest and the most urgent thing to find, so it gets most of the false alarms.
+        let kind = if signal.setup || signal.kind == Kind::FlakeRate { LESSER_KIND } else { 0.0 };
+        Bar { log_odds: BAR + 0.5 * (searched + 10.0).ln() + chosen + kind, min_drop: settings.min_drop }
+    }
+}
+
+/// Each job's runs as they count for evidence: later runs may not stand in for earlier ones, a job that never passed
+/// before proves nothing, and `repeats` are left out.
+pub fn weighed_runs(
+    index: &Index,
+    series: &[Point],
+    ordinary: &[Point],
+    window: Window,
+    points: &[Point],
+    repeats: &[u32],
+) -> Vec<Tally> {
+    let mut tallies = vec![Tally::default(); index.jobs()];
+    let mut witness = vec![false; index.jobs()];
+    let mut within = points.iter().peekable();
+    for point in series.iter().take_while(|point| point.run < window.end) {
+        let (job, inside) = (point.job as usize, within.next_if(|next| next.run == point.run).is_some());
+        witness[job] |= point.run < window.start && !point.hit;
+        if !inside || (witness[job] && repeats.binary_search(&point.run).is_err()) {
+            tallies[job].add(inside, point.hit);
+        }
+    }
+    ordinary
+        .iter()
+        .filter(|point| point.run < window.start)
+        .for_each(|point| tallies[point.job as usize].add(false, point.hit));
+    tallies
+}
+
+/// The log odds beyond the bar.
+pub fn weigh(index: &Index, tallies: &[Tally], fit: &Fit, points: &[Point], usual: &[f64], bar: Bar) -> f64 {
+    let (mut hits, mut runs, mut expected) = (0.0, 0.0, 0.0);
+    for point in
+        points.iter().filter(|point| tallies[point.job as usize].hits_in + tallies[point.job as usize].misses_in > 0)
+    {
+        hits += f64::from(u8::from(point.hit));
+        expected += usual[point.job as usize];
+        runs += 1.0;
+    }
+    let counted: u32 = tallies.iter().map(|tally| tally.hits_in).sum();
+    if counted == 0 || (hits - expected) / runs < bar.min_drop {
+        return f64::NEG_INFINITY;
+    }
+    let strict = strict_factor(tallies);
+    let cautious = strict.min(contrast::log_factor(tallies) + PRIOR_SLACK);
+    let evidence = cautious + PRIOR_SHARE * (strict - cautious) + fit.search_cost.min(LEAST_SEARCH_COST) - bar.log_odds;
+    let needed = if index.history.presubmits { MIN_PULL_REQUESTS } else { MIN_HITS };
+    if counted < needed { evidence.min(TOO_FEW) } else { evidence }
+}
+
+/// The hits that only repeat another, ascending: all but the first of each pull request's, or of the worst hour's.
+pub fn repeats(index: &Index, points: &[Point]) -> Vec<u32> {
+    let run = |point: &Point| &index.history.runs[point.run as usize];
+    let mut hits: Vec<&Point> = points.iter().filter(|point| point.hit).collect();
+    let mut repeats: Vec<u32> = if index.history.presubmits {
+        hits.sort_by_key(|&point| &run(point).pr);
+        hits.chunk_by(|a, b| run(a).pr == run(b).pr).flat_map(|same| &same[1..]).map(|point| point.run).collect()
+    } else {
+        let moment = |point: &Point| -> (Option<&str>, Time) {
+            let run = &index.history.runs[point.run as usize];
+            (run.payload.as_deref(), run.started_at)
+        };
+        hits.sort_by_key(|&point| moment(point));
+        let burst = |first: usize| {
+            let (payload, start) = moment(hits[first]);
+            &hits[first..hits.partition_point(|&point| moment(point) < (payload, start + HOUR))]
+        };
+        let worst = (0..hits.len()).map(burst).max_by_key(|burst| burst.len());
+        let worst = worst.filter(|burst| burst.len() >= BURST);
+        worst.into_iter().flat_map(|burst| &burst[1..]).map(|point| point.run).collect()
+    };
+    repeats.sort_unstable();
+    repeats
+}
