@@ -16,6 +16,8 @@ const SIZES: [usize; 2] = [3, 8];
 const MARGIN: f64 = 2.0;
 /// A member fails in the struck runs at least this many times as often as elsewhere.
 const LIFT: f64 = 5.0;
+/// A group with less evidence than this may be only a glimpse of a batch.
+const FIRM: f64 = 6.0;
 
 /// Adds the batches that `groups` leave unexplained, in place of the weak groups that were glimpses of them.
 pub fn add(index: &Index, signal: &Signal, bar: Bar, groups: &mut Vec<Group>) {
@@ -24,28 +26,35 @@ pub fn add(index: &Index, signal: &Signal, bar: Bar, groups: &mut Vec<Group>) {
         let point = |run: u32| Point { run, job: index.job[run as usize], hit: loose[run as usize].len() >= size };
         let series: Vec<Point> = index.all_runs().filter(|&run| !index.partial[run as usize]).map(point).collect();
         for episode in episode::episodes(index, series.clone(), Bar { log_odds: bar.log_odds + MARGIN, ..bar }) {
-            let real = || groups.iter().filter(|group| group.episode.evidence >= 0.0);
+            let real = || groups.iter().filter(|group| group.episode.evidence >= FIRM);
             let explained = |run: &&u32| real().any(|group| group.episode.hits.binary_search(run).is_ok());
             if episode.evidence < 0.0 || episode.hits.iter().filter(explained).count() * 2 > episode.hits.len() {
                 continue;
             }
-            let tests = members(index, signal, &loose, &episode);
+            let mut tests = members(index, signal, &loose, &episode);
             if tests.len() >= size {
-                groups.retain(|group| {
-                    group.episode.evidence >= 0.0
-                        || !tests.contains(&group.tests[0])
-                        || group.episode.share_within(index, &episode) < 0.5
-                });
+                let is_glimpse = |group: &mut Group| {
+                    let own = &group.episode;
+                    let weak = own.evidence < FIRM && tests.contains(&group.tests[0]);
+                    own.evidence < episode.evidence
+                        && (weak || own.began_with(&episode))
+                        && own.share_within(index, &episode) >= 0.5
+                };
+                for test in groups.extract_if(.., is_glimpse).flat_map(|group| group.tests).collect::<Vec<_>>() {
+                    if !tests.contains(&test) {
+                        tests.push(test);
+                    }
+                }
                 groups.push(Group { tests, episode, series: series.clone() });
             }
         }
     }
 }
 
-/// For each run, the seldom failing tests that failed in it outside any incident of theirs.
+/// For each run, the seldom failing tests that failed in it outside any firm incident of theirs.
 fn loose_hits(index: &Index, signal: &Signal, groups: &[Group]) -> Vec<Vec<u32>> {
     let mut incidents: Vec<Vec<&Episode>> = vec![vec![]; signal.hits.len()];
-    for group in groups.iter().filter(|group| group.episode.evidence >= 0.0) {
+    for group in groups.iter().filter(|group| group.episode.evidence >= FIRM) {
         group.tests.iter().for_each(|&test| incidents[test as usize].push(&group.episode));
     }
     let mut loose = vec![vec![]; index.at.len()];

@@ -17,6 +17,8 @@ const EXAMPLES: usize = 5;
 const LEAD_IN: i64 = 14 * DAY;
 /// An incident is stale without a long silence once its jobs have gone without its tests where they would have run them this many times.
 const MISSED_RUNS: f64 = 8.0;
+const MASKED: &str =
+    "It still fails, but now beside failing tests, so the runs cannot tell whether the set-up is mended.";
 
 pub struct Describer<'a> {
     pub index: &'a Index<'a>,
@@ -51,7 +53,9 @@ impl Describer<'_> {
         let jobs: BTreeSet<&str> = since.map(|point| &*history.jobs[point.job as usize].name).collect();
         let within = points.iter().filter(|point| episode.covers(index, point.run));
         let excess: f64 = within.map(|point| f64::from(u8::from(point.hit)) - episode.usual[point.job as usize]).sum();
+        let (masked, examples) = (self.is_masked(group), self.examples(group));
         let state = match episode.recovery {
+            Some(_) if masked => State::Stale,
             Some(_) => State::Recovered,
             None if self.is_stale(episode, &firm, last_run) => State::Stale,
             None => State::Open,
@@ -65,13 +69,14 @@ impl Describer<'_> {
             scope: episode.scope.clone(),
             jobs: jobs.into_iter().map(str::to_owned).collect(),
             onset: onset.interval(),
-            recovery: episode.recovery.as_ref().and_then(|recovery| recovery.interval()),
+            recovery: episode.recovery.as_ref().filter(|_| !masked).and_then(|recovery| recovery.interval()),
             evidence: (episode.evidence * 10.0).round() / 10.0,
             excess_failed_runs: if self.signal.kind == Kind::PassRate { (excess * 10.0).round() / 10.0 } else { 0.0 },
             variants: relevance::findings(index, episode, &group.series),
             messages: self.messages(group, &echoes),
-            examples: self.examples(group),
-            last_run,
+            last_run: examples.iter().map(|example| example.started_at).max().filter(|_| masked).unwrap_or(last_run),
+            notes: masked.then(|| MASKED.to_owned()).into_iter().collect(),
+            examples,
             tests,
             trace,
             ..Incident::default()
@@ -83,6 +88,15 @@ impl Describer<'_> {
         let steps = self.steps.filter(|_| self.signal.setup);
         steps
             .is_none_or(|steps| group.tests.iter().any(|&test| self.change(steps, test, &group.episode).p_value < 0.01))
+    }
+
+    /// A set-up failure seems to have ended only because tests now fail with it in nearly every run.
+    fn is_masked(&self, group: &Group) -> bool {
+        let episode = &group.episode;
+        let Some(steps) = self.steps.filter(|_| self.signal.setup && episode.recovery.is_some()) else { return false };
+        let mut later = steps.series_in(self.index, group.tests[0], episode.window.end..self.index.at.len() as u32);
+        later.retain(|point| episode.inside[point.job as usize]);
+        later.iter().filter(|point| point.hit).count() * 10 > later.len() * 9
     }
 
     fn change(&self, signal: &Signal, test: u32, episode: &Episode) -> TestChange {

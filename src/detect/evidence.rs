@@ -16,8 +16,11 @@ const MIN_HITS: u32 = 3;
 /// Among presubmits, a pull request counts once, and it takes this many.
 const MIN_PULL_REQUESTS: u32 = 5;
 /// The log odds that every incident needs, and what set-up and flake incidents need on top.
-const BAR: f64 = 0.5;
+const BAR: f64 = 0.4;
 const LESSER_KIND: f64 = 3.0;
+/// Added to the number of tests searched, so that a small project gets fewer false alarms than a large one.
+const FEWEST_FAILING: usize = 200;
+const FEWEST_TIMED: usize = 10;
 /// Searching costs at least this, even where many scopes and times fit alike.
 const LEAST_SEARCH_COST: f64 = -2.0;
 /// The prior on rates may add this much to the evidence of the plain contrast, and this share of the rest.
@@ -36,8 +39,13 @@ pub struct Bar {
 impl Bar {
     pub fn new(index: &Index, signal: &Signal, settings: &DetectSettings) -> Bar {
         // The more tests there are to search, the more often chance alone makes one look broken.
-        let searched =
-            index.history.failures.iter().filter(|failures| failures.len() >= MIN_HITS as usize).count() as f64;
+        let history = index.history;
+        let searched = match signal.kind {
+            Kind::Duration => history.timings.iter().filter(|timings| !timings.is_empty()).count() + FEWEST_TIMED,
+            _ => {
+                history.failures.iter().filter(|failures| failures.len() >= MIN_HITS as usize).count() + FEWEST_FAILING
+            }
+        };
         let chosen = match settings.sensitivity {
             Sensitivity::Low => LN_10,
             Sensitivity::Normal => 0.0,
@@ -45,7 +53,7 @@ impl Bar {
         };
         // A failing test is the commonest and the most urgent thing to find, so it gets most of the false alarms.
         let kind = if signal.setup || signal.kind == Kind::FlakeRate { LESSER_KIND } else { 0.0 };
-        Bar { log_odds: BAR + 0.5 * (searched + 10.0).ln() + chosen + kind, min_drop: settings.min_drop }
+        Bar { log_odds: BAR + 0.5 * (searched as f64).ln() + chosen + kind, min_drop: settings.min_drop }
     }
 }
 

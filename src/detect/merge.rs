@@ -10,12 +10,12 @@ use super::index::Index;
 use super::messages::Messages;
 use super::signal::Point;
 use super::{contrast, fit};
-use crate::model::{HOUR, Interval, Time};
+use crate::model::Interval;
 
 /// Onsets this many days apart count as neighbours, whose number says how remarkable a coincidence is.
 const NEAR_DAYS: f64 = 3.0;
-/// One cause can reach two scopes this far apart.
-const SLACK: i64 = 2 * HOUR;
+/// One cause can reach two scopes this many days apart.
+const SLACK: f64 = 1.0 / 12.0;
 /// The least and the most that failing in the same runs can say, in log odds.
 const TOGETHER: (f64, f64) = (-4.0, 6.0);
 /// The log odds at which two groups become one.
@@ -24,22 +24,16 @@ const ONE_CAUSE: f64 = 2.0;
 pub fn merge(index: &Index, messages: &Messages, mut groups: Vec<Group>) -> Vec<Group> {
     groups.sort_by(|a, b| b.episode.evidence.total_cmp(&a.episode.evidence));
     let onset = |group: &Group| group.episode.onset.interval();
-    let onsets: Vec<Time> = groups
-        .iter()
-        .filter(|group| group.episode.evidence >= 0.0)
-        .filter_map(onset)
-        .map(|onset| onset.estimate)
-        .collect();
+    let onsets: Vec<Interval> = groups.iter().filter(|group| group.episode.evidence >= 0.0).filter_map(onset).collect();
     let voice = |group: &Group| messages.shares(&group.tests, |run| group.episode.covers(index, run));
     let mut merged: Vec<(Group, Interval, BTreeMap<u32, f64>)> = vec![];
     for group in groups {
         let Some(began) = onset(&group) else { continue };
-        let near =
-            onsets.iter().filter(|&&other| ((other - began.estimate).abs() as f64) < NEAR_DAYS * index.day).count();
+        let rate = onset_rate(index, &onsets, began);
         let words = voice(&group);
         let odds = |(other, its_onset, its_words): &(Group, Interval, BTreeMap<u32, f64>)| {
-            let timing = (coincidence(began, *its_onset) * 2.0 * NEAR_DAYS * index.day / near.max(2) as f64).ln();
-            let possible = timing.is_finite() && other.episode.evidence >= 0.0 && end_alike(other, &group);
+            let timing = (coincidence(index, began, *its_onset) / rate).ln();
+            let possible = timing.is_finite() && other.episode.evidence >= 0.0 && end_alike(index, other, &group);
             possible.then(|| {
                 timing
                     + place(index, other, &group)
@@ -60,15 +54,24 @@ pub fn merge(index: &Index, messages: &Messages, mut groups: Vec<Group>) -> Vec<
     merged.into_iter().map(|(group, ..)| group).collect()
 }
 
+/// How often, per millisecond, other things began around this time.
+fn onset_rate(index: &Index, onsets: &[Interval], began: Interval) -> f64 {
+    let reach = NEAR_DAYS * index.day.max((began.latest - began.earliest) as f64);
+    let is_near = |other: &&Interval| ((other.estimate - began.estimate).abs() as f64) < reach;
+    let others = onsets.iter().filter(is_near).filter(|other| other.estimate != began.estimate).count();
+    (others as f64 + 0.5) / (2.0 * reach)
+}
+
 /// The density, per millisecond, of two moments being the same.
-fn coincidence(a: Interval, b: Interval) -> f64 {
-    let [(a_from, a_to), (b_from, b_to)] = [a, b].map(|interval| (interval.earliest - SLACK, interval.latest + SLACK));
+fn coincidence(index: &Index, a: Interval, b: Interval) -> f64 {
+    let slack = (SLACK * index.day) as i64;
+    let [(a_from, a_to), (b_from, b_to)] = [a, b].map(|interval| (interval.earliest - slack, interval.latest + slack));
     (a_to.min(b_to) - a_from.max(b_from)).max(0) as f64 / (a_to - a_from) as f64 / (b_to - b_from) as f64
 }
 
-fn end_alike(a: &Group, b: &Group) -> bool {
+fn end_alike(index: &Index, a: &Group, b: &Group) -> bool {
     match [a, b].map(|group| group.episode.recovery.as_ref().and_then(|recovery| recovery.interval())) {
-        [Some(a), Some(b)] => coincidence(a, b) > 0.0,
+        [Some(a), Some(b)] => coincidence(index, a, b) > 0.0,
         [a, b] => a.is_none() && b.is_none(),
     }
 }

@@ -102,5 +102,27 @@ fn search(index: &Index, signal: &Signal, steps: Option<&Signal>, settings: &Det
     if signal.kind == Kind::PassRate && !signal.setup {
         crowd::add(index, signal, bar, &mut groups);
     }
-    groups.par_iter().filter(|group| describer.is_a_loss(group)).map(|group| describer.incident(group)).collect()
+    let losses = groups.par_iter().filter(|group| describer.is_a_loss(group));
+    without_twins(losses.map(|group| describer.incident(group)).collect())
+}
+
+/// Two groups that are led by the same test in the same runs are one incident.
+fn without_twins(mut found: Vec<Incident>) -> Vec<Incident> {
+    found.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
+    let mut kept: Vec<Incident> = vec![];
+    for mut incident in found {
+        let first_run = |incident: &Incident| incident.onset.map(|onset| onset.estimate);
+        let is_twin = |other: &&mut Incident| {
+            (other.lead(), &other.scope, first_run(other)) == (incident.lead(), &incident.scope, first_run(&incident))
+        };
+        match kept.iter_mut().find(is_twin) {
+            Some(twin) => {
+                incident.tests.retain(|test| twin.tests.iter().all(|known| known.name != test.name));
+                twin.tests.extend(incident.tests);
+                twin.tests.sort_by_key(|test| test.step);
+            }
+            None => kept.push(incident),
+        }
+    }
+    kept
 }

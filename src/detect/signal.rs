@@ -36,20 +36,14 @@ impl Signal {
         Signal::of(index, Kind::PassRate, false, |failure| !failure.flake)
     }
 
-    /// A job or step failed in a run in which no test did. Where one did, the step's failure says nothing.
+    /// A job or step failed in a run in which no test did.
     pub fn setup(index: &Index) -> Signal {
         let mut explained = vec![false; index.at.len()];
         let tests = index.history.failures.iter().zip(&index.is_step).filter(|(_, step)| !**step);
         for failure in tests.flat_map(|(failures, _)| failures).filter(|failure| !failure.flake) {
             explained[failure.run as usize] = true;
         }
-        let echoes = |failures: &Vec<Failure>| {
-            failures.iter().filter(|f| !f.flake && explained[f.run as usize]).map(|f| f.run).collect()
-        };
-        Signal {
-            mute: index.history.failures.iter().map(echoes).collect(),
-            ..Signal::of(index, Kind::PassRate, true, |failure| !failure.flake && !explained[failure.run as usize])
-        }
+        Signal::of(index, Kind::PassRate, true, |failure| !failure.flake && !explained[failure.run as usize])
     }
 
     /// A job or step failed, for whatever reason.

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Incident, Kind, Time};
+use crate::model::{Incident, Kind, TestChange, Time};
 
 /// How many of an incident's earliest failed runs, and of its leading tests, are kept.
 const RUNS: usize = 20;
@@ -37,7 +37,7 @@ impl Ledger {
         let heirs = self.heirs(incidents);
         let mut taken: FxHashSet<String> = self.incidents.iter().map(|known| known.id.clone()).collect();
         for (incident, mut forebears) in incidents.iter_mut().zip(heirs) {
-            let leading = incident.tests.iter().filter(|test| test.step == incident.setup).take(TESTS);
+            let leading = own_tests(incident).take(TESTS);
             let mut seen = Known {
                 id: String::new(),
                 first_seen: now(incident),
@@ -86,7 +86,7 @@ impl Ledger {
     fn heirs(&self, incidents: &[Incident]) -> Vec<Vec<usize>> {
         let mut by_test: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
         for (place, incident) in incidents.iter().enumerate() {
-            for test in incident.tests.iter().filter(|test| test.step == incident.setup) {
+            for test in own_tests(incident) {
                 by_test.entry(&test.name).or_default().push(place);
             }
         }
@@ -115,6 +115,12 @@ impl Ledger {
     }
 }
 
+/// Without the steps that only echo them.
+fn own_tests(incident: &Incident) -> impl Iterator<Item = &TestChange> {
+    let has_only_steps = incident.tests.iter().all(|test| test.step);
+    incident.tests.iter().filter(move |test| has_only_steps || !test.step || incident.kind == Kind::Duration)
+}
+
 fn failed_runs(incident: &Incident) -> impl Iterator<Item = (&str, &str)> {
     incident.affected_runs().filter(|seen| seen.hit).map(|seen| (&*seen.job, &*seen.run_id))
 }
@@ -139,7 +145,7 @@ fn fresh_id(known: &Known, taken: &mut FxHashSet<String>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Observation, TestChange, Trace};
+    use crate::model::{Observation, Trace};
 
     fn incident(tests: &[&str], runs: std::ops::Range<u32>) -> Incident {
         let failed =
@@ -186,6 +192,14 @@ mod tests {
             ledger.recall(&mut incidents, &mut signs, |_| Time(now));
             assert_eq!((incidents.len(), signs.len(), signs[0].lead()), (recalled, 2 - recalled, "b"));
         }
+    }
+
+    #[test]
+    fn the_slowdown_of_a_step_keeps_its_id() {
+        let mut slow = Incident { kind: Kind::Duration, ..incident(&["install"], 0..5) };
+        slow.tests[0].step = true;
+        let mut ledger = Ledger::default();
+        assert_eq!(night(&mut ledger, 1, [slow.clone()])[0].id, night(&mut ledger, 2, [slow])[0].id);
     }
 
     #[test]

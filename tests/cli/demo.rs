@@ -76,9 +76,12 @@ fn a_changelog_counts_from_the_last_accepted_payload() {
     assert!(accepted.is_some());
 }
 
-/// The incident that a planted regression's main test leads.
+/// The incident that one of a planted regression's tests leads.
 pub fn incident_of<'a>(found: &'a Value, planted: &Planted) -> Option<&'a Value> {
-    found["incidents"].as_array()?.iter().find(|incident| incident["tests"][0]["name"] == planted.tests[0])
+    found["incidents"]
+        .as_array()?
+        .iter()
+        .find(|incident| planted.tests.iter().any(|test| incident["tests"][0]["name"] == *test))
 }
 
 fn retells_the_story(found: &Value) -> Option<bool> {
@@ -90,7 +93,7 @@ fn retells_the_story(found: &Value) -> Option<bool> {
     let checks = [
         found["incidents"].as_array()?.len() == 3,
         sandbox["state"] == "open" && sandbox["scope"] == json!({"network": ["ovn"], "platform": ["gcp"]}),
-        sandbox["tests"].as_array()?.len() > 30,
+        sandbox["tests"][0]["name"] == truth.sandbox.tests[0] && sandbox["tests"].as_array()?.len() > 30,
         sandbox["payloads"].as_array()?.iter().any(|payload| payload["name"] == "4.14.0-0.ci-2023-04-04-143533"),
         sandbox["suspects"].as_array()?.iter().any(|suspect| key(suspect) == truth.sandbox.cause),
         disruption["state"] == "recovered",

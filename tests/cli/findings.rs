@@ -89,6 +89,16 @@ fn a_hard_break_among_500_tests_is_an_incident_by_its_third_run() {
 }
 
 #[test]
+fn tests_that_break_in_the_same_run_are_one_incident() {
+    for (every, broken) in [(1, 2), (24, 2), (24, 5), (168, 3), (12, 40)] {
+        let results = Synthetic::default().others(500, "unit", every, &runs(&[(35, ".")]));
+        let breaks = |all: Synthetic, n| all.series("unit", &format!("cart {n}"), every, &runs(&[(30, "."), (5, "F")]));
+        let found = (0..broken).fold(results, breaks).incidents();
+        assert_eq!(Vec::from_iter(found.iter().map(|incident| incident.tests.len())), [broken], "every {every} h");
+    }
+}
+
+#[test]
 fn two_failures_in_a_row_are_watched() {
     assert_watched("FF");
 }

@@ -88,6 +88,19 @@ fn a_second_slow_mode_is_no_slowdown() {
 }
 
 #[test]
+fn hundreds_of_noisy_tests_seldom_make_a_slowdown() {
+    let alarms = seeds(10, |rng| {
+        let add = |all: Synthetic, n: usize| {
+            let noise = 0.05 + 0.4 * rng.f64();
+            let seconds: Vec<f64> = (0..60).map(|_| 60.0 * (noise * normal(rng)).exp()).collect();
+            all.timed("e2e", &format!("test {n}"), 12, &seconds)
+        };
+        !(0..300).fold(Synthetic::default(), add).incidents().is_empty()
+    });
+    assert!(alarms.len() <= 1, "seeds {alarms:?}");
+}
+
+#[test]
 fn one_slow_run_is_no_slowdown() {
     let alarms = seeds(50, |rng| {
         let since = rng.usize(0..3);
@@ -235,7 +248,6 @@ fn a_shifting_batch_is_one_incident() {
         let results =
             (0..200).fold(Synthetic::default(), |all, n| all.series("e2e", &format!("net {n}"), 12, &outcomes()));
         let found = results.others(100, "e2e", 12, &runs(&[(80, ".")])).incidents();
-        eprintln!("{:?}", Vec::from_iter(found.iter().map(|it| (it.state, it.tests.len(), it.onset))));
         let [Incident { state: State::Open, onset: Some(onset), tests, .. }] = &found[..] else { return true };
         !(tests.len() >= 20 && onset.earliest < time(720) && time(720) <= onset.latest)
     });

@@ -154,7 +154,6 @@ fn an_intermittent_failure_stays_open_for_six_weeks_under_one_id() {
     let unsteady = |seed: &u64| {
         let nights = replay(&chancy(&mut Rng::with_seed(*seed), &[(60, 0.02), (84, 0.6)]), 90);
         let steady = states(&nights).chars().all(|state| state == 'o');
-        eprintln!("{seed} {}", states(&nights));
         !steady || nights.iter().any(|found| found[0].id != nights[0][0].id)
     };
     let unsteady: Vec<u64> = (0..20).filter(unsteady).collect();
@@ -193,7 +192,6 @@ fn one_stray_failure_does_not_reopen_a_recovered_incident() {
 fn a_noisy_recovery_seldom_flaps() {
     let flaps = |seed: &u64| {
         let states = states(&replay(&chancy(&mut Rng::with_seed(*seed), &[(80, 0.05), (30, 0.7), (40, 0.05)]), 100));
-        eprintln!("{seed} {states}");
         !states.ends_with('r') || states.trim_start_matches('o').chars().any(|state| state != 'r')
     };
     let flapping: Vec<u64> = (0..20).filter(flaps).collect();
@@ -275,5 +273,5 @@ fn a_set_up_failure_is_not_mended_by_a_test_that_fails_too() {
     let results = adds(&runs(&[(70, "."), (10, "F")])).others(10, "unit", 12, &runs(&[(80, ".")]));
     let results = results.series("unit", "job.gather", 12, &runs(&[(50, "."), (30, "F")]));
     let found = results.incidents();
-    assert_eq!(found.iter().find(|incident| incident.setup).unwrap().state, State::Open);
+    assert_eq!(found.iter().find(|incident| incident.setup).unwrap().state, State::Stale);
 }

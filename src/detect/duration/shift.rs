@@ -4,10 +4,12 @@ use crate::model::stats::median;
 
 /// How many of a job's runs before a change say what was usual.
 pub const RUNS_BEFORE: usize = 50;
+/// The shorter look back finds a rise that follows a speed-up.
+const LOOKS_BACK: [usize; 2] = [RUNS_BEFORE, 18];
 /// The lengths of the slow stretches that are tried.
 const LENGTHS: [usize; 8] = [3, 5, 8, 12, 18, 27, 40, 60];
 /// The standard errors that a shift needs by ranks; or by its size, for a few very slow runs, which ranks understate.
-const BY_RANK: f64 = 4.0;
+const BY_RANK: f64 = 3.8;
 const BY_SIZE: f64 = 6.0;
 
 /// The medians before and within the stretch whose ranks stand highest above those of the runs before it.
@@ -16,7 +18,10 @@ pub fn clearest_rise(seconds: &[f64]) -> Option<(f64, f64)> {
     ranks(seconds).into_iter().for_each(|rank| sums.push(sums[sums.len() - 1] + rank));
     let mean = |from: usize, to: usize| (sums[to] - sums[from]) / (to - from) as f64;
     let stretches = (LENGTHS[0]..=seconds.len().checked_sub(LENGTHS[0])?).flat_map(|start| {
-        LENGTHS.map(|length| (start.saturating_sub(RUNS_BEFORE), start, seconds.len().min(start + length)))
+        let end = move |length: usize| seconds.len().min(start + length);
+        LOOKS_BACK
+            .into_iter()
+            .flat_map(move |back| LENGTHS.map(|length| (start.saturating_sub(back), start, end(length))))
     });
     let score = |(from, start, end): (usize, usize, usize)| {
         ((mean(start, end) - mean(from, start)) / error(start - from, end - start), from, start, end)
@@ -33,8 +38,10 @@ pub fn beyond_noise(before: &[f64], after: &[f64]) -> bool {
     let mean = |ranks: &[f64]| ranks.iter().sum::<f64>() / ranks.len() as f64;
     let rank_gain = mean(&all[before.len()..]) - mean(&all[..before.len()]);
     sorted.sort_by(f64::total_cmp);
-    // For normal noise, a median's standard error is 0.93 quartile ranges over the root of the count.
-    let noise = 0.93 * (sorted[sorted.len() * 3 / 4] - sorted[sorted.len() / 4]);
+    // For normal noise, a median's standard error is 0.93 quartile ranges over the root of the count, and as much
+    // lies between the median and the ninth decile. The second measure notices a slow mode that the first misses.
+    let part = |percent: usize| sorted[sorted.len() * percent / 100];
+    let noise = 0.93 * (part(75) - part(25)).max(part(90) - usual);
     rank_gain > BY_RANK * error * all.len() as f64 / 12f64.sqrt() || slow - usual > BY_SIZE * error * noise
 }
 
