@@ -16,6 +16,8 @@ use crate::model::{Interval, Scope};
 pub const WEAK: f64 = -5.0;
 /// The log odds, beyond the price of searching, that a clean stretch needs to cut an episode in two.
 const SPLIT: f64 = 5.0;
+/// A change of no more severity than this is part of the usual noise, unless it is an incident.
+const MILD: f64 = 0.1;
 const MAX_EPISODES: usize = 24;
 
 /// Every test's episodes.
@@ -165,7 +167,7 @@ pub fn settle(index: &Index, series: &[Point], ordinary: &[Point], window: Windo
         scope: index.scopes.all[fit.window.scope as usize].scope.clone(),
         evidence,
         fits_well: fit.factor + log_prior >= 0.0,
-        stands_out: evidence >= 0.0 || contrast::log_factor(&tallies) + log_prior >= 0.0,
+        stands_out: evidence >= 0.0 || (fit.severity > MILD && contrast::log_factor(&tallies) + log_prior >= 0.0),
         hits: series.iter().filter(struck).map(|point| point.run).collect(),
         recovery: fit.end.map(|(when, _)| when),
         window,

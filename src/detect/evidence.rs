@@ -26,6 +26,8 @@ const LEAST_SEARCH_COST: f64 = -2.0;
 /// The prior on rates may add this much to the evidence of the plain contrast, and this share of the rest.
 const PRIOR_SLACK: f64 = 1.5;
 const PRIOR_SHARE: f64 = 0.3;
+/// The rate of a test that often fails wanders, so it needs these log odds more for each unit of its usual rate.
+const WANDER: f64 = 5.0;
 /// This many hits within an hour are a burst.
 const BURST: usize = 3;
 
@@ -101,6 +103,7 @@ pub fn weigh(index: &Index, tallies: &[Tally], fit: &Fit, points: &[Point], usua
     let strict = strict_factor(tallies);
     let cautious = strict.min(contrast::log_factor(tallies) + PRIOR_SLACK);
     let evidence = cautious + PRIOR_SHARE * (strict - cautious) + fit.search_cost.min(LEAST_SEARCH_COST) - bar.log_odds;
+    let evidence = evidence - WANDER * expected / runs;
     let needed = if index.history.presubmits { MIN_PULL_REQUESTS } else { MIN_HITS };
     if counted < needed { evidence.min(TOO_FEW) } else { evidence }
 }

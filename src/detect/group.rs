@@ -117,9 +117,9 @@ impl<'a> Grouper<'a> {
                 Profile::new(index, self.signal, &self.background, &group.tests, &group.episode, self.noise(&group));
             let series = self.episodes.apart_from_others(self.index, lead, seed, profile.series(index));
             let joint = settle(index, &series, &[], group.episode.window, self.bar);
-            if let Some(mut joint) =
-                joint.filter(|joint| joint.evidence > WEAK && seed.share_within(index, joint) > 0.7)
-            {
+            if let Some(mut joint) = joint.filter(|joint| {
+                joint.evidence > WEAK + seed.evidence.max(0.0) / 2.0 && seed.share_within(index, joint) > 0.7
+            }) {
                 joint.evidence = seed.evidence.max(joint.evidence - PICKED);
                 (group.episode, group.series) = (joint, series);
             }

@@ -106,14 +106,16 @@ fn search(index: &Index, signal: &Signal, steps: Option<&Signal>, settings: &Det
     without_twins(losses.map(|group| describer.incident(group)).collect())
 }
 
-/// Two groups that are led by the same test in the same runs are one incident.
+/// Two groups in which the same test broke in the same jobs at the same moment are one incident.
 fn without_twins(mut found: Vec<Incident>) -> Vec<Incident> {
     found.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
     let mut kept: Vec<Incident> = vec![];
     for mut incident in found {
         let first_run = |incident: &Incident| incident.onset.map(|onset| onset.estimate);
         let is_twin = |other: &&mut Incident| {
-            (other.lead(), &other.scope, first_run(other)) == (incident.lead(), &incident.scope, first_run(&incident))
+            (other.state, first_run(other)) == (incident.state, first_run(&incident))
+                && other.tests.iter().any(|test| test.name == incident.lead())
+                && incident.jobs.iter().all(|job| other.jobs.contains(job))
         };
         match kept.iter_mut().find(is_twin) {
             Some(twin) => {
