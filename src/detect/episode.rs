@@ -18,6 +18,9 @@ pub const WEAK: f64 = -5.0;
 const SPLIT: f64 = 5.0;
 /// A change of no more severity than this is part of the usual noise, unless it is an incident.
 const MILD: f64 = 0.1;
+/// The further log odds that an episode needs to stand out if it holds most of the runs. Short of them, the few
+/// other runs were lucky.
+const NEW_NORMAL: f64 = 5.0;
 const MAX_EPISODES: usize = 24;
 
 /// Every test's episodes.
@@ -148,7 +151,7 @@ pub fn settle(index: &Index, series: &[Point], ordinary: &[Point], window: Windo
         let earlier: Vec<Point> =
             series.iter().copied().filter(|point| !within(point) || point.run < resumed).collect();
         return settle(index, &later, ordinary, Window { start: resumed, ..fit.window }, bar)
-            .filter(|episode| episode.stands_out)
+            .filter(|episode| episode.stands_out || episode.evidence >= 0.0)
             .or_else(|| settle(index, &earlier, ordinary, Window { end: lull, ..fit.window }, bar));
     }
     let mut chance_inside = vec![0.0; index.jobs()];
@@ -163,11 +166,13 @@ pub fn settle(index: &Index, series: &[Point], ordinary: &[Point], window: Windo
     let window = Window { end: fit.end.as_ref().map_or(index.at.len() as u32, |&(_, run)| run), ..fit.window };
     let struck =
         |point: &&Point| point.hit && inside[point.job as usize] && (window.start..window.end).contains(&point.run);
+    let others = series.iter().filter(|point| inside[point.job as usize]).count() - points.len();
+    let margin = if points.len() > others { NEW_NORMAL } else { 0.0 };
     Some(Episode {
         scope: index.scopes.all[fit.window.scope as usize].scope.clone(),
         evidence,
         fits_well: fit.factor + log_prior >= 0.0,
-        stands_out: evidence >= 0.0 || (fit.severity > MILD && contrast::log_factor(&tallies) + log_prior >= 0.0),
+        stands_out: evidence >= margin || (fit.severity > MILD && contrast::log_factor(&tallies) + log_prior >= margin),
         hits: series.iter().filter(struck).map(|point| point.run).collect(),
         recovery: fit.end.map(|(when, _)| when),
         window,
