@@ -48,7 +48,8 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     // Someone who names a lake expects nothing to be left anywhere else.
     let scratch = args.lake.map(|_| TempDir::new()).transpose().context("cannot make a temporary folder")?;
     let input = scratch.as_ref().map_or(Path::new(FOLDER), TempDir::path).join("input");
-    let files: Vec<_> = demo::write(&input, args.seed)?.iter().map(|file| file.display().to_string()).collect();
+    let files: Vec<_> =
+        demo::write(&input, args.seed)?.into_iter().map(|path| crate::config::Source::Files { path }).collect();
 
     let outcome = ingest::ingest(&lake, &files, &ingest::Options::default())?;
     demo::claim(&lake)?;

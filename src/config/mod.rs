@@ -3,6 +3,7 @@
 mod file;
 mod name;
 mod rule;
+mod source;
 mod variants;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use serde::Deserialize;
 use twox_hash::XxHash3_64;
 
 use self::file::Mistake;
+pub use self::source::Source;
 use self::variants::VariantRules;
 use crate::model::{DetectSettings, Variants};
 
@@ -24,6 +26,7 @@ pub const FILE_NAME: &str = "onset.toml";
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub lake: Option<PathBuf>,
+    pub sources: Vec<Source>,
     pub detect: DetectSettings,
     variants: VariantRules,
     /// A test's old identity to its new one.

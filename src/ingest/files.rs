@@ -1,0 +1,35 @@
+//! Files, folders and archives.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+
+use super::work::Work;
+use crate::source::{self, Found};
+
+const FORMATS: &str = "a table of results (job, run_id, started_at, test, status), a table of changes \
+    (payload, created_at), a TestGrid table or a release controller's payload";
+
+pub fn ingest(work: &mut Work, path: &Path) -> Result<()> {
+    let judged = |work: &Work| work.outcome.files_read + work.outcome.refused.len();
+    let before = judged(work);
+    source::walk(path, work.lake.path(), &mut |found| take(work, found))?;
+    if judged(work) == before {
+        work.refuse(&path.display().to_string(), anyhow!("nothing in it is {FORMATS}"));
+    }
+    Ok(())
+}
+
+pub fn take(work: &mut Work, found: Found) -> Result<()> {
+    match found {
+        Found::Other => work.outcome.files_passed_over += 1,
+        Found::Unreadable { name, cause } => work.refuse(&name, cause),
+        Found::File { entry, named } => match source::sniff(&entry) {
+            Ok(Some(format)) => work.unit(&entry.name, |reader, emit| reader.read(&entry, format, emit))?,
+            Ok(None) if named => work.refuse(&entry.name, anyhow!("it is not {FORMATS}")),
+            Ok(None) => work.outcome.files_passed_over += 1,
+            Err(cause) => work.refuse(&entry.name, cause),
+        },
+    }
+    Ok(())
+}
