@@ -29,7 +29,8 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let sources: Vec<_> = args.sources.iter().map(|source| ingest::source_of(source)).collect();
-    let outcome = ingest::ingest(&context.lake()?, &sources, &Options { quiet: args.quiet })?;
+    let outcome =
+        ingest::ingest(&context.lake()?, &sources, &Options { quiet: args.quiet, http: context.config.http.clone() })?;
     outcome.warnings.iter().chain(&outcome.tally.warnings).for_each(output::warn);
     for refusal in &outcome.refused {
         output::note(format_args!("error: refused {}: {}", refusal.source, refusal.cause));

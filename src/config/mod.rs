@@ -1,6 +1,8 @@
 //! The user's settings, from `onset.toml`, and the rules that turn a job's name into variants.
 
+mod address;
 mod file;
+mod http;
 mod name;
 mod rule;
 mod source;
@@ -14,7 +16,9 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use twox_hash::XxHash3_64;
 
+pub use self::address::shown_url;
 use self::file::Mistake;
+pub use self::http::HttpSettings;
 pub use self::source::Source;
 use self::variants::VariantRules;
 use crate::model::{DetectSettings, Variants};
@@ -28,6 +32,7 @@ pub struct Config {
     pub lake: Option<PathBuf>,
     pub sources: Vec<Source>,
     pub detect: DetectSettings,
+    pub http: HttpSettings,
     variants: VariantRules,
     /// A test's old identity to its new one.
     renames: BTreeMap<String, String>,

@@ -9,13 +9,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::work::Work;
-use crate::config::Source;
+use crate::config::{HttpSettings, Source};
 use crate::lake::{Lake, Tally};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Show no progress, even on a terminal.
     pub quiet: bool,
+    pub http: HttpSettings,
 }
 
 /// Input of which nothing went into the lake.

@@ -1,16 +1,21 @@
 //! One ingest in progress. Each unit of input is kept or refused whole.
 
+use std::sync::Arc;
+
 use anyhow::{Error, Result, anyhow};
 
 use super::progress::Progress;
 use super::{Options, Outcome, Refusal};
 use crate::lake::{Lake, Stage};
+use crate::source::http::Client;
 use crate::source::{Emit, Reader};
 
 pub struct Work<'a> {
     pub lake: &'a Lake,
     pub options: &'a Options,
     pub outcome: Outcome,
+    /// Clone it to use it on other threads, or within a unit.
+    pub http: Arc<Client>,
     stage: Stage,
     reader: Reader,
     progress: Progress,
@@ -19,7 +24,8 @@ pub struct Work<'a> {
 impl<'a> Work<'a> {
     pub fn new(lake: &'a Lake, options: &'a Options) -> Result<Work<'a>> {
         let (stage, progress) = (lake.stage()?, Progress::new(options.quiet));
-        Ok(Work { lake, options, outcome: Outcome::default(), stage, reader: Reader::default(), progress })
+        let http = Arc::new(Client::new(&options.http));
+        Ok(Work { lake, options, http, outcome: Outcome::default(), stage, reader: Reader::default(), progress })
     }
 
     /// Keeps what `read` emits and the warnings that it returns, or refuses it all. An error is the lake's.
@@ -54,7 +60,7 @@ impl<'a> Work<'a> {
         self.outcome.refused.push(Refusal { source: source.to_owned(), cause: format!("{cause:#}") });
     }
 
-    pub fn commit(mut self) -> Result<Outcome> {
+    pub fn commit(self) -> Result<Outcome> {
         self.progress.writing();
         Ok(Outcome { tally: self.stage.commit()?, ..self.outcome })
     }

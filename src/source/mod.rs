@@ -6,6 +6,7 @@
 mod blob;
 mod container;
 mod entry;
+pub mod http;
 mod release;
 mod sniff;
 mod table;
