@@ -7,6 +7,7 @@ mod blob;
 mod container;
 mod entry;
 pub mod http;
+pub mod junit;
 mod release;
 mod sniff;
 mod table;
@@ -16,7 +17,7 @@ mod testing;
 mod text;
 mod time;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 pub use container::{Found, walk};
 pub use entry::Entry;
@@ -46,6 +47,7 @@ impl Reader {
             Format::Delimited(dialect) => table::delimited::read(text::open(entry)?, dialect, emit),
             Format::JsonLines => table::json::read_lines(text::open(entry)?, emit),
             Format::JsonArray => table::json::read_array(&text::document(entry)?, emit),
+            Format::Junit => bail!("a JUnit report does not say which run it is of"),
             Format::Parquet => table::parquet::read(entry, emit),
         }
     }

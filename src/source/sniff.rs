@@ -8,7 +8,7 @@ use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::table::delimited::Dialect;
 use super::table::{self, Kind};
-use super::{Entry, text};
+use super::{Entry, junit, text};
 
 const HEAD: u64 = 64 << 10;
 
@@ -21,6 +21,8 @@ pub enum Format {
     JsonLines,
     JsonArray,
     Parquet,
+    /// Read by [`junit::read`], since the caller has to supply the run.
+    Junit,
 }
 
 /// `None` for a sound file that is no input of ours. The name serves only to tell such a file from a damaged one.
@@ -32,6 +34,9 @@ pub fn sniff(entry: &Entry) -> Result<Option<Format>> {
     text::open(entry)?.take(HEAD).read_to_end(&mut head)?;
     let head = String::from_utf8_lossy(&head);
     let extension = entry.extension();
+    if junit::is_report(&head, extension == "xml") {
+        return Ok(Some(Format::Junit));
+    }
     let named_json = matches!(extension.as_str(), "json" | "jsonl" | "ndjson");
 
     let mut not_json = None;

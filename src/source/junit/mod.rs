@@ -1,0 +1,35 @@
+//! JUnit XML, as test tools write it. `docs/junit.md` has the rules.
+
+mod case;
+mod parse;
+mod report;
+mod xml;
+
+use anyhow::Result;
+
+pub use self::report::{Report, Test};
+use self::xml::{Event, Events};
+use super::{Entry, text};
+
+/// One result for each test. An empty, case-less or cut-off report is an error.
+pub fn read(entry: &Entry) -> Result<Report> {
+    parse::parse(Events::new(text::open(entry)?))
+}
+
+/// Whether a file that begins with `head` is a report. An `.xml` file without any element is taken for a damaged one.
+pub(super) fn is_report(head: &str, named_xml: bool) -> bool {
+    if !named_xml && !head.trim_start().starts_with('<') {
+        return false;
+    }
+    let mut events = Events::new(head.as_bytes());
+    loop {
+        match events.next() {
+            Ok(Event::Open(root)) => {
+                return matches!(root.name.as_str(), "testsuite" | "testsuites")
+                    || (named_xml && head.contains("<testsuite") && head.contains("<testcase"));
+            }
+            Ok(Event::Text(_) | Event::Close) => {}
+            Ok(Event::End) | Err(_) => return named_xml || head.contains("<testsuite"),
+        }
+    }
+}

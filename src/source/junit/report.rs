@@ -1,0 +1,90 @@
+//! A report's results, one for each test.
+
+use anyhow::{Result, ensure};
+use rustc_hash::FxHashMap;
+
+use crate::model::words::thousands;
+use crate::model::{Batch, Merge, Run, RunResults, Status, TestResult, Time};
+
+const MAX_TESTS: usize = 1_000_000;
+/// For the identities and messages together.
+const MAX_TEXT: usize = 256 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Test {
+    pub identity: String,
+    pub status: Status,
+    pub duration_s: Option<f64>,
+    /// Of a failure or a flake.
+    pub message: Option<String>,
+}
+
+impl Test {
+    fn text_len(&self) -> usize {
+        self.identity.len() + self.message.as_ref().map_or(0, String::len)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    /// In the order in which they first appear.
+    pub tests: Vec<Test>,
+    /// The earliest that a suite states.
+    pub timestamp: Option<Time>,
+    pub warnings: Vec<String>,
+    places: FxHashMap<String, usize>,
+    text_len: usize,
+}
+
+impl Report {
+    pub fn get(&self, identity: &str) -> Option<&Test> {
+        self.places.get(identity).map(|&place| &self.tests[place])
+    }
+
+    /// Folds in another report of the same run. After an error nothing has changed.
+    pub fn absorb(&mut self, other: Report) -> Result<()> {
+        let fresh = other.tests.iter().filter(|test| self.get(&test.identity).is_none()).count();
+        check_size(self.tests.len() + fresh, self.text_len + other.text_len)?;
+        other.timestamp.into_iter().for_each(|time| self.date(time));
+        self.warnings.extend(other.warnings);
+        other.tests.into_iter().try_for_each(|test| self.add(test, Status::fold))
+    }
+
+    /// These results as one of the reports of `run`.
+    pub fn into_batch(self, run: Run) -> Batch {
+        let (mut tests, mut seen) = (Vec::new(), RunResults { run, ..RunResults::default() });
+        for (Test { identity, status, duration_s, message }, index) in self.tests.into_iter().zip(0..) {
+            tests.push(identity);
+            seen.results.push(TestResult { test: index, status, duration_s });
+            seen.messages.extend(message.map(|message| (index, message)));
+        }
+        Batch { merge: Merge::Fold, tests, runs: vec![seen], payloads: Vec::new() }
+    }
+
+    pub(super) fn date(&mut self, time: Time) {
+        self.timestamp = Some(self.timestamp.map_or(time, |known| known.min(time)));
+    }
+
+    /// `fold` makes one status of an earlier and a later one.
+    pub(super) fn add(&mut self, test: Test, fold: fn(Status, Status) -> Status) -> Result<()> {
+        if let Some(&place) = self.places.get(&test.identity) {
+            let known = &mut self.tests[place];
+            self.text_len -= known.text_len();
+            known.status = fold(known.status, test.status);
+            known.duration_s = known.duration_s.or(test.duration_s).filter(|_| known.status != Status::Skip);
+            known.message = known.message.take().or(test.message);
+            self.text_len += known.text_len();
+        } else {
+            self.text_len += test.text_len();
+            self.places.insert(test.identity.clone(), self.tests.len());
+            self.tests.push(test);
+        }
+        check_size(self.tests.len(), self.text_len)
+    }
+}
+
+fn check_size(tests: usize, text_len: usize) -> Result<()> {
+    ensure!(tests <= MAX_TESTS, "a run may have {} tests at most", thousands(MAX_TESTS));
+    ensure!(text_len <= MAX_TEXT, "a run's test names and messages may take {} MiB at most", MAX_TEXT >> 20);
+    Ok(())
+}
