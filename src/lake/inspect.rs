@@ -7,9 +7,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
 use super::layout::{self, DataFile, Day, Table};
-use super::{FORMAT, Snapshot, StoredRun, index, read};
+use super::{FORMAT, STATE, Snapshot, StoredRun, index, read, read_if_present};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Inventory {
@@ -32,6 +33,7 @@ impl Snapshot {
         if problems.is_empty() {
             problems.extend(self.compare_tables().err().map(|error| format!("{error:#}")));
         }
+        problems.extend(self.damaged_state()?);
         Ok(Inventory {
             format: FORMAT,
             files: self.files.len(),
@@ -39,6 +41,19 @@ impl Snapshot {
             days: self.table(Table::Runs).filter_map(|file| file.day).collect::<BTreeSet<_>>().len(),
             problems,
         })
+    }
+
+    fn damaged_state(&self) -> Result<Vec<String>> {
+        let folder = self.root.join(STATE);
+        let mut problems = Vec::new();
+        for name in layout::entries(&folder)?.iter().filter(|name| name.ends_with(".json")) {
+            let path = folder.join(name);
+            if let Some(Err(cause)) = read_if_present(&path)?.map(|json| serde_json::from_slice::<IgnoredAny>(&json)) {
+                let remedy = "restore it from a backup, or delete it, and onset forgets what it noted there";
+                problems.push(format!("{} is damaged ({cause}); {remedy}", path.display()));
+            }
+        }
+        Ok(problems)
     }
 
     fn compare_tables(&self) -> Result<()> {

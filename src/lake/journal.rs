@@ -10,16 +10,17 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::layout::{self, DataFile, Day, Seal, Table};
 use super::{locked, read_if_present};
 
-const WRITE_LOCK: &str = "write.lock";
+pub const WRITE_LOCK: &str = "write.lock";
 const READ_LOCK: &str = "read.lock";
 const JOURNAL: &str = "journal.json";
 const STAGING: &str = "staging";
+const GIVE_UP: &str = "delete journal.json, do what `onset status` then says, and repeat the last ingest";
 
 /// Paths relative to the lake.
 #[derive(Default, Serialize, Deserialize)]
@@ -106,7 +107,7 @@ impl Journal {
         }
         for path in &self.add {
             let source = staged(root, path);
-            ensure!(source.exists() || root.join(path).exists(), "{} is missing", source.display());
+            ensure!(source.exists() || root.join(path).exists(), "{} is missing; {GIVE_UP}", source.display());
         }
         // Deleting first means that a reader who takes no lock never counts a row twice.
         for path in self.remove.iter().map(|path| root.join(path)) {
@@ -144,7 +145,8 @@ fn recover(root: &Path) -> Result<()> {
     let finish = || {
         let _readers = lock_alone(&root.join(READ_LOCK))?;
         let Some(bytes) = read_if_present(&path)? else { return Ok(()) };
-        serde_json::from_slice::<Journal>(&bytes)?.apply(root)
+        let journal = serde_json::from_slice::<Journal>(&bytes);
+        journal.map_err(|cause| anyhow!("it is damaged ({cause}); {GIVE_UP}"))?.apply(root)
     };
     finish().with_context(|| format!("cannot finish the interrupted write recorded in {}", path.display()))
 }

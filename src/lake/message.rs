@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::model::mask;
+
 const MAX_MESSAGE_CHARS: usize = 4000;
 const MAX_SIGNATURE_CHARS: usize = 200;
 const CUT: &str = "\n[…]\n";
@@ -17,8 +19,16 @@ const CALENDAR: [&str; 19] = [
     "Fri", "Sat", "Sun",
 ];
 
+/// What is stored of a message. Masking comes first, because a cut could leave half a credential unrecognisable.
+pub fn kept(message: &str) -> Cow<'_, str> {
+    match mask::credentials(message) {
+        Cow::Borrowed(message) => clip(message),
+        Cow::Owned(masked) => Cow::Owned(clip(&masked).into_owned()),
+    }
+}
+
 /// Cuts the middle out of a long message: the cause is usually stated first or last.
-pub fn clip(message: &str) -> Cow<'_, str> {
+fn clip(message: &str) -> Cow<'_, str> {
     if message.len() <= MAX_MESSAGE_CHARS || message.chars().nth(MAX_MESSAGE_CHARS).is_none() {
         return Cow::Borrowed(message);
     }
@@ -119,6 +129,12 @@ mod tests {
     #[test]
     fn a_signature_is_short() {
         assert_eq!(signature(&"é".repeat(500)), "é".repeat(200));
+    }
+
+    #[test]
+    fn a_credential_across_the_cut_is_masked() {
+        let stored = kept(&format!("{} sha256~{} end", "a ".repeat(3000), "Z".repeat(2500))).into_owned();
+        assert!(stored.ends_with("sha256~[masked] end") && stored.contains(CUT));
     }
 
     #[test]

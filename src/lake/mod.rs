@@ -117,6 +117,9 @@ impl Lake {
         let path = self.root.join(FORMAT_FILE);
         let Some(bytes) = read_if_present(&path)? else {
             let Some(name) = stranger else { return Ok(false) };
+            let lost =
+                self.root.join(journal::WRITE_LOCK).exists() && self.root.join(layout::Table::Runs.name()).exists();
+            ensure!(!lost, "{} is missing; it should hold {{\"format\":{FORMAT}}}", path.display());
             bail!("{root} is not a lake: it holds {name:?} but no {FORMAT_FILE}; name a new or empty folder");
         };
         let Marker { format } = serde_json::from_slice(&bytes)

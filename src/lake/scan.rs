@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::layout::{DataFile, Day, Table};
 use super::read::{self, Rows, cell};
 use super::{Names, Snapshot, message};
+use crate::model::mask;
 use crate::model::{Status, Time};
 
 /// The runs and tests to read, and the caller's numbers for them.
@@ -104,7 +105,9 @@ impl Snapshot {
             let mut found = Vec::new();
             read::scan(file, &["job", "run_id", "test", "message"], |rows| {
                 let message = rows.text("message")?;
-                lookup.select(rows, |row, run, test| found.extend(message.owned(row).map(|text| (run, test, text))))
+                // Another engine's summary has not been masked.
+                let masked = |row| message.get(row).map(|text| mask::credentials(text).into_owned());
+                lookup.select(rows, |row, run, test| found.extend(masked(row).map(|text| (run, test, text))))
             })?;
             Ok(found)
         };
@@ -126,7 +129,7 @@ fn failures_in(file: &DataFile, lookup: &Lookup) -> Result<(Vec<StoredFailure>, 
             if matches!(status, Status::Fail | Status::Flake) {
                 let signature = match signature.get(row) {
                     Some(stored) => signatures.intern(stored),
-                    None => signatures.intern(&message::signature(&message::clip(text.at(row)))),
+                    None => signatures.intern(&message::signature(&message::kept(text.at(row)))),
                 };
                 failures.push(StoredFailure { run, test, flake: status == Status::Flake, signature });
             }

@@ -71,7 +71,7 @@ impl Spool {
                 buffer.put_f64_le(seconds);
             }
             if let Some((_, text)) = text {
-                let text = message::clip(text);
+                let text = message::kept(text);
                 buffer.put_u32_le(text.len() as u32);
                 buffer.extend_from_slice(text.as_bytes());
             }

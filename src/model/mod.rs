@@ -3,6 +3,7 @@
 mod finding;
 mod history;
 mod incident;
+pub mod mask;
 mod payload;
 mod run;
 mod settings;

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 /// Longer streams go to a temporary file.
 const MAX_IN_MEMORY: u64 = 16 << 20;
+const MAX_COPY: u64 = 8 << 30;
 
 #[derive(Clone)]
 pub enum Blob {
@@ -22,14 +23,31 @@ impl Blob {
     }
 
     pub fn copy_of(mut stream: impl Read) -> io::Result<Blob> {
-        let mut start = Vec::new();
-        if (stream.by_ref().take(MAX_IN_MEMORY).read_to_end(&mut start)? as u64) < MAX_IN_MEMORY {
-            return Ok(Blob::Memory(Arc::new(start)));
+        let mut piece = Vec::new();
+        if (stream.by_ref().take(MAX_IN_MEMORY).read_to_end(&mut piece)? as u64) < MAX_IN_MEMORY {
+            return Ok(Blob::Memory(Arc::new(piece)));
         }
-        let mut file = tempfile::tempfile()?;
-        file.write_all(&start)?;
-        io::copy(&mut stream, &mut file)?;
+        let unwritable = |error: io::Error| {
+            io::Error::other(format!("cannot write a file in {}: {error}", std::env::temp_dir().display()))
+        };
+        let (mut file, mut size) = (tempfile::tempfile().map_err(unwritable)?, 0);
+        while !piece.is_empty() {
+            size += piece.len() as u64;
+            Blob::check_copy(size)?;
+            file.write_all(&piece).map_err(unwritable)?;
+            piece.clear();
+            stream.by_ref().take(MAX_IN_MEMORY).read_to_end(&mut piece)?;
+        }
         Blob::on_disk(file)
+    }
+
+    /// Fails if a stream of this size is too long to copy.
+    pub fn check_copy(size: u64) -> io::Result<()> {
+        if size <= MAX_COPY {
+            return Ok(());
+        }
+        let cause = format!("it is larger than {} GiB; save it as a plain file first", MAX_COPY >> 30);
+        Err(io::Error::new(io::ErrorKind::FileTooLarge, cause))
     }
 
     fn on_disk(file: File) -> io::Result<Blob> {

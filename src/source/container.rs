@@ -1,6 +1,6 @@
 //! Walks folders and archives, and yields the files in them.
 
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
@@ -69,15 +69,24 @@ fn is_hidden(path: &str) -> bool {
 
 /// Visits one file, or its members if it is an archive.
 fn open(name: String, blob: Result<Blob>, named: bool, depth: usize, visit: Visit) -> Result<()> {
-    let opened = blob.and_then(|blob| Entry::new(name.clone(), blob));
+    open_entry(name.clone(), blob.and_then(|blob| Entry::new(name, blob)), named, depth, visit)
+}
+
+fn open_entry(name: String, opened: Result<Entry>, named: bool, depth: usize, visit: Visit) -> Result<()> {
     let (archive, entry) = match opened.and_then(|entry| Ok((Archive::of(&entry, depth)?, entry))) {
         Ok(opened) => opened,
         Err(cause) => return visit(Found::Unreadable { name, cause }),
     };
     let Some(archive) = archive else { return visit(Found::File { entry, named }) };
-    let mut member = |path: &str, blob: Option<Result<Blob>>| match blob {
-        Some(blob) => open(format!("{name}/{}", path.trim_start_matches("./")), blob, false, depth + 1, visit),
-        None => visit(Found::Other),
+    // False once the allowance is used up, which ends the archive.
+    let mut member = |path: &str, blob: Option<Result<Blob>>| {
+        let Some(blob) = blob else { return visit(Found::Other).map(|()| true) };
+        let inner = format!("{name}/{}", path.trim_start_matches("./"));
+        let opened = blob.and_then(|blob| Entry::within(Some(&entry), inner.clone(), blob));
+        open_entry(inner, opened, false, depth + 1, visit)?;
+        let Err(cause) = entry.allowance.check() else { return Ok(true) };
+        let cause = Error::from(cause).context(format!("nothing after {path} was read"));
+        visit(Found::Unreadable { name: name.clone(), cause }).map(|()| false)
     };
     match archive {
         Archive::Tar => {
@@ -87,7 +96,14 @@ fn open(name: String, blob: Result<Blob>, named: bool, depth: usize, visit: Visi
                     (String::from_utf8_lossy(&item.path_bytes()).into_owned(), item.header().entry_type());
                 if !kind.is_dir() {
                     let wanted = (kind.is_file() || kind.is_gnu_sparse()) && !is_hidden(&path);
-                    member(&path, wanted.then(|| Ok(Blob::copy_of(item)?)))?;
+                    let unpack = || {
+                        // Only the holes of a sparse file are more than the archive itself holds.
+                        entry.allowance.spend(if kind.is_gnu_sparse() { item.size() } else { 0 })?;
+                        copy_member(item.size(), item)
+                    };
+                    if !member(&path, wanted.then(unpack))? {
+                        break;
+                    }
                 }
             }
         }
@@ -95,12 +111,26 @@ fn open(name: String, blob: Result<Blob>, named: bool, depth: usize, visit: Visi
             let paths: Vec<_> =
                 zip.file_names_raw().map(|raw| String::from_utf8_lossy(raw).replace('\\', "/")).collect();
             for (index, path) in paths.iter().enumerate().filter(|(_, path)| !path.ends_with('/')) {
-                let unpack = || Ok(Blob::copy_of(Unpacking::new(zip.by_index(index)?, "zip"))?);
-                member(path, (!is_hidden(path)).then(unpack))?;
+                let unpack = || {
+                    let file = zip.by_index(index)?;
+                    entry.allowance.spend(file.size())?;
+                    copy_member(file.size(), Unpacking::new(file, "zip"))
+                };
+                if !member(path, (!is_hidden(path)).then(unpack))? {
+                    break;
+                }
             }
         }
     }
     Ok(())
+}
+
+/// Limits are checked against the size that the archive states, so a member must keep to it.
+fn copy_member(stated: u64, content: impl Read) -> Result<Blob> {
+    Blob::check_copy(stated)?;
+    let blob = Blob::copy_of(content.take(stated + 1))?;
+    ensure!(blob.size() == stated, "it is damaged: its size is not the one that the archive states");
+    Ok(blob)
 }
 
 enum Archive {
@@ -118,7 +148,10 @@ impl Archive {
         }
         ensure!(depth < MAX_NESTING, "archives are nested more than {MAX_NESTING} deep");
         if is_tar {
-            check_tar(entry).context("the archive is damaged or cut off")?;
+            check_tar(entry).map_err(|error| match error.downcast_ref().map(io::Error::kind) {
+                Some(ErrorKind::FileTooLarge) => error,
+                _ => error.context("the archive is damaged or cut off"),
+            })?;
             return Ok(Some(Archive::Tar));
         }
         let zip = ZipArchive::new(BufReader::new(entry.seekable()?.read_from(0)));

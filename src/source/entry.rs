@@ -1,15 +1,20 @@
 //! A named byte stream that can be read again from its start, with any compression undone.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, ErrorKind, Read};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use anyhow::{Result, ensure};
 use flate2::read::MultiGzDecoder;
 use liblzma::read::XzDecoder;
+use liblzma::stream::{CONCATENATED, Stream};
 
+use super::allowance::{Allowance, Metered};
 use super::blob::Blob;
 
 const MAX_LAYERS: usize = 4;
-const MAX_UNPACKED: u64 = 64 << 30;
+/// `xz -9` needs 65 MiB.
+const MAX_XZ_MEMORY: u64 = 512 << 20;
 
 #[derive(Clone, Copy)]
 enum Codec {
@@ -22,13 +27,21 @@ pub struct Entry {
     /// For messages. A member of an archive is `ARCHIVE/MEMBER`.
     pub name: String,
     blob: Blob,
-    /// Outermost first.
-    codecs: Vec<Codec>,
+    /// Outermost first, each with how much of its output the allowance has paid for.
+    codecs: Vec<(Codec, Arc<AtomicU64>)>,
+    /// Shared with the archive that it is in, if any.
+    pub(super) allowance: Arc<Allowance>,
+    is_member: bool,
 }
 
 impl Entry {
     pub(super) fn new(name: String, blob: Blob) -> Result<Entry> {
-        let mut entry = Entry { name, blob, codecs: Vec::new() };
+        Entry::within(None, name, blob)
+    }
+
+    pub(super) fn within(archive: Option<&Entry>, name: String, blob: Blob) -> Result<Entry> {
+        let allowance = archive.map(|archive| archive.allowance.clone()).unwrap_or_default();
+        let mut entry = Entry { name, blob, codecs: Vec::new(), allowance, is_member: archive.is_some() };
         loop {
             let codec = match entry.head(6)?[..] {
                 [0x1f, 0x8b, ..] => Codec::Gzip,
@@ -36,15 +49,23 @@ impl Entry {
                 _ => return Ok(entry),
             };
             ensure!(entry.codecs.len() < MAX_LAYERS, "it is compressed more than {MAX_LAYERS} times over");
-            entry.codecs.push(codec);
+            entry.codecs.push((codec, Arc::default()));
         }
     }
 
     pub(super) fn open(&self) -> Box<dyn Read> {
-        let stored: Box<dyn Read> = Box::new(BufReader::new(self.blob.read_from(0)));
-        self.codecs.iter().fold(stored, |packed, codec| match codec {
-            Codec::Gzip => Box::new(Unpacking::new(MultiGzDecoder::new(packed), "gzip")),
-            Codec::Xz => Box::new(Unpacking::new(XzDecoder::new_multi_decoder(packed), "xz")),
+        let stored = BufReader::new(self.blob.read_from(0));
+        let stored: Box<dyn Read> =
+            if self.is_member { Box::new(stored) } else { Box::new(Metered::packed(stored, &self.allowance)) };
+        self.codecs.iter().fold(stored, |packed, (codec, paid)| {
+            let unpacked: Box<dyn Read> = match codec {
+                Codec::Gzip => Box::new(Unpacking::new(MultiGzDecoder::new(packed), "gzip")),
+                Codec::Xz => {
+                    let decoder = Stream::new_stream_decoder(MAX_XZ_MEMORY, CONCATENATED).expect("valid options");
+                    Box::new(Unpacking::new(XzDecoder::new_stream(packed, decoder), "xz"))
+                }
+            };
+            Box::new(Metered::unpacked(unpacked, &self.allowance, paid))
         })
     }
 
@@ -56,7 +77,13 @@ impl Entry {
 
     /// The content, for formats that are not read from front to back.
     pub(super) fn seekable(&self) -> io::Result<Blob> {
-        if self.codecs.is_empty() { Ok(self.blob.clone()) } else { Blob::copy_of(self.open()) }
+        if !self.codecs.is_empty() {
+            return Blob::copy_of(self.open());
+        }
+        if !self.is_member {
+            self.allowance.earn(self.blob.size());
+        }
+        Ok(self.blob.clone())
     }
 
     /// Reads compressed data to its end, where the checksum is.
@@ -72,16 +99,15 @@ impl Entry {
     }
 }
 
-/// A decompressor with a limit on its output, and errors that say what they are about.
+/// A decompressor with errors that say what they are about.
 pub(super) struct Unpacking<R> {
     decoder: R,
     format: &'static str,
-    unpacked: u64,
 }
 
 impl<R> Unpacking<R> {
     pub(super) fn new(decoder: R, format: &'static str) -> Unpacking<R> {
-        Unpacking { decoder, format, unpacked: 0 }
+        Unpacking { decoder, format }
     }
 }
 
@@ -90,12 +116,9 @@ impl<R: Read> Read for Unpacking<R> {
         if buffer.is_empty() {
             return Ok(0);
         }
-        let damaged = |error| io::Error::other(format!("the {} data is damaged or cut off ({error})", self.format));
-        let count = self.decoder.read(buffer).map_err(damaged)?;
-        self.unpacked += count as u64;
-        if self.unpacked > MAX_UNPACKED {
-            return Err(io::Error::other(format!("it unpacks to more than {} GiB", MAX_UNPACKED >> 30)));
-        }
-        Ok(count)
+        self.decoder.read(buffer).map_err(|error| match error.kind() {
+            ErrorKind::FileTooLarge => error,
+            _ => io::Error::other(format!("the {} data is damaged or cut off ({error})", self.format)),
+        })
     }
 }

@@ -3,11 +3,14 @@
 //! [`walk`] opens folders and archives and yields named [`Entry`] values, [`sniff`] tells an entry's [`Format`] from
 //! its content, and a [`Reader`] turns it into batches.
 
+mod allowance;
 mod blob;
 mod container;
 mod entry;
 pub mod http;
 pub mod junit;
+#[cfg(test)]
+mod properties;
 mod release;
 mod sniff;
 mod table;

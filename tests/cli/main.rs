@@ -13,6 +13,8 @@ mod life;
 mod listing;
 mod rates;
 mod recorded;
+mod safety;
+mod saved;
 mod server;
 mod sql;
 mod status;

@@ -37,7 +37,8 @@ fn other_folders_and_newer_formats_are_refused() {
     fs::write(scratch.root().join("format.json"), r#"{"format":2}"#).unwrap();
     assert!(Lake::open(scratch.root()).unwrap_err().to_string().contains("format version 2"));
     fs::remove_file(scratch.root().join("format.json")).unwrap();
-    assert!(Lake::open(scratch.root()).unwrap_err().to_string().contains("is not a lake"));
+    assert!(Lake::open(scratch.root()).unwrap_err().to_string().contains("format.json is missing"));
+    assert!(Lake::open(&scratch.root().join("runs")).unwrap_err().to_string().contains("is not a lake"));
 }
 
 #[test]

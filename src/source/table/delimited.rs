@@ -14,6 +14,7 @@ use crate::source::{Emit, text};
 
 /// How far down the header may be.
 const MAX_TITLE_LINES: usize = 30;
+const MAX_CELLS: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dialect {
@@ -130,6 +131,8 @@ impl<R: BufRead> Records<R> {
                     start + cell.len()
                 }
             };
+            ensure!(self.ends.len() < MAX_CELLS, "a row may have {MAX_CELLS} cells at most");
+            ensure!(self.cells.len() <= text::MAX_ROW, "a row may be {} MiB at most", text::MAX_ROW >> 20);
             self.ends.push(self.cells.len());
             start = end + 1;
         }

@@ -16,6 +16,8 @@ use crate::source::{Emit, text};
 
 /// How many lines a pretty-printed object may take.
 const MAX_OBJECT_LINES: usize = 1000;
+/// An object is parsed again with each of its lines, so a large one may take fewer.
+const MAX_PARSED: usize = 16 * text::MAX_ROW;
 
 pub fn read_lines(mut text: impl BufRead, emit: Emit) -> Result<Vec<String>> {
     let mut table = Table::new(emit);
@@ -23,10 +25,11 @@ pub fn read_lines(mut text: impl BufRead, emit: Emit) -> Result<Vec<String>> {
     loop {
         let more = text::append_line(&mut text, b'\n', &mut pending).with_context(|| format!("row {first}"))?;
         lines += 1;
+        let may_go_on = more && lines - first < MAX_OBJECT_LINES && (lines - first) * pending.len() < MAX_PARSED;
         let json = without_nan(pending.trim_start_matches('\u{feff}'));
         match serde_json::Deserializer::from_str(&json).into_iter().collect::<Result<Vec<Object>, _>>() {
             Ok(objects) => objects.iter().try_for_each(|object| table.add(object, first))?,
-            Err(error) if error.is_eof() && more && lines - first < MAX_OBJECT_LINES => continue,
+            Err(error) if error.is_eof() && may_go_on => continue,
             Err(error) => {
                 // The parser counts lines from the start of the row.
                 let cause = format!("{:#}", text::json_error(error));

@@ -31,6 +31,9 @@ const DAMAGED: &str = "the Parquet data is damaged or cut off";
 const CHUNK_ROWS: usize = 32 << 10;
 /// Each holds up to two batches, and the lake takes them no faster than this many decode.
 const MAX_THREADS: usize = 4;
+/// A few bytes can stand for any number of equal rows. A file may have this many, and more for each of its bytes.
+const FREE_ROWS: u64 = 10_000_000;
+const MAX_ROWS_PER_BYTE: u64 = 1000;
 
 pub fn is_table(entry: &Entry) -> Result<bool> {
     Ok(Kind::of(&File::open(entry)?.header).is_some())
@@ -40,6 +43,12 @@ pub fn read(entry: &Entry, emit: Emit) -> Result<Vec<String>> {
     let file = File::open(entry)?;
     let layout = Layout::new(Kind::of(&file.header).unwrap_or(Kind::Results), &file.header)?;
     let mut rows = Rows::new(layout.kind, emit);
+    let sizes = file.metadata.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as u64);
+    let total = sizes.fold(0, u64::saturating_add);
+    ensure!(
+        total.saturating_sub(FREE_ROWS) / MAX_ROWS_PER_BYTE <= file.blob.size(),
+        "it states {total} rows, which is more than {MAX_ROWS_PER_BYTE} for each of its bytes"
+    );
     let groups: Vec<_> = (0..file.metadata.metadata().num_row_groups()).collect();
     match layout.kind {
         Kind::Results => read_results(&file, &layout, &groups, &mut rows)?,
@@ -183,6 +192,7 @@ impl File {
             let mask = ProjectionMask::roots(builder.parquet_schema(), wanted.iter().copied());
             let reader = builder.with_projection(mask).with_row_groups(vec![group]).with_batch_size(CHUNK_ROWS).build();
             let mut first_row = self.first_rows[group];
+            let promised = self.metadata.metadata().row_group(group).num_rows();
             for batch in reader.context(DAMAGED)? {
                 let batch = batch.context(DAMAGED)?;
                 let constants = std::iter::repeat_n(String::new(), stored).chain(self.partitions.iter().cloned());
@@ -192,8 +202,8 @@ impl File {
                 }
                 take(Chunk { layout, columns, first_row, rows: batch.num_rows() })?;
                 first_row += batch.num_rows();
+                ensure!((first_row - self.first_rows[group]) as i64 <= promised, DAMAGED);
             }
-            let promised = self.metadata.metadata().row_group(group).num_rows();
             ensure!((first_row - self.first_rows[group]) as i64 == promised, DAMAGED);
         }
         Ok(())
