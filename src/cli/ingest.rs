@@ -1,14 +1,18 @@
 //! `onset ingest`: read files into the lake.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Exit;
 use super::context::Context;
 use super::output::{self, Output};
-use crate::ingest::{self, Options};
+use super::selection;
+use crate::ingest::{self, Options, RunFacts};
+use crate::model::{Scope, Time, Variants};
 
 const EXAMPLES: &str = "\
 Examples:
+  onset ingest reports/ --variant os=linux       (inside CI)
+  onset ingest reports/ --job unit --run-id 1041
   onset ingest results.csv changes.csv
   onset ingest testgrid.tar.xz payloads/";
 
@@ -16,7 +20,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Files, folders or archives: tables of results or changes (CSV, TSV, JSON Lines, Parquet), TestGrid tables and
+    /// Files, folders or archives: JUnit XML, tables of results or changes (CSV, TSV, JSON Lines, Parquet), TestGrid tables and
     /// release-controller JSON. The content tells the format
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<String>,
@@ -25,12 +29,69 @@ pub struct Args {
     quiet: bool,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The run of JUnit reports (GitHub Actions, GitLab CI, Jenkins and Prow supply defaults)")]
+struct RunFlags {
+    /// The job's name
+    #[arg(long, value_name = "NAME", value_parser = text)]
+    job: Option<String>,
+    /// The run's id within its job; give each attempt its own
+    #[arg(long, value_name = "ID", value_parser = text)]
+    run_id: Option<String>,
+    /// When the run began [default: the reports' earliest timestamp, or else now]
+    #[arg(long, value_name = "TIME", value_parser = selection::time)]
+    started_at: Option<Time>,
+    /// The commit or payload under test
+    #[arg(long, value_name = "NAME")]
+    payload: Option<String>,
+    /// The release that the run belongs to
+    #[arg(long, value_name = "RELEASE")]
+    release: Option<String>,
+    /// A variant, such as os=linux; may be repeated. Each combination is a job of its own
+    #[arg(long = "variant", value_name = "DIM=VALUE", value_parser = selection::variant)]
+    variants: Vec<(String, String)>,
+    /// A link to the run
+    #[arg(long, value_name = "URL")]
+    url: Option<String>,
+    /// The pull request or side branch under test, which makes the run a presubmit
+    #[arg(long, value_name = "PR")]
+    pr: Option<String>,
+    /// The branch is no side branch, though it is not the default one
+    #[arg(long)]
+    mainline: bool,
+}
+
+impl RunFlags {
+    fn facts(self) -> Result<RunFacts> {
+        let mut variants = Variants::new();
+        for (dimension, value) in self.variants {
+            let dimension = dimension.to_lowercase();
+            ensure!(dimension != Scope::JOB, "--variant cannot set the job; use --job");
+            let known = variants.entry(dimension.clone()).or_insert_with(|| value.clone());
+            ensure!(*known == value, "--variant gives {dimension} two values, {known:?} and {value:?}");
+        }
+        // A script may pass a variable that is empty in some runs.
+        let [payload, release, url, pr] = [self.payload, self.release, self.url, self.pr].map(|flag| text(&flag?).ok());
+        let RunFlags { job, run_id: id, started_at, mainline, .. } = self;
+        Ok(RunFacts { job, id, started_at, payload, release, url, pr, variants, mainline })
+    }
+}
+
+fn text(flag: &str) -> Result<String, &'static str> {
+    Some(flag.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it is empty")
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let sources: Vec<_> = args.sources.iter().map(|source| ingest::source_of(source)).collect();
-    let outcome =
-        ingest::ingest(&context.lake()?, &sources, &Options { quiet: args.quiet, http: context.config.http.clone() })?;
+    let outcome = ingest::ingest(
+        &context.lake()?,
+        &sources,
+        &Options { quiet: args.quiet, run: Some(args.run.facts()?), http: context.config.http.clone() },
+    )?;
     outcome.warnings.iter().chain(&outcome.tally.warnings).for_each(output::warn);
     for refusal in &outcome.refused {
         output::note(format_args!("error: refused {}: {}", refusal.source, refusal.cause));

@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 
 use super::work::Work;
-use crate::source::{self, Found};
+use crate::source::{self, Format, Found};
 
-const FORMATS: &str = "a table of results (job, run_id, started_at, test, status), a table of changes \
+const FORMATS: &str = "a JUnit report, a table of results (job, run_id, started_at, test, status), a table of changes \
     (payload, created_at), a TestGrid table or a release controller's payload";
 
 pub fn ingest(work: &mut Work, path: &Path) -> Result<()> {
@@ -23,12 +23,22 @@ pub fn ingest(work: &mut Work, path: &Path) -> Result<()> {
 pub fn take(work: &mut Work, found: Found) -> Result<()> {
     match found {
         Found::Other => work.outcome.files_passed_over += 1,
-        Found::Unreadable { name, cause } => work.refuse(&name, cause),
+        Found::Unreadable { name, cause } => {
+            work.reports.unreadable(&name, &cause, true);
+            work.refuse(&name, cause);
+        }
         Found::File { entry, named } => match source::sniff(&entry) {
+            Ok(Some(Format::Junit)) => {
+                let read = work.reports.read(&entry);
+                work.unit(&entry.name, |_, _| read)?;
+            }
             Ok(Some(format)) => work.unit(&entry.name, |reader, emit| reader.read(&entry, format, emit))?,
             Ok(None) if named => work.refuse(&entry.name, anyhow!("it is not {FORMATS}")),
             Ok(None) => work.outcome.files_passed_over += 1,
-            Err(cause) => work.refuse(&entry.name, cause),
+            Err(cause) => {
+                work.reports.unreadable(&entry.name, &cause, entry.name.ends_with(".zip"));
+                work.refuse(&entry.name, cause);
+            }
         },
     }
     Ok(())

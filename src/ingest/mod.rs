@@ -1,13 +1,17 @@
 //! Drives the readers, and puts what they give into the lake in one write.
 
+mod ci;
+mod facts;
 mod files;
 mod progress;
+mod reports;
 mod work;
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use self::facts::RunFacts;
 use self::work::Work;
 use crate::config::{HttpSettings, Source};
 use crate::lake::{Lake, Tally};
@@ -16,6 +20,8 @@ use crate::lake::{Lake, Tally};
 pub struct Options {
     /// Show no progress, even on a terminal.
     pub quiet: bool,
+    /// The run that JUnit reports are of. A CI system's environment fills its gaps. With `None` they are refused.
+    pub run: Option<RunFacts>,
     pub http: HttpSettings,
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Error, Result, anyhow};
 
 use super::progress::Progress;
+use super::reports::Reports;
 use super::{Options, Outcome, Refusal};
 use crate::lake::{Lake, Stage};
 use crate::source::http::Client;
@@ -16,6 +17,7 @@ pub struct Work<'a> {
     pub outcome: Outcome,
     /// Clone it to use it on other threads, or within a unit.
     pub http: Arc<Client>,
+    pub reports: Reports,
     stage: Stage,
     reader: Reader,
     progress: Progress,
@@ -25,7 +27,16 @@ impl<'a> Work<'a> {
     pub fn new(lake: &'a Lake, options: &'a Options) -> Result<Work<'a>> {
         let (stage, progress) = (lake.stage()?, Progress::new(options.quiet));
         let http = Arc::new(Client::new(&options.http));
-        Ok(Work { lake, options, http, outcome: Outcome::default(), stage, reader: Reader::default(), progress })
+        Ok(Work {
+            lake,
+            options,
+            http,
+            outcome: Outcome::default(),
+            reports: Reports::new(options),
+            stage,
+            reader: Reader::default(),
+            progress,
+        })
     }
 
     /// Keeps what `read` emits and the warnings that it returns, or refuses it all. An error is the lake's.
@@ -60,7 +71,10 @@ impl<'a> Work<'a> {
         self.outcome.refused.push(Refusal { source: source.to_owned(), cause: format!("{cause:#}") });
     }
 
-    pub fn commit(self) -> Result<Outcome> {
+    pub fn commit(mut self) -> Result<Outcome> {
+        if let Some(batch) = self.reports.finish(&mut self.outcome.warnings) {
+            self.stage.add(batch)?;
+        }
         self.progress.writing();
         Ok(Outcome { tally: self.stage.commit()?, ..self.outcome })
     }

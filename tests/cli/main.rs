@@ -8,6 +8,7 @@ mod findings;
 mod http;
 mod ingest;
 mod invariance;
+mod junit;
 mod kinds;
 mod life;
 mod listing;

@@ -3,11 +3,13 @@
 mod case;
 mod parse;
 mod report;
+#[cfg(test)]
+mod tests;
 mod xml;
 
 use anyhow::Result;
 
-pub use self::report::{Report, Test};
+pub use self::report::{LOST, Report, Test};
 use self::xml::{Event, Events};
 use super::{Entry, text};
 

@@ -13,7 +13,7 @@ use crate::model::{Status, Time};
 use crate::source::parse_time;
 
 /// For the name of a suite, a class or a case.
-pub const MAX_NAME: usize = 64 << 10;
+const MAX_NAME: usize = 64 << 10;
 /// The year 2000. Tools write 1970 or the year 1 when they have no time.
 const EARLIEST: Time = Time(946_684_800_000);
 /// What pytest gives a suite, in this order, whatever the suite is called.

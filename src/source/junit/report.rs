@@ -6,6 +6,9 @@ use rustc_hash::FxHashMap;
 use crate::model::words::thousands;
 use crate::model::{Batch, Merge, Run, RunResults, Status, TestResult, Time};
 
+/// The test that fails in a run of which a report was refused.
+pub const LOST: &str = "onset.every report is readable";
+
 const MAX_TESTS: usize = 1_000_000;
 /// For the identities and messages together.
 const MAX_TEXT: usize = 256 << 20;
@@ -41,6 +44,21 @@ impl Report {
         self.places.get(identity).map(|&place| &self.tests[place])
     }
 
+    /// The tests that fail in one of the two reports and pass in the other, so that folding would make flakes of them.
+    pub fn clashes<'a>(&self, other: &'a Report) -> Vec<&'a str> {
+        let clashes = |test: &&Test| {
+            let both = [test.status, self.get(&test.identity).map_or(Status::Skip, |known| known.status)];
+            both.contains(&Status::Fail) && both[0].fold(both[1]) == Status::Flake
+        };
+        other.tests.iter().filter(clashes).map(|test| test.identity.as_str()).collect()
+    }
+
+    /// Makes [`LOST`] fail, so that the run cannot look clean.
+    pub fn mark_incomplete(&mut self, cause: String) {
+        let test = Test { identity: LOST.into(), status: Status::Fail, duration_s: None, message: Some(cause) };
+        self.put(test, |_, lost| lost);
+    }
+
     /// Folds in another report of the same run. After an error nothing has changed.
     pub fn absorb(&mut self, other: Report) -> Result<()> {
         let fresh = other.tests.iter().filter(|test| self.get(&test.identity).is_none()).count();
@@ -67,6 +85,11 @@ impl Report {
 
     /// `fold` makes one status of an earlier and a later one.
     pub(super) fn add(&mut self, test: Test, fold: fn(Status, Status) -> Status) -> Result<()> {
+        self.put(test, fold);
+        check_size(self.tests.len(), self.text_len)
+    }
+
+    fn put(&mut self, test: Test, fold: fn(Status, Status) -> Status) {
         if let Some(&place) = self.places.get(&test.identity) {
             let known = &mut self.tests[place];
             self.text_len -= known.text_len();
@@ -79,7 +102,6 @@ impl Report {
             self.places.insert(test.identity.clone(), self.tests.len());
             self.tests.push(test);
         }
-        check_size(self.tests.len(), self.text_len)
     }
 }
 

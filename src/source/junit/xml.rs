@@ -6,9 +6,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesStart, Event as Raw};
 
-pub const MAX_DEPTH: usize = 100;
+const MAX_DEPTH: usize = 100;
 /// For what has to be held whole: a tag, a comment or an unbroken text.
-pub const MAX_PIECE: u64 = 128 << 20;
+const MAX_PIECE: u64 = 128 << 20;
 /// Of what stands between `&` and `;`, for the references that are resolved.
 const MAX_REFERENCE: usize = 12;
 const MAX_ATTRIBUTES: usize = 1000;

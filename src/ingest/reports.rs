@@ -1,0 +1,94 @@
+//! Gathers an ingest's JUnit reports, which are all of one run.
+
+use anyhow::{Error, Result};
+use chrono::Utc;
+
+use super::ci::Ci;
+use super::{Options, RunFacts};
+use crate::model::{Batch, Time, words};
+use crate::source::Entry;
+use crate::source::junit::{self, Report};
+
+pub struct Reports {
+    facts: RunFacts,
+    branch_warning: Option<String>,
+    in_ci: bool,
+    /// A flag describes the run, so a report is expected.
+    expected: bool,
+    /// A report came up, whether sound or not.
+    seen: bool,
+    folded: Report,
+    /// The first refused file that is a report or may hold some, and the cause.
+    lost: Option<String>,
+}
+
+impl Reports {
+    pub fn new(options: &Options) -> Reports {
+        let ci = options.run.as_ref().and_then(|_| Ci::detect());
+        let stated = options.run.clone().unwrap_or_default();
+        let (in_ci, expected) = (ci.is_some(), stated != RunFacts::default());
+        let (facts, branch_warning) = stated.completed(ci);
+        Reports { facts, branch_warning, in_ci, expected, seen: false, folded: Report::default(), lost: None }
+    }
+
+    /// Folds a report into the run, or refuses it whole. Returns warnings.
+    pub fn read(&mut self, entry: &Entry) -> Result<Vec<String>> {
+        self.seen = true;
+        self.fold(entry).inspect_err(|cause| self.lose(&entry.name, cause))
+    }
+
+    /// Takes note of a file so damaged that its format cannot be told. `archive` says that it may hold others.
+    pub fn unreadable(&mut self, name: &str, cause: &Error, archive: bool) {
+        let lower = name.to_lowercase();
+        let named_xml = [".xml", ".xml.gz", ".xml.xz"].iter().any(|end| lower.ends_with(end));
+        self.seen |= named_xml;
+        if named_xml || archive {
+            self.lose(name, cause);
+        }
+    }
+
+    /// The run, if there were reports and it is known.
+    pub fn finish(self, warnings: &mut Vec<String>) -> Option<Batch> {
+        let Reports { facts, mut folded, .. } = self;
+        if !self.seen {
+            let unused = "the flags that describe a run apply only to JUnit reports, and none was found";
+            warnings.extend(self.expected.then(|| unused.to_owned()));
+            return None;
+        }
+        // Each report has already been refused for the same cause.
+        let run = facts.run(folded.timestamp.unwrap_or_else(|| Time::from(Utc::now()))).ok()?;
+        warnings.extend(self.branch_warning);
+        if run.start_is_guess && folded.timestamp.is_none() && !self.in_ci && !folded.tests.is_empty() {
+            warnings.push("no report says when it ran, so a new run is dated now; --started-at gives the time".into());
+        }
+        if let Some(cause) = self.lost {
+            folded.mark_incomplete(cause);
+            warnings.push(format!(
+                "run {:?} of {:?} lacks a report, so {:?} fails in it",
+                run.id,
+                run.job,
+                junit::LOST
+            ));
+        }
+        Some(folded.into_batch(run))
+    }
+
+    fn fold(&mut self, entry: &Entry) -> Result<Vec<String>> {
+        let mut report = junit::read(entry)?;
+        self.facts.run(Time::default())?;
+        let mut warnings = std::mem::take(&mut report.warnings);
+        if let clashes @ [first, ..] = &self.folded.clashes(&report)[..] {
+            warnings.push(format!(
+                "it and another report disagree on {}, such as {first:?}, and a fail with a pass counts as a flake; \
+                 if these are different runs, ingest each with its own --run-id or --variant",
+                words::count(clashes.len(), "test")
+            ));
+        }
+        self.folded.absorb(report)?;
+        Ok(warnings)
+    }
+
+    fn lose(&mut self, name: &str, cause: &Error) {
+        self.lost.get_or_insert_with(|| format!("refused {name}: {cause:#}"));
+    }
+}

@@ -1,0 +1,210 @@
+//! `onset ingest` of JUnit reports, by flags and inside CI systems.
+
+use std::fs;
+use std::io::Write;
+
+use onset::lake::{Lake, StoredRun};
+use onset::model::Run;
+use serde_json::json;
+
+use crate::support::{Outcome, Scratch, assert_contains, hour, shared_data};
+
+const RUN: [&str; 4] = ["--job", "unit", "--run-id", "1"];
+const GITHUB: &str = "GITHUB_ACTIONS=true GITHUB_WORKFLOW=CI GITHUB_JOB=test GITHUB_RUN_ID=77 GITHUB_RUN_ATTEMPT=1 \
+    GITHUB_SERVER_URL=https://git.example GITHUB_REPOSITORY=o/r GITHUB_SHA=abc GITHUB_REF=refs/heads/main";
+const GITLAB: &str = "GITLAB_CI=true CI_JOB_NAME=test CI_JOB_ID=77 CI_JOB_URL=link CI_COMMIT_SHA=abc \
+    CI_DEFAULT_BRANCH=develop CI_COMMIT_BRANCH=develop";
+const JENKINS: &str = "JENKINS_URL=home JOB_NAME=app BUILD_NUMBER=77 BUILD_URL=link GIT_COMMIT=abc";
+const PROW: &str = "PROW_JOB_ID=x JOB_NAME=e2e BUILD_ID=77 PULL_BASE_SHA=abc";
+
+/// A synthetic report of the test `app.login`.
+fn report(child: &str) -> String {
+    format!("<testsuite name='app' timestamp='{}'><testcase name='login'>{child}</testcase></testsuite>", hour(0))
+}
+
+/// `env` is `NAME=VALUE`, apart by spaces. Of two values the later counts.
+fn ingest(scratch: &Scratch, env: &str, source: &str, flags: &[&str]) -> Outcome {
+    let mut command = scratch.command(&[&["ingest", source], flags].concat());
+    command.envs(env.split_whitespace().map(|pair| pair.split_once('=').unwrap())).output().unwrap().into()
+}
+
+fn runs(scratch: &Scratch) -> Vec<StoredRun> {
+    Lake::open(&scratch.path("onset-lake")).unwrap().snapshot().unwrap().runs().unwrap()
+}
+
+/// Passes, failures, flakes and skips of each run.
+fn counts(scratch: &Scratch) -> Vec<[u32; 4]> {
+    runs(scratch).iter().map(|run| [run.passes, run.failures, run.flakes, run.skips]).collect()
+}
+
+/// The stored run as `job|id|url|payload|pr`.
+#[track_caller]
+fn described(env: &str, flags: &[&str]) -> String {
+    let scratch = Scratch::new();
+    scratch.write("reports/a.xml", report(""));
+    scratch.write("event.json", json!({"repository": {"default_branch": "develop"}}).to_string());
+    ingest(&scratch, env, "reports", flags).exits(0);
+    let Run { job, id, url, payload, pr, .. } = runs(&scratch).remove(0).run;
+    [Some(job), Some(id), url, payload, pr].map(Option::unwrap_or_default).join("|")
+}
+
+#[test]
+fn each_ci_system_names_the_run() {
+    let github = |rest: &str| format!("CI/test|77|https://git.example/o/r/actions/runs/77|abc|{rest}");
+    for (system, more, expected) in [
+        (GITHUB, "", github("").as_str()),
+        (GITHUB, "GITHUB_RUN_ATTEMPT=2", "CI/test|77.2|https://git.example/o/r/actions/runs/77/attempts/2|abc|"),
+        (GITHUB, "GITHUB_REF=refs/pull/5/merge", &github("5")),
+        (GITHUB, "GITHUB_HEAD_REF=fix", &github("fix")),
+        (GITHUB, "GITHUB_REF=refs/heads/fix/a", &github("fix/a")),
+        (GITHUB, "GITHUB_REF=refs/tags/v1", &github("")),
+        (GITHUB, "GITHUB_REF=refs/heads/develop GITHUB_EVENT_PATH=event.json", &github("")),
+        (GITHUB, "GITHUB_REF=refs/heads/develop GITHUB_EVENT_NAME=schedule", &github("")),
+        (GITLAB, "", "test|77|link|abc|"),
+        (GITLAB, "CI_COMMIT_BRANCH=main", "test|77|link|abc|main"),
+        (GITLAB, "CI_COMMIT_BRANCH= CI_MERGE_REQUEST_IID=5", "test|77|link|abc|5"),
+        (JENKINS, "GIT_BRANCH=origin/master", "app|77|link|abc|"),
+        (JENKINS, "JOB_NAME=app/dev BRANCH_NAME=dev BRANCH_IS_PRIMARY=true", "app|dev-77|link|abc|"),
+        (JENKINS, "JOB_NAME=app/fix%2Fa BRANCH_NAME=fix/a", "app|fix/a-77|link|abc|fix/a"),
+        (JENKINS, "JOB_NAME=app/PR-5 BRANCH_NAME=PR-5 CHANGE_ID=5", "app|PR-5-77|link|abc|5"),
+        (PROW, "JOB_TYPE=postsubmit JENKINS_URL=home", "e2e|77||abc|"),
+        (PROW, "JOB_TYPE=presubmit PULL_NUMBER=5 PULL_PULL_SHA=def", "e2e|77||def|5"),
+        (PROW, "JOB_TYPE=batch", "e2e|77||abc|batch"),
+    ] {
+        assert_eq!(described(&format!("{system} {more}"), &[]), expected, "{more}");
+    }
+}
+
+#[test]
+fn flags_win_and_another_run_borrows_nothing() {
+    let branch = format!("{GITLAB} CI_COMMIT_BRANCH=fix");
+    assert_eq!(described(&branch, &["--job", "unit", "--payload", "v1", "--url", "u"]), "unit|77|u|v1|fix");
+    assert_eq!(described(&branch, &["--mainline"]), "test|77|link|abc|");
+    assert_eq!(described(&branch, &["--job", "unit", "--run-id", "77-b"]), "unit|77-b|link|abc|fix");
+    assert_eq!(described(&branch, &["--job", "unit", "--run-id", "177"]), "unit|177|||");
+}
+
+#[test]
+fn an_unknown_run_is_an_error_that_names_the_flags() {
+    let scratch = Scratch::new();
+    scratch.write("a.xml", report(""));
+    assert_contains(&scratch.error(&["ingest", "a.xml"]), "--job NAME and --run-id ID");
+    assert_contains(&scratch.error(&["ingest", "a.xml", "--job", "unit"]), "does not name its run");
+    assert_contains(&scratch.error(&["ingest", "a.xml", "--job", "unit", "--run-id", " "]), "it is empty");
+    assert_contains(&scratch.error(&["ingest", "a.xml", "--variant", "os=a", "--variant", "OS=b"]), "two values");
+    assert!(runs(&scratch).is_empty());
+}
+
+#[test]
+fn attempts_and_matrix_legs_stay_apart_and_a_clash_warns() {
+    let scratch = Scratch::new();
+    scratch.write("reports/fail.xml", report("<failure/>"));
+    scratch.write("reports/pass.xml", report(""));
+    let quiet =
+        |env: &str, source, leg| assert_eq!(ingest(&scratch, env, source, &["--variant", leg]).exits(0).stderr, "");
+    quiet(GITHUB, "reports/fail.xml", "os=linux");
+    quiet(GITHUB, "reports/pass.xml", "os=mac");
+    quiet(&format!("{GITHUB} GITHUB_RUN_ATTEMPT=2"), "reports/pass.xml", "os=linux");
+    let mut stored: Vec<_> =
+        runs(&scratch).iter().map(|it| format!("{} {} {}", it.run.job, it.run.id, it.failures)).collect();
+    stored.sort();
+    assert_eq!(stored, ["CI/test (os=linux) 77 1", "CI/test (os=linux) 77.2 0", "CI/test (os=mac) 77 0"]);
+    let later = ingest(&scratch, GITHUB, "reports/pass.xml", &["--variant", "os=linux"]).exits(0);
+    assert_contains(&later.stderr, "already had another result for \"app.login\"");
+
+    let together = Scratch::new();
+    let both = ingest(&together, "", scratch.path("reports").to_str().unwrap(), &RUN).exits(0);
+    assert_contains(&both.stderr, "pass.xml: it and another report disagree on 1 test, such as \"app.login\"");
+    assert_eq!(counts(&together), [[0, 0, 1, 0]]);
+}
+
+#[test]
+fn ingesting_twice_changes_nothing_even_without_a_timestamp() {
+    let scratch = Scratch::new();
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all(b"<testsuite><testcase name='a' time='1'><error>x</error></testcase></testsuite>").unwrap();
+    scratch.write("reports/a.xml.gz", packed.finish().unwrap());
+    scratch.write("reports/coverage.xml", "<coverage/>");
+    let lake = || Lake::open(&scratch.path("onset-lake")).unwrap().snapshot().unwrap().fingerprint();
+    assert_contains(&ingest(&scratch, "", "reports", &RUN).exits(0).stderr, "--started-at");
+    let before = lake();
+    ingest(&scratch, "", "reports", &RUN).exits(0);
+    assert_eq!((lake(), counts(&scratch)), (before, vec![[0, 1, 0, 0]]));
+    ingest(&scratch, "", "reports", &[&RUN[..], &["--started-at", &hour(5)]].concat()).exits(0);
+    assert_eq!(runs(&scratch).iter().map(|it| it.run.started_at.rfc3339()).collect::<Vec<_>>(), [hour(5)]);
+}
+
+#[test]
+fn a_run_with_a_refused_report_is_no_clean_pass() {
+    for (name, content, cause) in [
+        ("b.xml", &b""[..], "is empty"),
+        ("b.xml", b"<testsuites tests='4'/>", "no test case"),
+        ("b.xml", b"<testsuite><testcase name='lost'/><testc", "cut off"),
+        ("b.xml.gz", b"\x1f\x8b\x08", "cut off"),
+        ("b.zip", b"PK\x03\x04", "cut off"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write("reports/a.xml", report(""));
+        scratch.write(&format!("reports/{name}"), content);
+        let stderr = ingest(&scratch, "", "reports", &RUN).exits(2).stderr;
+        assert_contains(&stderr, &format!("refused reports/{name}"));
+        assert_contains(&stderr, cause);
+        assert_eq!(counts(&scratch), [[1, 1, 0, 0]], "{name}");
+    }
+}
+
+#[test]
+fn a_test_is_the_same_one_as_in_testgrid() {
+    let scratch = Scratch::new();
+    let row =
+        json!({"name": "app.login", "statuses": [{"count": 1, "value": 1}], "messages": [""], "short_texts": [""]});
+    let table =
+        json!({"test-group-name": "unit", "changelists": ["1"], "timestamps": [1_704_067_200_000_i64], "tests": [row]});
+    scratch.ingest("table.json", table.to_string());
+    scratch.write("a.xml", report(""));
+    let tally = &scratch.json(&[&["ingest", "a.xml"][..], &RUN].concat())["tally"];
+    assert_eq!((&tally["runs_added"], &tally["results_added"]), (&json!(0), &json!(0)));
+    assert_eq!(counts(&scratch), [[1, 0, 0, 0]]);
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn reports_of_many_tools_give_their_counts() {
+    // The table counts cases. These files repeat a name, and each name is one result.
+    let folded = [
+        ("gojunitreport-repeated-names.xml", [1, 0, 0, 0]),
+        ("gotestsum-rerun-duplicates.xml", [1, 0, 1, 1]),
+        ("testng-pulsar-duplicate-names.xml", [0, 1, 0, 0]),
+        ("mocha-calculator.xml", [21, 8, 0, 0]),
+        ("testng-pulsar-merged.xml", [666, 1, 0, 3]),
+    ];
+    for row in fs::read_to_string(shared_data("junit/expected.csv")).unwrap().lines().skip(1) {
+        let (scratch, cells) = (Scratch::new(), row.split(',').collect::<Vec<_>>());
+        let outcome = ingest(&scratch, "", &shared_data(&format!("junit/{}", cells[0])), &RUN);
+        if cells[1] == "0" {
+            assert_contains(&outcome.exits(2).stderr, "no test case");
+            continue;
+        }
+        outcome.exits(0);
+        let cases = [2, 3, 4, 5].map(|column| cells[column].parse().unwrap());
+        let expected = folded.iter().find(|(file, _)| *file == cells[0]).map_or(cases, |(_, counts)| *counts);
+        assert_eq!(counts(&scratch), [expected], "{row}");
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn openshift_reports_give_their_flakes() {
+    let (mut files, mut total, mut monitor_flakes) = (0, [0; 4], Vec::new());
+    for file in walkdir::WalkDir::new(shared_data("prow/junit")).sort_by_file_name() {
+        let path = file.unwrap().into_path();
+        let Some(path) = path.to_str().filter(|path| path.ends_with(".xml")) else { continue };
+        let scratch = Scratch::new();
+        ingest(&scratch, "", path, &RUN).exits(0);
+        let counts = counts(&scratch)[0];
+        (files, total) = (files + 1, std::array::from_fn(|kind| total[kind] + counts[kind]));
+        monitor_flakes.extend(path.contains("e2e-monitor-tests").then_some(counts[2]));
+    }
+    assert_eq!(monitor_flakes, [132, 113]);
+    assert_eq!((files, total), (18, [4379, 32, 245, 372]));
+}
