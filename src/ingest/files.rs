@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow};
 use super::work::Work;
 use crate::source::{self, Format, Found};
 
-const FORMATS: &str = "a JUnit report, a table of results (job, run_id, started_at, test, status), a table of changes \
-    (payload, created_at), a TestGrid table or a release controller's payload";
+const FORMATS: &str = "a table of results (job, run_id, started_at, test, status), a table of changes \
+    (payload, created_at), a JUnit report, a TestGrid table or a release controller's payload";
 
 pub fn ingest(work: &mut Work, path: &Path) -> Result<()> {
     let judged = |work: &Work| work.outcome.files_read + work.outcome.refused.len();

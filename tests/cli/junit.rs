@@ -158,8 +158,7 @@ fn a_test_is_the_same_one_as_in_testgrid() {
     let scratch = Scratch::new();
     let row =
         json!({"name": "app.login", "statuses": [{"count": 1, "value": 1}], "messages": [""], "short_texts": [""]});
-    let table =
-        json!({"test-group-name": "unit", "changelists": ["1"], "timestamps": [1_704_067_200_000_i64], "tests": [row]});
+    let table = json!({"query": "bucket/logs/unit", "changelists": ["1"], "timestamps": [1_704_067_200_000_i64], "tests": [row]});
     scratch.ingest("table.json", table.to_string());
     scratch.write("a.xml", report(""));
     let tally = &scratch.json(&[&["ingest", "a.xml"][..], &RUN].concat())["tally"];
