@@ -20,6 +20,7 @@ const HEADER: [&str; 6] = ["job", "run_id", "started_at", "test", "status", "mes
 const RUNS: usize = 3;
 
 type Row = [String; 6];
+type Packer = fn(&[u8]) -> Vec<u8>;
 
 /// Text with all that needs quoting or escaping in some format.
 fn text(rng: &mut Rng) -> String {
@@ -184,7 +185,7 @@ fn testgrid_tables() {
 #[test]
 fn archives() {
     check(true, |rng, rows| {
-        let mut pack = |packers: &[fn(&[u8]) -> Vec<u8>], bytes: Vec<u8>| packers[rng.usize(..packers.len())](&bytes);
+        let mut pack = |packers: &[Packer], bytes: Vec<u8>| packers[rng.usize(..packers.len())](&bytes);
         let inner = pack(&[<[u8]>::to_vec, tar, gzip, xz, zip], delimited(rows, b','));
         pack(&[gzip, xz, zip], inner)
     });
@@ -221,6 +222,7 @@ fn input_past_a_limit_is_refused() {
         (overstated, "more than 500 times its size"),
         ((0..5).fold(table.clone(), |bytes, _| zip(&bytes)), "nested more than 4 deep"),
         ((0..5).fold(table.clone(), |bytes, _| gzip(&bytes)), "more than 4 times over"),
+        ([table.clone(), vec![b'\n'; 3 << 20]].concat(), "rows on end are empty"),
         ([table, vec![b','; 100_000]].concat(), "100000 cells at most"),
         (format!("{{\"changelists\": [], {}", "\"tests\": [{".repeat(1000)).into(), "recursion limit"),
     ] {

@@ -116,8 +116,8 @@ impl<'de> Visitor<'de> for FirstKeys<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        if let Some(serde_json::Value::Object(first)) = items.next_element()? {
-            self.0.extend(first.into_iter().map(|(key, _)| key));
+        if let Some(first) = items.next_element::<std::collections::BTreeMap<String, IgnoredAny>>()? {
+            self.0.extend(first.into_keys());
         }
         Err(A::Error::custom("known"))
     }

@@ -33,6 +33,7 @@ fn each_habit_gives_the_clean_result() {
         ("pass\n", "pass\n,,,,\n\n"),
         ("pass", "PASSED"),
         ("pass", "ok"),
+        (",1,", ",1.0,"),
         ("pass", "success"),
         ("2024-01-15T10:00:00Z", "1705312800"),
         ("2024-01-15T10:00:00Z", "1705312800000"),

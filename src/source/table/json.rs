@@ -28,6 +28,7 @@ pub fn read_lines(mut text: impl BufRead, emit: Emit) -> Result<Vec<String>> {
         let may_go_on = more && lines - first < MAX_OBJECT_LINES && (lines - first) * pending.len() < MAX_PARSED;
         let json = without_nan(pending.trim_start_matches('\u{feff}'));
         match serde_json::Deserializer::from_str(&json).into_iter().collect::<Result<Vec<Object>, _>>() {
+            Ok(objects) if objects.is_empty() => table.add(&Object::default(), first)?,
             Ok(objects) => objects.iter().try_for_each(|object| table.add(object, first))?,
             Err(error) if error.is_eof() && may_go_on => continue,
             Err(error) => {
@@ -78,10 +79,10 @@ impl<'a> Table<'a> {
     }
 
     fn add(&mut self, object: &Object, number: usize) -> Result<()> {
-        if object.keys.is_empty() {
-            return Ok(());
-        }
         let place = || format!("row {number}");
+        if object.keys.is_empty() {
+            return self.rows.add_empty().with_context(place);
+        }
         let (_, layout) = match &mut self.layout {
             Some(known) if known.0 == object.keys => known,
             stale => {

@@ -10,13 +10,16 @@ mod results;
 mod tests;
 mod values;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use self::changes::Changes;
 pub use self::layout::Kind;
 use self::layout::Row;
 use self::results::{Outlet, Results};
 use super::Emit;
+
+/// Twice the rows of a spreadsheet.
+const MAX_EMPTY_ROWS: usize = 2 << 20;
 
 /// Takes a table row by row.
 struct Rows<'a> {
@@ -25,18 +28,21 @@ struct Rows<'a> {
     changes: Changes,
     outlet: Outlet<'a>,
     any: bool,
+    /// How many rows have been empty since the last that was not.
+    empty: usize,
 }
 
 impl<'a> Rows<'a> {
     fn new(kind: Kind, emit: Emit<'a>) -> Rows<'a> {
-        Rows { kind, results: Results::default(), changes: Changes::default(), outlet: Outlet::new(emit), any: false }
+        let (results, changes) = Default::default();
+        Rows { kind, results, changes, outlet: Outlet::new(emit), any: false, empty: 0 }
     }
 
     fn add(&mut self, row: &Row) -> Result<()> {
         if row.is_blank() {
-            return Ok(());
+            return self.add_empty();
         }
-        self.any = true;
+        (self.any, self.empty) = (true, 0);
         match self.kind {
             Kind::Changes => self.changes.add(row)?,
             Kind::Results => self.results.add(row)?,
@@ -44,6 +50,12 @@ impl<'a> Rows<'a> {
         if self.results.is_full() {
             self.outlet.send(std::mem::take(&mut self.results))?;
         }
+        Ok(())
+    }
+
+    fn add_empty(&mut self) -> Result<()> {
+        self.empty += 1;
+        ensure!(self.empty <= MAX_EMPTY_ROWS, "more than {MAX_EMPTY_ROWS} rows on end are empty");
         Ok(())
     }
 

@@ -168,7 +168,7 @@ fn parse_run(row: &Row) -> Result<Run> {
     }
     Ok(Run {
         job: row.get(Field::Job, |job| values::required(job).map(str::to_owned))?,
-        id: row.get(Field::RunId, values::id)?,
+        id: row.get(Field::RunId, values::run_id)?,
         started_at: row.get(Field::StartedAt, values::time)?,
         release: row.get(Field::Release, values::release)?,
         payload: row.get(Field::Payload, values::optional_id)?,

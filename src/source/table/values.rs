@@ -37,6 +37,15 @@ pub fn id(text: &str) -> Result<String> {
     required(text).map(str::to_owned)
 }
 
+/// Data frames write a whole number as `12.0` when its column has gaps.
+fn without_point(text: &str) -> &str {
+    text.strip_suffix(".0").filter(|whole| whole.parse::<u64>().is_ok()).unwrap_or(text)
+}
+
+pub fn run_id(text: &str) -> Result<String> {
+    id(without_point(text))
+}
+
 pub fn optional_id(text: &str) -> Result<Option<String>> {
     present(text).map(id).transpose()
 }
@@ -47,12 +56,12 @@ pub fn release(text: &str) -> Result<Option<String>> {
     optional_id(&if decimal { text.replace(',', ".") } else { text.to_owned() })
 }
 
-/// A pull request or side branch. Data frames write a whole number as `12.0` when its column has gaps.
+/// A pull request or side branch.
 pub fn pr(text: &str) -> Result<Option<String>> {
     if GROUPED.is_match(text) {
         return Ok(Some(text.replace(|c: char| !c.is_ascii_digit(), "")));
     }
-    let text = text.strip_suffix(".0").filter(|whole| whole.parse::<u64>().is_ok()).unwrap_or(text);
+    let text = without_point(text);
     if text == "0" || text.eq_ignore_ascii_case("false") { Ok(None) } else { optional_id(text) }
 }
 
