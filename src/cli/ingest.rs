@@ -14,7 +14,8 @@ Examples:
   onset ingest reports/ --variant os=linux       (inside CI)
   onset ingest reports/ --job unit --run-id 1041
   onset ingest results.csv changes.csv
-  onset ingest testgrid.tar.xz payloads/";
+  onset ingest testgrid.tar.xz payloads/
+  onset ingest gs://BUCKET/logs --jobs 'periodic-*-e2e-*' --since 14d";
 
 /// Read test results and changelogs into the lake
 #[derive(clap::Args)]
@@ -31,6 +32,8 @@ pub struct Args {
     output: Output,
     #[command(flatten)]
     run: RunFlags,
+    #[command(flatten)]
+    prow: super::prow::Bounds,
 }
 
 #[derive(clap::Args)]
@@ -87,6 +90,7 @@ fn text(flag: &str) -> Result<String, &'static str> {
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let sources: Vec<_> = args.sources.iter().map(|source| ingest::source_of(source)).collect();
+    let sources = args.prow.apply(sources)?;
     let outcome = ingest::ingest(
         &context.lake()?,
         &sources,

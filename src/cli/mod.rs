@@ -7,6 +7,7 @@ mod demo;
 mod detect;
 mod ingest;
 mod output;
+mod prow;
 mod rates;
 mod selection;
 mod sql;

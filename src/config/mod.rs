@@ -19,7 +19,7 @@ use twox_hash::XxHash3_64;
 pub use self::address::shown_url;
 use self::file::Mistake;
 pub use self::http::HttpSettings;
-pub use self::source::Source;
+pub use self::source::{ProwSource, Source};
 use self::variants::VariantRules;
 use crate::model::{DetectSettings, Variants};
 

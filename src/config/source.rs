@@ -9,13 +9,39 @@ use serde::Deserialize;
 #[serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Source {
     /// A file, folder or archive.
-    Files { path: PathBuf },
+    Files {
+        path: PathBuf,
+    },
+    Prow(ProwSource),
 }
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Source::Files { path } => path.display().fmt(f),
+            Source::Prow(source) => source.fmt(f),
+        }
+    }
+}
+
+/// Prow's runs, in a bucket (`url`) or on disk (`path`).
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProwSource {
+    pub url: Option<String>,
+    pub path: Option<PathBuf>,
+    /// Glob patterns. None chooses every job.
+    pub jobs: Vec<String>,
+    /// A span before now, or a time.
+    pub since: Option<String>,
+}
+
+impl fmt::Display for ProwSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.url, &self.path) {
+            (Some(url), _) => super::shown_url(url).fmt(f),
+            (None, Some(path)) => path.display().fmt(f),
+            (None, None) => f.write_str("a Prow source"),
         }
     }
 }

@@ -4,6 +4,7 @@ mod ci;
 mod facts;
 mod files;
 mod progress;
+mod prow;
 mod reports;
 mod work;
 
@@ -48,15 +49,20 @@ pub struct Outcome {
 /// Bad input is refused file by file, in the outcome. An error is the lake's, and then nothing went in.
 pub fn ingest(lake: &Lake, sources: &[Source], options: &Options) -> Result<Outcome> {
     let mut work = Work::new(lake, options)?;
+    let mut prow = prow::Pulls::default();
     for source in sources {
         match source {
             Source::Files { path } => files::ingest(&mut work, path)?,
+            Source::Prow(source) => prow.ingest(&mut work, source)?,
         }
     }
-    work.commit()
+    Ok(prow.finish(lake, work.commit()?))
 }
 
 /// The source that a path or URL on the command line stands for.
 pub fn source_of(argument: &str) -> Source {
+    if let Some(source) = prow::source_of(argument) {
+        return Source::Prow(source);
+    }
     Source::Files { path: argument.into() }
 }

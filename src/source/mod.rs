@@ -7,10 +7,12 @@ mod allowance;
 mod blob;
 mod container;
 mod entry;
+mod gcs;
 pub mod http;
 pub mod junit;
 #[cfg(test)]
 mod properties;
+pub mod prow;
 mod release;
 mod sniff;
 mod table;

@@ -1,0 +1,145 @@
+//! Pulls what is new from a Prow tree. Each run is a unit.
+
+mod memory;
+mod pull;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
+
+use self::memory::{Memory, Note, Notes};
+use self::pull::{Pull, Visit};
+use super::work::Work;
+use super::{Outcome, files};
+use crate::config::ProwSource;
+use crate::lake::Lake;
+use crate::model::{Time, words};
+use crate::source::prow::{self, Candidate, Jobs, Tree};
+use crate::source::{self, Found, parse_time};
+
+const THREADS: usize = 16;
+/// How many runs are fetched before they are stored.
+const ROUND: usize = 64;
+/// How far back a pull from a bucket reaches, unless it is told.
+const DEFAULT_SINCE: &str = "30d";
+
+/// The source that a command-line argument stands for, if it is Prow's.
+pub fn source_of(argument: &str) -> Option<ProwSource> {
+    if prow::is_link(argument) {
+        return Some(ProwSource { url: Some(argument.to_owned()), ..ProwSource::default() });
+    }
+    prow::holds_runs(Path::new(argument)).then(|| ProwSource { path: Some(argument.into()), ..ProwSource::default() })
+}
+
+/// The pulls of one ingest.
+#[derive(Default)]
+pub struct Pulls {
+    notes: Notes,
+    /// Runs that were not read again.
+    known: u64,
+}
+
+impl Pulls {
+    pub fn ingest(&mut self, work: &mut Work, source: &ProwSource) -> Result<()> {
+        let name = source.to_string();
+        let (tree, jobs, since) = match open(work, source) {
+            Ok(opened) => opened,
+            Err(cause) => {
+                work.refuse(&name, cause);
+                return Ok(());
+            }
+        };
+        let pool = ThreadPoolBuilder::new().num_threads(THREADS).build()?;
+        let (finds, memory) = (pool.install(|| tree.search(&jobs)), Memory::load(work.lake)?);
+        let pull = Pull { tree: &tree, jobs: &jobs, since, memory: &memory };
+        let runs = pool.install(|| pull.without_old_ids(&finds.runs));
+        let (mut old, mut in_reach) = (finds.runs.len() - runs.len(), finds.failures.len());
+        finds.failures.into_iter().for_each(|(folder, cause)| work.refuse(&folder, cause));
+        for (done, round) in (1..).map(|rounds| rounds * ROUND).zip(runs.chunks(ROUND)) {
+            let visits: Vec<_> = pool.install(|| round.par_iter().map(|run| pull.visit(run)).collect());
+            let is_down = visits.iter().all(|visit| matches!(visit, Visit::Failed(_, Note::Open)));
+            for (run, visit) in round.iter().zip(visits) {
+                old += usize::from(matches!(visit, Visit::Old(_)));
+                in_reach += usize::from(matches!(visit, Visit::Known | Visit::Read(..) | Visit::Failed(..)));
+                self.take(work, &pull, run, visit)?;
+            }
+            if is_down && tree.is_remote() && done < runs.len() {
+                let left = words::count(runs.len() - done, "run");
+                work.refuse(&name, anyhow!("{ROUND} downloads in a row failed, so the pull left {left} for next time"));
+                break;
+            }
+        }
+        let is_news =
+            in_reach == 0 || source.since.is_none() && finds.runs.iter().all(|run| memory.note(run).is_none());
+        if let Some(since) = since.filter(|_| old > 0 && is_news) {
+            let (old, day) = (words::count(old, "run"), since.date());
+            work.outcome.warnings.push(format!("{name}: left out {old} from before {day}; `since` sets that bound"));
+        } else if in_reach == 0 {
+            let of =
+                if source.jobs.is_empty() { "".into() } else { format!(" of {}", words::list(&source.jobs, "or")) };
+            work.refuse(&name, anyhow!("it holds no Prow run{of}"));
+        }
+        finds.strays.iter().try_for_each(|path| take_stray(work, Path::new(path)))
+    }
+
+    fn take(&mut self, work: &mut Work, pull: &Pull, run: &Candidate, visit: Visit) -> Result<()> {
+        let (name, before) = (pull.tree.name(run), pull.memory.note(run));
+        match visit {
+            Visit::Known => self.known += 1,
+            Visit::Old(start) if before.is_none() => self.notes.set(run, Note::Old { start }),
+            Visit::Old(_) | Visit::OtherJob | Visit::Empty => {}
+            Visit::Read(results, note) => {
+                work.unit(&name, |_, emit| emit(results.batch).map(|()| results.warnings))?;
+                work.outcome.files_read += results.reports;
+                self.notes.set(run, note);
+            }
+            Visit::Failed(cause, note) => {
+                // Nobody can mend a file in the bucket, so it does not fail every night's pull.
+                if pull.tree.is_remote() && note != Note::Open && before == Some(&note) {
+                    work.outcome.warnings.push(format!("{name} is still left out: {cause:#}"));
+                } else {
+                    work.refuse(&name, cause);
+                }
+                self.notes.set(run, note);
+            }
+        }
+        Ok(())
+    }
+
+    /// Remembers the runs, now that the lake has them.
+    pub fn finish(self, lake: &Lake, mut outcome: Outcome) -> Outcome {
+        outcome.tally.runs_known += self.known;
+        if let Err(error) = self.notes.save(lake) {
+            outcome.warnings.push(format!("the next pull will read Prow's runs again: {error:#}"));
+        }
+        outcome
+    }
+}
+
+fn open(work: &Work, source: &ProwSource) -> Result<(Tree, Jobs, Option<Time>)> {
+    let tree = match (&source.url, &source.path) {
+        (Some(url), None) => Tree::at(url, work.http.clone())?,
+        (None, Some(path)) => Tree::on_disk(path)?,
+        _ => bail!("give either `url` or `path`"),
+    };
+    let default = (tree.is_remote() && !tree.is_one_run()).then_some(DEFAULT_SINCE);
+    let since = source.since.as_deref().or(default).map(moment).transpose()?;
+    Ok((tree, Jobs::new(&source.jobs)?, since))
+}
+
+fn moment(since: &str) -> Result<Time> {
+    match humantime::parse_duration(since) {
+        Ok(span) => Ok(Time::from(chrono::Utc::now()) - i64::try_from(span.as_millis()).unwrap_or(i64::MAX)),
+        Err(_) => parse_time(since).context("`since` is neither a span such as 14d nor a time"),
+    }
+}
+
+/// Other input may lie beside the runs.
+fn take_stray(work: &mut Work, path: &Path) -> Result<()> {
+    source::walk(path, work.lake.path(), &mut |found| match found {
+        Found::File { entry, .. } => files::take(work, Found::File { entry, named: false }),
+        other => files::take(work, other),
+    })
+}

@@ -1,0 +1,56 @@
+//! A run's results: its JUnit reports, and a row for the run as a whole.
+
+use anyhow::{Context, Error, Result};
+
+use super::{Record, Tree};
+use crate::model::{Batch, Merge, TestResult};
+use crate::source::junit::{self, Report};
+
+/// TestGrid's name for the row.
+const OVERALL: &str = "Overall";
+
+pub struct Results {
+    pub batch: Batch,
+    pub reports: usize,
+    pub warnings: Vec<String>,
+}
+
+/// Why a run cannot be read whole.
+pub enum Fault {
+    /// It may well work next time.
+    Unfetched(Error),
+    Damaged(Error),
+}
+
+impl Tree {
+    /// The run that this tree is. Only a finished run has results.
+    pub fn results(&self, Record { run, verdict }: Record) -> Result<Results, Fault> {
+        let (mut all, mut warnings) = (Report::default(), Vec::new());
+        let Some(verdict) = verdict else { return Ok(Results { batch: all.into_batch(run), reports: 0, warnings }) };
+        let reports = self.matching("*junit*.{xml,xml.gz}", Some("**junit**")).map_err(Fault::Unfetched)?;
+        for artifact in &reports {
+            let name = || artifact.name.clone();
+            let entry = artifact.open().with_context(name).map_err(Fault::Unfetched)?;
+            match junit::read(&entry) {
+                Ok(report) => {
+                    warnings.extend(report.warnings.iter().map(|warning| format!("{}: {warning}", name())));
+                    all.absorb(report).with_context(name).map_err(Fault::Damaged)?;
+                }
+                Err(cause) if holds_nothing(&cause) => warnings.push(format!("{}: {cause}", name())),
+                Err(cause) => return Err(Fault::Damaged(cause.context(name()))),
+            }
+        }
+        // These are all of the run's reports, so they replace what a summary such as TestGrid's said.
+        let mut batch = Batch { merge: Merge::Replace, ..all.into_batch(run) };
+        let (test, seen) = (batch.tests.len() as u32, &mut batch.runs[0]);
+        batch.tests.push(OVERALL.to_owned());
+        seen.messages.extend(verdict.message.map(|message| (test, message)));
+        seen.results.push(TestResult { test, status: verdict.status, duration_s: verdict.duration_s });
+        Ok(Results { batch, reports: reports.len(), warnings })
+    }
+}
+
+/// A step that ran no test leaves such a report, and no result is lost with it.
+fn holds_nothing(cause: &Error) -> bool {
+    ["the report is empty", "the report has no test case"].contains(&cause.to_string().as_str())
+}
