@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)]
@@ -33,7 +33,16 @@ pub struct ProwSource {
     /// Glob patterns. None chooses every job.
     pub jobs: Vec<String>,
     /// A span before now, or a time.
+    #[serde(deserialize_with = "text_or_date")]
     pub since: Option<String>,
+}
+
+/// TOML lets a date go without quotes.
+fn text_or_date<'de, D: Deserializer<'de>>(value: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(match toml::Value::deserialize(value)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    }))
 }
 
 impl fmt::Display for ProwSource {

@@ -3,6 +3,7 @@
 mod memory;
 mod pull;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -39,6 +40,8 @@ pub struct Pulls {
     notes: Notes,
     /// Runs that were not read again.
     known: u64,
+    /// Each warning, which tends to recur in run after run, and the runs that it is about.
+    warnings: BTreeMap<String, Vec<String>>,
 }
 
 impl Pulls {
@@ -91,7 +94,10 @@ impl Pulls {
             Visit::Old(start) if before.is_none() => self.notes.set(run, Note::Old { start }),
             Visit::Old(_) | Visit::OtherJob | Visit::Empty => {}
             Visit::Read(results, note) => {
-                work.unit(&name, |_, emit| emit(results.batch).map(|()| results.warnings))?;
+                work.unit(&name, |_, emit| emit(results.batch).map(|()| Vec::new()))?;
+                for warning in results.warnings {
+                    self.warnings.entry(warning).or_default().push(name.clone());
+                }
                 work.outcome.files_read += results.reports;
                 self.notes.set(run, note);
             }
@@ -111,6 +117,10 @@ impl Pulls {
     /// Remembers the runs, now that the lake has them.
     pub fn finish(self, lake: &Lake, mut outcome: Outcome) -> Outcome {
         outcome.tally.runs_known += self.known;
+        outcome.warnings.extend(self.warnings.iter().map(|(warning, runs)| match runs.len() - 1 {
+            0 => format!("{}: {warning}", runs[0]),
+            more => format!("{}: {warning} (and in {})", runs[0], words::count(more, "other run")),
+        }));
         if let Err(error) = self.notes.save(lake) {
             outcome.warnings.push(format!("the next pull will read Prow's runs again: {error:#}"));
         }

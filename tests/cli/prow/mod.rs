@@ -5,6 +5,7 @@ mod fixture;
 
 use std::sync::Arc;
 
+use onset::config::{Config, ProwSource, Source};
 use onset::source::http::Client;
 use onset::source::junit;
 use onset::source::prow::Tree;
@@ -142,4 +143,23 @@ fn a_stored_url_leads_to_the_artifacts() {
     let [artifact] = &run.artifacts("*.xml").unwrap()[..] else { panic!("one artifact is XML") };
     assert_eq!(artifact.name, REPORT);
     assert_eq!(junit::read(&artifact.open().unwrap()).unwrap().tests.len(), 2);
+}
+
+#[test]
+fn a_warning_about_many_runs_is_given_once() {
+    let files = Files::default();
+    for run in ["logs/e2e/1", "logs/e2e/2", "logs/e2e/3"] {
+        files.run(run, 0, true).put(run, "junit.xml", "");
+    }
+    let warnings = on_disk(&files).run(&["ingest", "copy"]).exits(0).stderr;
+    assert_eq!(warnings, "warning: copy/logs/e2e/1: junit.xml: the report is empty (and in 2 other runs)\n");
+}
+
+#[test]
+fn a_configured_path_is_beside_the_file_and_a_date_needs_no_quotes() {
+    let scratch = Scratch::new();
+    let file = scratch.write("ci/onset.toml", "[[sources]]\nkind = 'prow'\npath = 'copy'\nsince = 2024-01-02\n");
+    let (path, since) = (Some(scratch.path("ci/copy")), Some("2024-01-02".into()));
+    let expected = Source::Prow(ProwSource { path, since, ..ProwSource::default() });
+    assert_eq!(Config::load(Some(&file)).unwrap().sources, [expected]);
 }
