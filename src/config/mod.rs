@@ -53,6 +53,11 @@ impl Config {
     fn parse(path: &Path, bytes: &[u8]) -> Result<Config> {
         let mut config = file::parse(path, bytes, Config::check)?;
         config.lake = config.lake.map(|lake| file::resolve(path, &lake));
+        for source in &mut config.sources {
+            if let Source::Files { path: files } | Source::Prow(ProwSource { path: Some(files), .. }) = source {
+                *files = file::resolve(path, files);
+            }
+        }
         Ok(config)
     }
 
