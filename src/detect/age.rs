@@ -16,5 +16,6 @@ pub fn discount(incident: &mut Incident, as_of: Time) {
     let first_runs = incident.affected_runs().take(YOUNG_RUNS).last().map_or(0, |seen| seen.at - onset.estimate);
     let age = (as_of - onset.estimate) as f64 / YOUNG.max(first_runs) as f64;
     let more = PER_AGE * age.max(1.0).ln() + if incident.state == State::Open { 0.0 } else { ENDED };
-    incident.evidence = ((incident.evidence - more.min(MOST)) * 10.0).round() / 10.0;
+    // Adding zero turns -0.0 into 0.0.
+    incident.evidence = ((incident.evidence - more.min(MOST)) * 10.0).round() / 10.0 + 0.0;
 }
