@@ -12,6 +12,7 @@ pub mod history;
 pub mod ingest;
 pub mod lake;
 pub mod model;
+pub mod nightly;
 pub mod render;
 pub mod source;
 pub mod suspects;

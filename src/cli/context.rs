@@ -24,7 +24,7 @@ pub struct Globals {
     lake: Option<PathBuf>,
     /// The configuration file [default: ./onset.toml, if there is one]
     #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
 }
 
 pub struct Context {

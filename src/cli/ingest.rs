@@ -94,12 +94,17 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let outcome = ingest::ingest(
         &context.lake()?,
         &sources,
-        &Options { quiet: args.quiet, run: Some(args.run.facts()?), http: context.config.http.clone() },
+        &Options { quiet: args.quiet, run: Some(args.run.facts()?), http: context.config.http.clone(), horizon: None },
     )?;
+    tell(&outcome);
+    args.output.print(&outcome)?;
+    Ok(if outcome.refused.is_empty() { Exit::Done } else { Exit::Error })
+}
+
+/// Puts the warnings and refusals on standard error.
+pub fn tell(outcome: &ingest::Outcome) {
     outcome.warnings.iter().chain(&outcome.tally.warnings).for_each(output::warn);
     for refusal in &outcome.refused {
         output::note(format_args!("error: refused {}: {}", refusal.source, refusal.cause));
     }
-    args.output.print(&outcome)?;
-    Ok(if outcome.refused.is_empty() { Exit::Done } else { Exit::Error })
 }

@@ -6,9 +6,13 @@ mod context;
 mod demo;
 mod detect;
 mod ingest;
+mod init;
 mod output;
 mod prow;
+mod pull;
 mod rates;
+mod report;
+mod run;
 mod selection;
 mod sql;
 mod status;
@@ -57,6 +61,10 @@ enum Command {
     Rates(rates::Args),
     Detect(detect::Args),
     Changes(changes::Args),
+    Report(report::Args),
+    Init(init::Args),
+    Pull(pull::Args),
+    Run(run::Args),
     Backtest(backtest::Args),
     Sql(sql::Args),
     Status(status::Args),
@@ -70,6 +78,10 @@ impl Command {
             Command::Rates(args) => rates::run(args, context),
             Command::Detect(args) => detect::run(args, context),
             Command::Changes(args) => changes::run(args, context),
+            Command::Report(args) => report::run(args, context),
+            Command::Init(args) => init::run(args),
+            Command::Pull(args) => pull::run(args, context),
+            Command::Run(args) => run::run(args, context),
             Command::Backtest(args) => backtest::run(args, context),
             Command::Sql(args) => sql::run(args, context),
             Command::Status(args) => status::run(args, context),
@@ -79,8 +91,12 @@ impl Command {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let Cli { command, globals } = Cli::parse();
-    let context = if let Command::Demo(args) = &command { demo::context(args) } else { Context::new(globals) };
+    let Cli { mut command, globals } = Cli::parse();
+    let context = match &mut command {
+        Command::Demo(args) => demo::context(args),
+        Command::Init(args) => Ok(init::context(args, globals)),
+        _ => Context::new(globals),
+    };
     let exit = context.and_then(|context| command.run(&context)).unwrap_or_else(|error| {
         output::error(&error);
         Exit::Error

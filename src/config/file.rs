@@ -46,7 +46,11 @@ pub(super) fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8], check: fn(&T
     if malformed {
         return Err(error(text.find(char::REPLACEMENT_CHARACTER), "not UTF-8 or UTF-16 text; save the file as UTF-8"));
     }
-    let value = toml::from_str(&text).map_err(|e| error(e.span().map(|span| span.start), &advise(e.message())))?;
+    let value = toml::from_str(&text).map_err(|e| {
+        let offset = e.span().map(|span| span.start);
+        let (offset, cause) = slip(&text, offset, e.message()).unwrap_or_else(|| (offset, advise(e.message())));
+        error(offset, &cause)
+    })?;
     check(&value).map_err(|mistake| error(mistake.offset(&text), &mistake.cause))?;
     Ok(value)
 }
@@ -64,6 +68,37 @@ pub(super) fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>
     let word = word.to_lowercase();
     let scored = choices.into_iter().map(|choice| (strsim::damerau_levenshtein(&word, choice), choice));
     scored.filter(|&(slips, choice)| slips <= (choice.len() / 3).max(1)).min().map(|(_, choice)| choice)
+}
+
+/// Finds the mistyped key behind an error that names only the table or array at `from`, as those in a source do.
+fn slip(text: &str, from: Option<usize>, message: &str) -> Option<(Option<usize>, String)> {
+    let mut keys = Vec::new();
+    collect_keys(&DeValue::Table(DeTable::parse(text).ok()?.into_inner()), &mut keys);
+    keys.retain(|&(offset, _)| Some(offset) >= from);
+    keys.sort();
+    let named = |start: &str| Some(message.strip_prefix(start)?.split_once('`')?.0);
+    if let Some(unknown) = named("unknown field `") {
+        return keys.iter().find(|(_, key)| key == unknown).map(|&(offset, _)| (Some(offset), advise(message)));
+    }
+    let missing = named("missing field `")?;
+    Some(match keys.iter().find(|(_, key)| key != missing && nearest(key, [missing]).is_some()) {
+        Some((offset, key)) => (Some(*offset), format!("unknown key `{key}`; did you mean `{missing}`?")),
+        None => (from, format!("the key `{missing}` is missing")),
+    })
+}
+
+/// Every key at any depth, after its offset.
+fn collect_keys(value: &DeValue, keys: &mut Vec<(usize, String)>) {
+    match value {
+        DeValue::Table(table) => {
+            for (key, inner) in table {
+                keys.push((key.span().start, key.get_ref().to_string()));
+                collect_keys(inner.get_ref(), keys);
+            }
+        }
+        DeValue::Array(items) => items.iter().for_each(|item| collect_keys(item.get_ref(), keys)),
+        _ => {}
+    }
 }
 
 /// The parser's message in a user's words. Serde lists the right names, in backticks, after the wrong one.

@@ -4,6 +4,7 @@ mod address;
 mod file;
 mod http;
 mod name;
+mod nightly;
 mod rule;
 mod source;
 mod variants;
@@ -19,12 +20,16 @@ use twox_hash::XxHash3_64;
 pub use self::address::shown_url;
 use self::file::Mistake;
 pub use self::http::HttpSettings;
+use self::nightly::{NotifySettings, ReportSettings, RetentionSettings};
 pub use self::source::{ProwSource, Source};
 use self::variants::VariantRules;
 use crate::model::{DetectSettings, Variants};
 
 /// The configuration that is read from the working folder when no other is named.
 pub const FILE_NAME: &str = "onset.toml";
+/// What `onset init` writes.
+pub const STARTER: &str = include_str!("../../data/starter.toml");
+pub const OPENSHIFT_STARTER: &str = include_str!("../../data/openshift.toml");
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,6 +38,9 @@ pub struct Config {
     pub sources: Vec<Source>,
     pub detect: DetectSettings,
     pub http: HttpSettings,
+    pub report: ReportSettings,
+    pub notify: NotifySettings,
+    pub retention: RetentionSettings,
     variants: VariantRules,
     /// A test's old identity to its new one.
     renames: BTreeMap<String, String>,
@@ -53,6 +61,7 @@ impl Config {
     fn parse(path: &Path, bytes: &[u8]) -> Result<Config> {
         let mut config = file::parse(path, bytes, Config::check)?;
         config.lake = config.lake.map(|lake| file::resolve(path, &lake));
+        config.report.dir = config.report.dir.map(|dir| file::resolve(path, &dir));
         for source in &mut config.sources {
             if let Source::Files { path: files } | Source::Prow(ProwSource { path: Some(files), .. }) = source {
                 *files = file::resolve(path, files);
@@ -107,6 +116,7 @@ impl Config {
                 return Err(Mistake::at(&["renames", old], format!("the renames of {old:?} lead back to it")));
             }
         }
+        nightly::check(self)?;
         self.variants.check()
     }
 }
@@ -152,6 +162,16 @@ mod tests {
             ("[detect]\nmin_drop = nan", 2, "must be from 0 to 1"),
             ("[detect]\nflakes_fail = 'yes'", 2, "expected a boolean"),
             ("[detect]\nstep_patterns = [\n'a',\n'(']", 4, "unclosed group"),
+            ("[[sources]]\nkind = 'file'\npath = 'a'", 2, "unknown value `file`; did you mean `files`?"),
+            ("[[sources]]\npath = 'a'\nknid = 'files'", 3, "unknown key `knid`; did you mean `kind`?"),
+            ("[[sources]]\npath = 'a'\ntype = 'files'", 1, "the key `kind` is missing"),
+            ("sources = [{ kind = 'files', path = 'a' },\n{ kind = 'files', pth = 'b' }]", 2, "did you mean `path`?"),
+            ("[[sources]]\nkind = 'files'\npath = 'a'\n[[sources]]\nkind = 'files'\nPath = 'b'", 6, "mean `path`?"),
+            ("[retention]\nday = 30", 2, "did you mean `days`?"),
+            ("[retention]\ndays = 0", 2, "at least 7"),
+            ("[notify]\nwebhook = 'x'", 2, "`webhook_env`"),
+            ("[notify]\nwebhook_env = 'https://hooks.example.com/x'", 2, "the name of an environment variable"),
+            ("[report]\nurl = 'ci/reports'", 2, "must start with https://"),
             ("lake = ''", 1, "is empty"),
             (r#"lake = "C:\data""#, 1, "single quotes"),
             ("[renames]\na = 'b'\nb = 'c'\nc = 'b'", 3, "lead back to it"),

@@ -16,6 +16,7 @@ pub use self::facts::RunFacts;
 use self::work::Work;
 use crate::config::{HttpSettings, Source};
 use crate::lake::{Lake, Tally};
+use crate::model::Time;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -23,6 +24,8 @@ pub struct Options {
     pub quiet: bool,
     /// The run that JUnit reports are of. A CI system's environment fills its gaps. With `None` they are refused.
     pub run: Option<RunFacts>,
+    /// Runs that started before this are left out.
+    pub horizon: Option<Time>,
     pub http: HttpSettings,
 }
 

@@ -43,7 +43,8 @@ impl<'a> Work<'a> {
     pub fn unit(&mut self, name: &str, read: impl FnOnce(&mut Reader, Emit) -> Result<Vec<String>>) -> Result<()> {
         self.progress.reading(name);
         let mut lake_error = None;
-        let read = read(&mut self.reader, &mut |batch| {
+        let read = read(&mut self.reader, &mut |mut batch| {
+            batch.runs.retain(|seen| self.options.horizon.is_none_or(|horizon| seen.run.started_at >= horizon));
             self.progress.add(batch.runs.iter().map(|run| run.results.len()).sum());
             self.stage.add(batch).map_err(|error| {
                 lake_error = Some(error);

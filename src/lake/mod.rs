@@ -2,6 +2,7 @@
 
 mod commit;
 mod day;
+mod expire;
 mod index;
 mod inspect;
 mod journal;

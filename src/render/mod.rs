@@ -11,6 +11,8 @@ mod incidents;
 mod ingest;
 mod markdown;
 pub mod rates;
+pub mod report;
+pub mod slack;
 #[cfg(feature = "sql")]
 pub mod sql;
 pub mod status;

@@ -12,6 +12,7 @@ mod junit;
 mod kinds;
 mod life;
 mod listing;
+mod nightly;
 mod prow;
 mod rates;
 mod recorded;

@@ -136,7 +136,7 @@ fn open(work: &Work, source: &ProwSource) -> Result<(Tree, Jobs, Option<Time>)> 
     };
     let default = (tree.is_remote() && !tree.is_one_run()).then_some(DEFAULT_SINCE);
     let since = source.since.as_deref().or(default).map(moment).transpose()?;
-    Ok((tree, Jobs::new(&source.jobs)?, since))
+    Ok((tree, Jobs::new(&source.jobs)?, since.max(work.options.horizon)))
 }
 
 fn moment(since: &str) -> Result<Time> {

@@ -1,0 +1,83 @@
+//! `onset report`, and the one place that writes a report's files.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+
+use super::Exit;
+use super::context::{self, Context};
+use super::output::{self, Output};
+use super::selection::Selection;
+use crate::model::words;
+use crate::nightly::{self, Edition, Report};
+use crate::render;
+
+const DEFAULT_DIR: &str = "onset-report";
+
+/// Write a report of the incidents, and of what is new since the last report
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  onset report
+  onset report --out public --release 4.14")]
+pub struct Args {
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    output: Output,
+}
+
+/// The `--out` flag.
+#[derive(clap::Args)]
+pub struct Destination {
+    /// The folder for the report's files [default: the configuration's, else ./onset-report]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl Destination {
+    pub fn dir<'a>(&'a self, context: &'a Context) -> &'a Path {
+        self.out.as_deref().or(context.config.report.dir.as_deref()).unwrap_or(Path::new(DEFAULT_DIR))
+    }
+}
+
+pub fn run(Args { destination, selection, output }: Args, context: &Context) -> Result<Exit> {
+    let analysis = context.analyse(&selection, None)?;
+    let whole = selection.release.is_none() && selection.variants.is_empty();
+    let edition = if whole { Edition::OnDemand } else { Edition::Excerpt };
+    let date = selection.as_of.unwrap_or_else(context::now);
+    let report = nightly::report(&context.lake()?, &analysis, edition, (selection.as_of, date), |mut news| {
+        let chosen = selection.listing(&analysis, true).incidents;
+        news.items.retain(|item| chosen.iter().any(|incident| incident.id == item.id));
+        let report = Report { date, refused: vec![], news, listing: selection.listing(&analysis, false) };
+        write(&report, &[destination.dir(context)]).map(|()| report)
+    })?;
+    output.print(&report)?;
+    Ok(Exit::Done)
+}
+
+/// Puts the report's files in each folder. A reader of one sees the old file or the new, never a part.
+pub fn write(report: &Report, folders: &[&Path]) -> Result<()> {
+    let files = render::report::files(report)?;
+    for folder in folders {
+        fs::create_dir_all(folder).with_context(|| format!("cannot create the folder {}", folder.display()))?;
+        for (name, content) in &files {
+            let path = folder.join(name);
+            let replace = || -> io::Result<()> {
+                // The default temporary file is private to its owner, and a report is for others to read.
+                let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+                file.write_all(content.as_bytes())?;
+                file.persist(&path)?;
+                Ok(())
+            };
+            replace().with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        let names = words::list(files.iter().map(|(name, _)| name), "and");
+        output::note(format_args!("Wrote {names} in {}.", folder.display()));
+    }
+    Ok(())
+}

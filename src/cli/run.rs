@@ -1,0 +1,98 @@
+//! `onset run`: the nightly job.
+
+use std::env;
+
+use anyhow::{Context as _, Result, bail};
+
+use super::context::{self, Context};
+use super::output::{self, Output};
+use super::report::{self, Destination};
+use super::selection::{self, Selection};
+use super::{Exit, pull};
+use crate::analysis::Analysis;
+use crate::model::{State, Time, words};
+use crate::nightly::{self, Edition, Report, retention};
+use crate::render::slack;
+use crate::source::http::Client;
+
+/// The variable that is looked at when the configuration names none.
+const WEBHOOK_VARIABLE: &str = "ONSET_WEBHOOK_URL";
+
+/// The nightly job: pull, detect, write the dated report, and send a digest of what opened or recovered
+#[derive(clap::Args)]
+#[command(after_help = "\
+The digest goes to the Slack-compatible webhook in $ONSET_WEBHOOK_URL, if that is set.
+
+Examples:
+  onset run
+  onset run --config /etc/onset/onset.toml --quiet
+  onset run --fail-on-regression")]
+pub struct Args {
+    #[command(flatten)]
+    destination: Destination,
+    /// Act as on this night: date the report by it, and hide later runs (UTC unless it has a zone)
+    #[arg(long, value_name = "TIME", value_parser = selection::time)]
+    as_of: Option<Time>,
+    /// Exit with 1 if an incident is open
+    #[arg(long)]
+    fail_on_regression: bool,
+    /// Show no progress, and do not print the report
+    #[arg(long, short)]
+    quiet: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Exit> {
+    let (lake, date) = (context.lake()?, args.as_of.unwrap_or_else(context::now));
+    // A lake that `onset ingest` fills needs no sources.
+    let refused = if context.config.sources.is_empty() && !lake.snapshot()?.is_empty() {
+        vec![]
+    } else {
+        pull::pull(context, date, args.quiet)?.refused
+    };
+    let selection = Selection { as_of: args.as_of, ..Selection::default() };
+    let analysis = context.analyse(&selection, None)?;
+    let report = nightly::report(&lake, &analysis, Edition::Nightly, (args.as_of, date), |news| {
+        let report = Report { date, refused, news, listing: selection.listing(&analysis, false) };
+        let dir = args.destination.dir(context);
+        report::write(&report, &[&dir.join(date.date()), dir]).map(|()| report)
+    })?;
+    if !args.quiet {
+        args.output.print(&report)?;
+    }
+    // Nothing expires until the digest is out, since the next one must still find what this one had to tell.
+    notify(context, &analysis, &report, args.as_of).context("the digest was not sent, and the next run tries again")?;
+    if let Some(days) = context.config.retention.days {
+        let expired = retention::expire(&lake, &analysis, days, date)?;
+        if expired > 0 {
+            output::note(format_args!("Expired {}.", words::count(expired, "day")));
+        }
+    }
+    Ok(if !report.refused.is_empty() {
+        Exit::Error
+    } else if args.fail_on_regression && report.listing.count(State::Open) > 0 {
+        Exit::Found
+    } else {
+        Exit::Done
+    })
+}
+
+fn notify(context: &Context, analysis: &Analysis, report: &Report, as_of: Option<Time>) -> Result<()> {
+    let named = context.config.notify.webhook_env.as_deref();
+    let variable = named.unwrap_or(WEBHOOK_VARIABLE);
+    let webhook = env::var(variable).ok().filter(|url| !url.trim().is_empty());
+    if webhook.is_none() && named.is_none() {
+        return Ok(());
+    }
+    let Some(webhook) = webhook else { bail!("{variable}, which `webhook_env` names, is not set") };
+    let told = nightly::notify(&context.lake()?, analysis, (as_of, report.date), |news| {
+        let digest = slack::digest(news, report, context.config.report.url.as_deref());
+        Client::new(&context.config.http).post_webhook(webhook.trim(), &digest)
+    })?;
+    output::note(match told {
+        0 => "No digest: nothing opened or recovered since the last one.".to_owned(),
+        _ => format!("Sent a digest of {}.", words::count(told, "incident")),
+    });
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! Keeps in the lake what the reports and the digests have told, and moves it on only when the telling succeeded.
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::news::{News, Told};
+use crate::analysis::Analysis;
+use crate::lake::Lake;
+use crate::model::Time;
+
+const REPORTED: &str = "reported.json";
+const NOTIFIED: &str = "notified.json";
+
+/// Which report a report follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edition {
+    /// The last nightly one of an earlier date, since it replaces one of its own date.
+    Nightly,
+    /// The last of any kind.
+    OnDemand,
+    /// The last of any kind, but it shows only some incidents, so no report follows it.
+    Excerpt,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Reported {
+    last: Told,
+    nightly: Option<Nightly>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Nightly {
+    date: String,
+    before: Told,
+    after: Told,
+}
+
+/// Hands `publish` what is new since the last report. A look at the past is told as a first report, and forgotten.
+pub fn report<T>(
+    lake: &Lake,
+    analysis: &Analysis,
+    edition: Edition,
+    (as_of, at): (Option<Time>, Time),
+    publish: impl FnOnce(News) -> Result<T>,
+) -> Result<T> {
+    let (incidents, newest_run) = (&analysis.incidents, newest_run(analysis));
+    let newcomer = || Told::newcomer(incidents, newest_run);
+    let stored = parse(lake, REPORTED, lake.read_state(REPORTED)?)?;
+    let Reported { last, mut nightly } = stored.unwrap_or_else(|| Reported { last: newcomer(), nightly: None });
+    let past = last.is_ahead_of(as_of);
+    let before = match (edition, &nightly) {
+        _ if past => newcomer(),
+        (Edition::Nightly, Some(nightly)) if nightly.date == at.date() => nightly.before.clone(),
+        (Edition::Nightly, Some(nightly)) => nightly.after.clone(),
+        (Edition::Nightly, None) => newcomer(),
+        _ => last,
+    };
+    let published = publish(before.news(incidents))?;
+    if !past && edition != Edition::Excerpt && lake.is_writable() {
+        let last = before.informed(incidents, at, newest_run);
+        if edition == Edition::Nightly {
+            nightly = Some(Nightly { date: at.date(), before, after: last.clone() });
+        }
+        lake.update_state(REPORTED, |_| Ok(Some(serde_json::to_vec(&Reported { last, nightly })?)))?;
+    }
+    Ok(published)
+}
+
+/// Hands `send` what is new since the last digest, if anything is, and counts it. What fails to go stays new.
+pub fn notify(
+    lake: &Lake,
+    analysis: &Analysis,
+    (as_of, at): (Option<Time>, Time),
+    send: impl FnOnce(&News) -> Result<()>,
+) -> Result<usize> {
+    let (incidents, newest_run) = (&analysis.incidents, newest_run(analysis));
+    let mut sent = Ok(0);
+    // Sending under the lock keeps two jobs that run at once from both sending.
+    lake.update_state(NOTIFIED, |stored| {
+        let told = parse(lake, NOTIFIED, stored)?.unwrap_or_else(|| Told::newcomer(incidents, newest_run));
+        if told.is_ahead_of(as_of) {
+            return Ok(None);
+        }
+        let news = told.news(incidents);
+        if !news.items.is_empty() {
+            sent = send(&news).map(|()| news.items.len());
+        }
+        let told = if sent.is_ok() { told.informed(incidents, at, newest_run) } else { told };
+        Ok(Some(serde_json::to_vec(&told)?))
+    })?;
+    sent
+}
+
+fn newest_run(analysis: &Analysis) -> Time {
+    analysis.histories.iter().flat_map(|history| &history.runs).map(|run| run.started_at).max().unwrap_or_default()
+}
+
+fn parse<T: DeserializeOwned>(lake: &Lake, name: &str, stored: Option<Vec<u8>>) -> Result<Option<T>> {
+    stored.map(|bytes| serde_json::from_slice(&bytes)).transpose().with_context(|| {
+        let path = lake.path().join("state").join(name);
+        format!("{} is damaged; restore it, or delete it and the open incidents are told again", path.display())
+    })
+}

@@ -1,0 +1,137 @@
+//! What has opened or recovered since an audience last heard.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{DAY, Incident, State, Time};
+
+/// An incident that is first seen after its end is news if it ended at most this long before the newest run of the
+/// last telling. An older one came with a backlog.
+const LATE: i64 = 3 * DAY;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    Opened,
+    Reopened,
+    Recovered,
+    OpenedAndRecovered,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Item {
+    pub event: Event,
+    pub id: String,
+    #[serde(skip)]
+    pub incident: Incident,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct News {
+    /// When the last report was made. Null for the first, in which every open incident counts as opened.
+    pub since: Option<Time>,
+    /// By event, then worst first.
+    pub items: Vec<Item>,
+}
+
+/// What one audience knows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Told {
+    /// When it was last brought up to date, if ever.
+    at: Option<Time>,
+    newest_run: Time,
+    states: BTreeMap<String, State>,
+}
+
+impl Told {
+    /// An audience that has heard nothing, and need not hear of what is already over.
+    pub fn newcomer(incidents: &[Incident], newest_run: Time) -> Told {
+        let over = incidents.iter().filter(|incident| incident.state != State::Open);
+        Told { at: None, newest_run, states: over.flat_map(states).collect() }
+    }
+
+    /// It has heard of runs that `as_of` hides.
+    pub fn is_ahead_of(&self, as_of: Option<Time>) -> bool {
+        as_of.is_some_and(|as_of| as_of < self.newest_run)
+    }
+
+    pub fn news(&self, incidents: &[Incident]) -> News {
+        let item = |incident: &Incident| {
+            Some(Item { event: self.event(incident)?, id: incident.id.clone(), incident: incident.clone() })
+        };
+        let mut items: Vec<Item> = incidents.iter().filter_map(item).collect();
+        items.sort_by_key(|item| item.event);
+        News { since: self.at, items }
+    }
+
+    /// What it knows once it has heard the news.
+    pub fn informed(&self, incidents: &[Incident], at: Time, newest_run: Time) -> Told {
+        let states = self.states.clone().into_iter().chain(incidents.iter().flat_map(states)).collect();
+        Told { at: Some(at), newest_run, states }
+    }
+
+    fn event(&self, incident: &Incident) -> Option<Event> {
+        // Incidents that have merged were open if any of them was.
+        let known = states(incident).filter_map(|(id, _)| self.states.get(&id)).min();
+        match (known, incident.state) {
+            (None, _) if incident.ended().is_some_and(|ended| ended < self.newest_run - LATE) => None,
+            (None, State::Open | State::Stale) => Some(Event::Opened),
+            (None, State::Recovered) => Some(Event::OpenedAndRecovered),
+            (Some(State::Open | State::Stale), State::Recovered) => Some(Event::Recovered),
+            (Some(State::Recovered), State::Open) => Some(Event::Reopened),
+            _ => None,
+        }
+    }
+}
+
+/// Its state under each of its ids.
+fn states(incident: &Incident) -> impl Iterator<Item = (String, State)> {
+    incident.aliases.iter().chain([&incident.id]).map(|id| (id.clone(), incident.state))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Interval;
+
+    fn open(id: &str) -> Incident {
+        Incident { id: id.into(), ..Incident::default() }
+    }
+
+    fn recovered(id: &str, day: i64) -> Incident {
+        let at = Time(day * DAY);
+        let recovery = Some(Interval { earliest: at, estimate: at, latest: at });
+        Incident { state: State::Recovered, recovery, ..open(id) }
+    }
+
+    fn tell(told: &mut Told, day: i64, incidents: &[Incident]) -> Vec<String> {
+        let news = told.news(incidents);
+        *told = told.informed(incidents, Time(day * DAY), Time(day * DAY));
+        news.items.iter().map(|item| format!("{} {:?}", item.id, item.event)).collect()
+    }
+
+    #[test]
+    fn each_turn_is_told_once() {
+        let first = [open("a"), recovered("past", 9)];
+        let told = &mut Told::newcomer(&first, Time(10 * DAY));
+        assert_eq!(tell(told, 10, &first), ["a Opened"]);
+        assert!(tell(told, 11, &first).is_empty());
+        assert!(tell(told, 12, &[Incident { state: State::Stale, ..open("a") }]).is_empty());
+        assert!(tell(told, 13, &[]).is_empty());
+        assert!(tell(told, 14, &[open("a")]).is_empty());
+        let later = [recovered("backlog", 2), recovered("brief", 15), recovered("a", 15)];
+        assert_eq!(tell(told, 40, &later), ["a Recovered", "brief OpenedAndRecovered"]);
+        assert!(tell(told, 41, &later).is_empty());
+        assert_eq!(tell(told, 42, &[open("a")]), ["a Reopened"]);
+    }
+
+    #[test]
+    fn merging_and_parting_are_no_news() {
+        let told = &mut Told::default();
+        assert_eq!(tell(told, 1, &[open("b")]), ["b Opened"]);
+        assert!(tell(told, 2, &[Incident { aliases: vec!["b".into()], ..open("a") }]).is_empty());
+        assert!(tell(told, 3, &[open("a"), open("b")]).is_empty());
+    }
+}
