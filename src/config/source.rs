@@ -13,12 +13,26 @@ pub enum Source {
         path: PathBuf,
     },
     Prow(ProwSource),
+    /// A file or archive on the web.
+    Url { url: String, token_env: Option<String> },
+    /// A dashboard or one tab. `jobs` are patterns for the names of tabs.
+    Testgrid {
+        url: String,
+        #[serde(default)]
+        jobs: Vec<String>,
+        token_env: Option<String>,
+    },
+    /// A stream or one payload.
+    ReleaseController { url: String, token_env: Option<String> },
 }
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Source::Files { path } => path.display().fmt(f),
+            Source::Url { url, .. } | Source::Testgrid { url, .. } | Source::ReleaseController { url, .. } => {
+                super::shown_url(url).fmt(f)
+            }
             Source::Prow(source) => source.fmt(f),
         }
     }

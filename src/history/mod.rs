@@ -10,6 +10,7 @@ mod select;
 pub mod sql;
 #[cfg(test)]
 mod tests;
+mod verdicts;
 
 pub use load::load;
 pub use messages::messages;

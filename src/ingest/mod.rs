@@ -1,11 +1,15 @@
 //! Drives the readers, and puts what they give into the lake in one write.
 
 mod ci;
+mod controller;
 mod facts;
 mod files;
 mod progress;
 mod prow;
+mod remote;
 mod reports;
+mod testgrid;
+mod verdicts;
 mod work;
 
 use anyhow::Result;
@@ -55,6 +59,9 @@ pub fn ingest(lake: &Lake, sources: &[Source], options: &Options) -> Result<Outc
     let mut prow = prow::Pulls::default();
     for source in sources {
         match source {
+            Source::Url { url, token_env } => remote::ingest(&mut work, url, token_env.as_deref())?,
+            Source::Testgrid { url, jobs, token_env } => testgrid::ingest(&mut work, url, jobs, token_env.as_deref())?,
+            Source::ReleaseController { url, token_env } => controller::ingest(&mut work, url, token_env.as_deref())?,
             Source::Files { path } => files::ingest(&mut work, path)?,
             Source::Prow(source) => prow.ingest(&mut work, source)?,
         }
@@ -67,5 +74,5 @@ pub fn source_of(argument: &str) -> Source {
     if let Some(source) = prow::source_of(argument) {
         return Source::Prow(source);
     }
-    Source::Files { path: argument.into() }
+    remote::source_of(argument).unwrap_or_else(|| Source::Files { path: argument.into() })
 }

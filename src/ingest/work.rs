@@ -6,8 +6,10 @@ use anyhow::{Error, Result, anyhow};
 
 use super::progress::Progress;
 use super::reports::Reports;
+use super::verdicts::Verdicts;
 use super::{Options, Outcome, Refusal};
-use crate::lake::{Lake, Stage};
+use crate::lake::{Lake, Stage, Tally};
+use crate::model::Batch;
 use crate::source::http::Client;
 use crate::source::{Emit, Reader};
 
@@ -18,6 +20,11 @@ pub struct Work<'a> {
     /// Clone it to use it on other threads, or within a unit.
     pub http: Arc<Client>,
     pub reports: Reports,
+    /// What was not fetched, because the lake has it.
+    pub up_to_date: Tally,
+    verdicts: Verdicts,
+    /// State files, by name.
+    notes: Vec<(String, Vec<u8>)>,
     stage: Stage,
     reader: Reader,
     progress: Progress,
@@ -27,7 +34,11 @@ impl<'a> Work<'a> {
     pub fn new(lake: &'a Lake, options: &'a Options) -> Result<Work<'a>> {
         let (stage, progress) = (lake.stage()?, Progress::new(options.quiet));
         let http = Arc::new(Client::new(&options.http));
+        let (up_to_date, verdicts, notes) = Default::default();
         Ok(Work {
+            up_to_date,
+            verdicts,
+            notes,
             lake,
             options,
             http,
@@ -42,10 +53,11 @@ impl<'a> Work<'a> {
     /// Keeps what `read` emits and the warnings that it returns, or refuses it all. An error is the lake's.
     pub fn unit(&mut self, name: &str, read: impl FnOnce(&mut Reader, Emit) -> Result<Vec<String>>) -> Result<()> {
         self.progress.reading(name);
-        let mut lake_error = None;
+        let (mut lake_error, mut verdicts) = (None, Verdicts::default());
         let read = read(&mut self.reader, &mut |mut batch| {
-            batch.runs.retain(|seen| self.options.horizon.is_none_or(|horizon| seen.run.started_at >= horizon));
+            drop_expired(&mut batch, self.options);
             self.progress.add(batch.runs.iter().map(|run| run.results.len()).sum());
+            verdicts.note(&batch);
             self.stage.add(batch).map_err(|error| {
                 lake_error = Some(error);
                 anyhow!("the lake failed")
@@ -57,6 +69,7 @@ impl<'a> Work<'a> {
         match read {
             Ok(warnings) => {
                 self.stage.checkpoint();
+                self.verdicts.absorb(verdicts);
                 self.outcome.files_read += 1;
                 self.outcome.warnings.extend(warnings.iter().map(|warning| format!("{name}: {warning}")));
             }
@@ -72,11 +85,31 @@ impl<'a> Work<'a> {
         self.outcome.refused.push(Refusal { source: source.to_owned(), cause: format!("{cause:#}") });
     }
 
+    /// Writes a state file, once the rest is safely in the lake.
+    pub fn remember(&mut self, name: String, content: Vec<u8>) {
+        self.notes.push((name, content));
+    }
+
     pub fn commit(mut self) -> Result<Outcome> {
         if let Some(batch) = self.reports.finish(&mut self.outcome.warnings) {
+            self.verdicts.note(&batch);
             self.stage.add(batch)?;
         }
         self.progress.writing();
-        Ok(Outcome { tally: self.stage.commit()?, ..self.outcome })
+        let mut verdicts = self.verdicts.into_batch(self.lake)?;
+        drop_expired(&mut verdicts, self.options);
+        self.stage.add(verdicts)?;
+        let mut tally = self.stage.commit()?;
+        tally += self.up_to_date;
+        for (name, content) in self.notes {
+            if let Err(error) = self.lake.update_state(&name, |_| Ok(Some(content))) {
+                tally.warnings.push(format!("the next ingest will fetch more than it needs: {error:#}"));
+            }
+        }
+        Ok(Outcome { tally, ..self.outcome })
     }
+}
+
+fn drop_expired(batch: &mut Batch, options: &Options) {
+    batch.runs.retain(|seen| options.horizon.is_none_or(|horizon| seen.run.started_at >= horizon));
 }

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 use rustc_hash::FxHashMap;
 
-use super::Tally;
 use super::journal::Transaction;
 use super::layout::{self, DataFile, Table};
 use super::merge::fill;
 use super::read::{self, cell};
 use super::write::{self, Column, optional, required};
-use crate::model::{Change, Payload, Time};
+use super::{StoredRun, Tally};
+use crate::model::{Change, JobState, Payload, PayloadJob, Time};
 
 type ByName = BTreeMap<String, Payload>;
 
@@ -20,6 +20,13 @@ type ByName = BTreeMap<String, Payload>;
 pub enum Changes {
     AsSeen,
     FirstArrivals,
+}
+
+impl StoredRun {
+    /// Only a release controller has reported it, so its tests are unknown.
+    pub fn is_bare_verdict(&self) -> bool {
+        self.rows() <= 1 && self.run.is_dated_by_controller()
+    }
 }
 
 /// Merges sightings into the stored payloads, and stages both tables if that changes anything.
@@ -77,6 +84,7 @@ fn update(known: &mut Payload, seen: &Payload, others: &ByName) {
     if known.base.is_none() || base_time(seen).zip(base_time(known)).is_some_and(|(seen, known)| seen < known) {
         fill(&mut known.base, &seen.base);
     }
+    seen.jobs.iter().for_each(|job| update_job(&mut known.jobs, job));
     let Some(seen) = &seen.changes else { return };
     let changes = known.changes.get_or_insert_default();
     let mut places: FxHashMap<String, usize> = changes.iter().map(Change::key).zip(0..).collect();
@@ -86,6 +94,16 @@ fn update(known: &mut Payload, seen: &Payload, others: &ByName) {
             Some(known) => update_change(known, change),
             None => changes.push(change.clone()),
         }
+    }
+}
+
+/// An older sighting, which has fewer attempts or is still pending, replaces nothing.
+fn update_job(jobs: &mut Vec<PayloadJob>, seen: &PayloadJob) {
+    let progress = |job: &PayloadJob| (job.earlier.len(), job.state != JobState::Pending, job.url.is_some());
+    match jobs.binary_search_by(|job| job.name.cmp(&seen.name)) {
+        Ok(place) if progress(seen) >= progress(&jobs[place]) => jobs[place] = seen.clone(),
+        Ok(_) => {}
+        Err(place) => jobs.insert(place, seen.clone()),
     }
 }
 
@@ -118,11 +136,13 @@ fn repeats(oldest_first: &[&Payload], all: &ByName) -> Vec<bool> {
 fn encode(all: &ByName) -> Result<[(Table, Vec<u8>); 2]> {
     let mut payloads: Vec<&Payload> = all.values().collect();
     payloads.sort_by_key(|payload| payload.created_at);
+    let jobs = |payload: &&Payload| serde_json::to_string(&payload.jobs).ok().filter(|_| !payload.jobs.is_empty());
     let mut heads = identity_columns(&payloads);
     heads.extend([
         optional("phase", write::text(payloads.iter().map(|payload| payload.phase.as_ref()))),
         optional("base", write::text(payloads.iter().map(|payload| payload.base.as_ref()))),
         required("has_changelog", write::booleans(payloads.iter().map(|payload| payload.changes.is_some()))),
+        optional("jobs", write::text(payloads.iter().map(jobs))),
     ]);
 
     let (owners, changes): (Vec<&Payload>, Vec<&Change>) =
@@ -169,11 +189,12 @@ pub fn read<'a>(files: impl IntoIterator<Item = &'a DataFile> + Clone, which: Ch
 }
 
 fn read_payloads(file: &DataFile, all: &mut ByName) -> Result<()> {
-    const TEXTS: [&str; 4] = ["stream", "release", "phase", "base"];
+    const TEXTS: [&str; 5] = ["stream", "release", "phase", "base", "jobs"];
     read::scan(file, &[&["payload", "created_at", "has_changelog"][..], &TEXTS].concat(), |rows| {
         let (name, has_changelog) = (rows.required("payload")?, rows.integers("has_changelog")?);
-        let [stream, release, phase, base] = read::each(TEXTS, |name| rows.text(name))?;
+        let [stream, release, phase, base, jobs] = read::each(TEXTS, |name| rows.text(name))?;
         for (row, created_at) in rows.times("created_at")?.into_iter().enumerate() {
+            let jobs = jobs.get(row).map(serde_json::from_str).transpose();
             let payload = Payload {
                 name: name.at(row).to_owned(),
                 stream: stream.at(row).to_owned(),
@@ -182,6 +203,7 @@ fn read_payloads(file: &DataFile, all: &mut ByName) -> Result<()> {
                 phase: phase.owned(row),
                 base: base.owned(row),
                 changes: (cell(&has_changelog, row) == Some(1)).then(Vec::new),
+                jobs: jobs.context("jobs is not a JSON list of jobs")?.unwrap_or_default(),
             };
             all.insert(payload.name.clone(), payload);
         }

@@ -9,6 +9,7 @@ mod run;
 mod settings;
 pub mod stats;
 mod time;
+mod verdict;
 pub mod words;
 
 pub use history::{Failure, History, HistoryRun, Job, Roster, Timing};
@@ -20,3 +21,4 @@ pub use payload::{Catalog, Change, ChangeKind, ImageEvent, Payload};
 pub use run::{Batch, Merge, Run, RunResults, RunState, Status, TestResult, UNKNOWN, Variants};
 pub use settings::{DetectSettings, Sensitivity};
 pub use time::{DAY, HOUR, Time};
+pub use verdict::{JobState, OVERALL, PayloadJob};

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Time;
+use super::{PayloadJob, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -109,6 +109,8 @@ pub struct Payload {
     pub base: Option<String>,
     /// `None` when there is no changelog, which is not the same as no change.
     pub changes: Option<Vec<Change>>,
+    /// The jobs that the release controller ran on it, by name.
+    pub jobs: Vec<PayloadJob>,
 }
 
 impl Payload {

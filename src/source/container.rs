@@ -63,6 +63,11 @@ pub fn walk(source: &Path, avoid: &Path, visit: Visit) -> Result<()> {
     Ok(())
 }
 
+/// As [`walk`], for a file that is not on disk.
+pub fn walk_entry(entry: &Entry, visit: Visit) -> Result<()> {
+    open(entry.name.clone(), entry.seekable().map_err(Error::from), true, 0, visit)
+}
+
 fn is_hidden(path: &str) -> bool {
     path.split('/').any(|part| part.starts_with('.') && !matches!(part, "." | ".."))
 }

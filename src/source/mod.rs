@@ -10,10 +10,12 @@ mod entry;
 mod gcs;
 pub mod http;
 pub mod junit;
+mod links;
 #[cfg(test)]
 mod properties;
 pub mod prow;
 mod release;
+mod release_jobs;
 mod sniff;
 mod table;
 mod testgrid;
@@ -24,8 +26,11 @@ mod time;
 
 use anyhow::{Result, bail};
 
+pub use container::walk_entry;
 pub use container::{Found, walk};
 pub use entry::Entry;
+pub use links::{Dashboard, Stream};
+pub use release::bare_payload;
 pub use sniff::{Format, sniff};
 pub use time::parse_time;
 

@@ -1,10 +1,11 @@
-//! A release controller's details of one payload: its phase and its changelog.
+//! A release controller's details of one payload: its phase, its changelog and its jobs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
+use super::release_jobs::Results;
 use super::{Emit, parse_time, text};
 use crate::model::{Batch, Change, ChangeKind, ImageEvent, Payload, Time};
 
@@ -13,6 +14,7 @@ use crate::model::{Batch, Change, ChangeKind, ImageEvent, Payload, Time};
 struct Details {
     name: String,
     phase: Option<String>,
+    results: Option<Results>,
     change_log_json: Option<Changelog>,
     node_image_streams: Option<Vec<NodeImage>>,
 }
@@ -107,18 +109,21 @@ pub fn read(json: &str, emit: Emit) -> Result<Vec<String>> {
 
     // A changelog that is not ready yet is absent, or has only empty fields.
     let ready = base.is_some() || !changes.is_empty();
-    let warnings = if ready { Vec::new() } else { vec![format!("the payload {name} has no changelog")] };
+    let mut warnings = if ready { Vec::new() } else { vec![format!("the payload {name} has no changelog")] };
     let payload = Payload {
-        stream: Payload::stream_in_tag(&name).unwrap_or_default().to_owned(),
-        release: release_in_tag(&name),
-        created_at,
-        phase: stated(&details.phase),
         base,
         changes: ready.then(|| without_repeats(changes)),
-        name,
+        jobs: details.results.unwrap_or_default().jobs(&mut warnings),
+        ..bare_payload(name, created_at, stated(&details.phase))
     };
     emit(Batch { payloads: vec![payload], ..Batch::default() })?;
     Ok(warnings)
+}
+
+/// A payload with the stream and release that its tag gives.
+pub fn bare_payload(name: String, created_at: Time, phase: Option<String>) -> Payload {
+    let stream = Payload::stream_in_tag(&name).unwrap_or_default().to_owned();
+    Payload { stream, release: release_in_tag(&name), created_at, phase, name, ..Payload::default() }
 }
 
 /// `4.14` in `4.14.0-0.ci-2023-04-04-143533`.

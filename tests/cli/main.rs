@@ -16,6 +16,7 @@ mod nightly;
 mod prow;
 mod rates;
 mod recorded;
+mod remote;
 mod safety;
 mod saved;
 mod server;

@@ -1,0 +1,117 @@
+//! A TestGrid dashboard, or one tab, by URL.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use globset::Glob;
+use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_64;
+
+use super::remote::{self, Outage};
+use super::work::Work;
+use crate::config::shown_url;
+use crate::model::DAY;
+use crate::source::http::Request;
+use crate::source::{Dashboard, Format};
+
+/// A run has ended this long after its start, if it ever will.
+const LONGEST_RUN: i64 = 2 * DAY;
+
+/// What the dashboard's summary says of a tab.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Summary {
+    /// In milliseconds.
+    last_run_timestamp: Option<f64>,
+    /// In seconds.
+    last_update_timestamp: Option<f64>,
+}
+
+/// A tab as it was when last read.
+#[derive(Serialize, Deserialize)]
+struct Pulled {
+    summary: Summary,
+    job: String,
+    run_ids: Vec<String>,
+}
+
+impl Summary {
+    /// TestGrid has not touched the tab, or no run has begun and the earlier ones had all ended.
+    fn is_unchanged_since(self, then: Summary) -> bool {
+        let Some((run, update)) = then.last_run_timestamp.zip(then.last_update_timestamp) else { return false };
+        self == then || (self.last_run_timestamp == Some(run) && update * 1000.0 - run > LONGEST_RUN as f64)
+    }
+}
+
+pub fn ingest(work: &mut Work, url: &str, jobs: &[String], token_env: Option<&str>) -> Result<()> {
+    let name = shown_url(url);
+    let (root, mut tabs) = match list(work, url, jobs, token_env) {
+        Ok(listed) => listed,
+        Err(cause) => {
+            work.refuse(&name, cause);
+            return Ok(());
+        }
+    };
+    let state = format!("testgrid-{:016x}.json", XxHash3_64::oneshot(format!("{name} {jobs:?}").as_bytes()));
+    // Without it, every tab is read again.
+    let saved = work.lake.read_state(&state)?.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let mut pulled: BTreeMap<String, Pulled> = saved.unwrap_or_default();
+    let runs = remote::stored_runs(&work.lake.snapshot()?)?;
+    pulled.retain(|tab, Pulled { summary, job, run_ids }| {
+        tabs.get(tab).is_some_and(|now| now.is_unchanged_since(*summary))
+            && run_ids.iter().all(|id| runs.contains(&(job.clone(), id.clone())))
+    });
+    tabs.retain(|tab, _| !pulled.contains_key(tab));
+    work.up_to_date.runs_known += pulled.values().map(|tab| tab.run_ids.len() as u64).sum::<u64>();
+
+    let mut outage = Outage::default();
+    for (index, (tab, &summary)) in tabs.iter().enumerate() {
+        let request = root.clone().path(&["table"]).query("tab", tab).query("show-stale-tests", "");
+        let entry = match work.http.download(&request) {
+            Ok(entry) => entry,
+            Err(cause) => {
+                if outage.failed(work, &request, cause, &name, tabs.len() - index - 1) {
+                    break;
+                }
+                continue;
+            }
+        };
+        outage.answered();
+        work.unit(&entry.name, |reader, emit| {
+            let format = crate::source::sniff(&entry)?.filter(|&format| format == Format::TestGrid);
+            let mut read = Pulled { summary, job: String::new(), run_ids: Vec::new() };
+            let warnings = reader.read(&entry, format.context("it is not a TestGrid table")?, &mut |batch| {
+                for seen in &batch.runs {
+                    read.job.clone_from(&seen.run.job);
+                    read.run_ids.push(seen.run.id.clone());
+                }
+                emit(batch)
+            })?;
+            pulled.insert(tab.clone(), read);
+            Ok(warnings)
+        })?;
+    }
+    if !tabs.is_empty() && !pulled.is_empty() {
+        work.remember(state, serde_json::to_vec(&pulled)?);
+    }
+    Ok(())
+}
+
+/// The dashboard's address, and the tabs that are wanted.
+fn list(
+    work: &Work,
+    url: &str,
+    jobs: &[String],
+    token_env: Option<&str>,
+) -> Result<(Request, BTreeMap<String, Summary>)> {
+    let Dashboard { root, tab } = Dashboard::parse(url)?;
+    let root = root.token(remote::token(token_env, url)?.as_ref());
+    let patterns = jobs.iter().map(|job| Ok(Glob::new(job)?.compile_matcher())).collect::<Result<Vec<_>>>()?;
+    let mut tabs: BTreeMap<String, Summary> = match tab {
+        Some(tab) => BTreeMap::from([(tab, Summary::default())]),
+        None => work.http.json(&root.clone().path(&["summary"]))?,
+    };
+    ensure!(!tabs.is_empty(), "the dashboard has no tabs");
+    tabs.retain(|tab, _| patterns.is_empty() || patterns.iter().any(|pattern| pattern.is_match(tab)));
+    ensure!(!tabs.is_empty(), "no tab matches {jobs:?}");
+    Ok((root, tabs))
+}
