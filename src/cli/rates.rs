@@ -46,7 +46,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    let histories = context.histories(&context.snapshot()?, &args.selection.view())?;
+    let histories = context
+        .histories(&context.snapshot()?, &crate::history::View { bare_verdicts: true, ..args.selection.view() })?;
     let by = dimensions(&args.by, &histories)?;
     let chosen = tests(args.test.as_deref(), &histories)?;
     let step = args.test.is_some().then(|| args.step.unwrap_or(args.window.min(DAY)));

@@ -17,7 +17,8 @@ pub fn load(snapshot: &Snapshot, config: &Config, view: &View) -> Result<Vec<His
     let keep = view.tests.matcher();
     let (stored, sets) =
         rayon::join(|| snapshot.runs(), || snapshot.test_sets(&|name| keep(config.test_identity(name))));
-    let (stored, sets) = (super::verdicts::without_bare(stored?, view.as_of), sets?);
+    let (mut stored, sets) = (stored?, sets?);
+    stored.retain(|run| view.bare_verdicts || !run.is_bare_verdict());
     let identities = Identities::new(&sets.names, config, &keep);
     let origins = Origins::new(&stored, &snapshot.bare_payloads(view.as_of)?);
     let selections = select(&stored, config, view)?.into_iter();

@@ -10,7 +10,6 @@ mod select;
 pub mod sql;
 #[cfg(test)]
 mod tests;
-mod verdicts;
 
 pub use load::load;
 pub use messages::messages;
@@ -28,6 +27,8 @@ pub struct View {
     pub variants: Vec<(String, String)>,
     /// Also read how long passes took, which costs a scan of the results.
     pub durations: bool,
+    /// Also read the runs that only a release controller reported, which the detector would take for failed set-ups.
+    pub bare_verdicts: bool,
     pub tests: TestFilter,
 }
 

@@ -148,12 +148,11 @@ fn a_bare_verdict_is_no_failure_of_set_up() {
         scratch.write(&format!("p/{run}.json"), payload(1000 + run * 12, "Rejected", state, 0, &[]).to_string());
     }
     scratch.ok(&["ingest", "p"]);
-    let incidents = || scratch.json(&["detect"])["incidents"].as_array().unwrap().clone();
-    assert_eq!(Vec::from_iter(incidents().iter().map(|incident| incident["setup"].clone())), [false]);
+    assert_contains(&scratch.ok(&["rates"]), "Overall");
 
     let full = |results: Results, test| results.series("e2e", test, 12, &".".repeat(80));
     scratch.ingest("full.csv", ["Overall", "a", "b", "c"].into_iter().fold(Results::default(), full).csv());
-    assert_eq!(incidents(), Vec::<Value>::new());
+    assert_eq!(scratch.json(&["detect"])["incidents"], json!([]));
 }
 
 #[test]
