@@ -14,7 +14,10 @@ pub enum Source {
     },
     Prow(ProwSource),
     /// A file or archive on the web.
-    Url { url: String, token_env: Option<String> },
+    Url {
+        url: String,
+        token_env: Option<String>,
+    },
     /// A dashboard or one tab. `jobs` are patterns for the names of tabs.
     Testgrid {
         url: String,
@@ -23,7 +26,10 @@ pub enum Source {
         token_env: Option<String>,
     },
     /// A stream or one payload.
-    ReleaseController { url: String, token_env: Option<String> },
+    ReleaseController {
+        url: String,
+        token_env: Option<String>,
+    },
 }
 
 impl fmt::Display for Source {
