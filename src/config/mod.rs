@@ -191,6 +191,18 @@ mod tests {
     }
 
     #[test]
+    fn the_starters_parse_also_with_every_suggestion_taken_up() {
+        for starter in [STARTER, OPENSHIFT_STARTER] {
+            assert_eq!(parse(starter).unwrap().retention.days, None);
+            let taken = |line: &'static str| {
+                line.strip_prefix("# ").filter(|rest| rest.starts_with("[[") || rest.contains(" = ")).unwrap_or(line)
+            };
+            let all = parse(&starter.lines().map(taken).collect::<Vec<_>>().join("\n")).unwrap();
+            assert!(all.sources.len() >= 4 && all.retention.days == Some(90));
+        }
+    }
+
+    #[test]
     fn renames_are_followed_to_the_end() {
         let config = parse("[renames]\n'a.b c' = 'd'\nd = 'e'").unwrap();
         assert_eq!(["a.b c", "d", "e", "f"].map(|name| config.test_identity(name)), ["e", "e", "e", "f"]);
