@@ -41,6 +41,8 @@ pub fn run(args: Args) -> Result<Exit> {
         }
         written => written.with_context(|| format!("cannot write {}", path.display()))?,
     }
-    output::note(format_args!("Wrote {}. Check its [[sources]], then try `onset run`.", path.display()));
+    let next =
+        if args.openshift { "Check its [[sources]]" } else { "Name your [[sources]] in it or use `onset ingest`" };
+    output::note(format_args!("Wrote {}. {next}, then try `onset run`.", path.display()));
     Ok(Exit::Done)
 }

@@ -36,7 +36,7 @@ pub fn pull(context: &Context, now: Time, quiet: bool) -> Result<Outcome> {
     ensure!(
         !config.sources.is_empty(),
         "there is nothing to pull: add [[sources]] to onset.toml (`onset init` writes one), or name another file with \
-         --config"
+         --config; JUnit reports go in through `onset ingest`"
     );
     let horizon = config.retention.days.map(|days| retention::horizon(&lake, days, now)).transpose()?.flatten();
     let outcome =

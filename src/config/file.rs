@@ -115,6 +115,9 @@ fn advise(message: &str) -> String {
         None if message.contains("escape") || message.contains("unicode value") => {
             format!("{message}; put text with backslashes in single quotes")
         }
+        None if message == "invalid type: map, expected a sequence" => {
+            "this must be a list; for a list of tables, double the brackets, as in [[sources]]".to_owned()
+        }
         None => message.to_owned(),
     }
 }

@@ -167,6 +167,7 @@ mod tests {
             ("[[sources]]\npath = 'a'\ntype = 'files'", 1, "the key `kind` is missing"),
             ("sources = [{ kind = 'files', path = 'a' },\n{ kind = 'files', pth = 'b' }]", 2, "did you mean `path`?"),
             ("[[sources]]\nkind = 'files'\npath = 'a'\n[[sources]]\nkind = 'files'\nPath = 'b'", 6, "mean `path`?"),
+            ("[sources]\nkind = 'files'", 1, "double the brackets"),
             ("[retention]\nday = 30", 2, "did you mean `days`?"),
             ("[retention]\ndays = 0", 2, "at least 7"),
             ("[notify]\nwebhook = 'x'", 2, "`webhook_env`"),

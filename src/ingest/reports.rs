@@ -1,6 +1,6 @@
 //! Gathers an ingest's JUnit reports, which are all of one run.
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, ensure};
 use chrono::Utc;
 
 use super::ci::Ci;
@@ -13,6 +13,8 @@ pub struct Reports {
     facts: RunFacts,
     branch_warning: Option<String>,
     in_ci: bool,
+    /// The input is the configuration's sources, which are of no one run.
+    pulling: bool,
     /// A flag describes the run, so a report is expected.
     expected: bool,
     /// A report came up, whether sound or not.
@@ -28,7 +30,8 @@ impl Reports {
         let stated = options.run.clone().unwrap_or_default();
         let (in_ci, expected) = (ci.is_some(), stated != RunFacts::default());
         let (facts, branch_warning) = stated.completed(ci);
-        Reports { facts, branch_warning, in_ci, expected, seen: false, folded: Report::default(), lost: None }
+        let pulling = options.run.is_none();
+        Reports { facts, branch_warning, in_ci, pulling, expected, seen: false, folded: Report::default(), lost: None }
     }
 
     /// Folds a report into the run, or refuses it whole. Returns warnings.
@@ -64,7 +67,7 @@ impl Reports {
         if let Some(cause) = self.lost {
             folded.mark_incomplete(cause);
             warnings.push(format!(
-                "run {:?} of {:?} lacks a report, so {:?} fails in it",
+                "run {:?} of {:?} lacks a report; so that it does not look clean, onset adds the failing test {:?}",
                 run.id,
                 run.job,
                 junit::LOST
@@ -74,6 +77,11 @@ impl Reports {
     }
 
     fn fold(&mut self, entry: &Entry) -> Result<Vec<String>> {
+        ensure!(
+            !self.pulling,
+            "a JUnit report names no run, so a source in the configuration cannot read it, even inside CI; \
+             move it out of the source, and give each run's reports to `onset ingest`"
+        );
         let mut report = junit::read(entry)?;
         self.facts.run(Time::default())?;
         let mut warnings = std::mem::take(&mut report.warnings);

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{Column, Document, Render, Table, Text, incident_variants};
 use crate::model::{Incident, Interval, Kind, Relevance, State, TestChange, words};
+use crate::source::junit;
 
 /// How much of an incident's lists a summary shows.
 struct Limits {
@@ -79,6 +80,10 @@ pub(super) fn place(incident: &Incident) -> String {
 /// What the kind means, where the numbers alone would mislead.
 fn meaning(incident: &Incident) -> Option<&'static str> {
     match incident.kind {
+        _ if incident.lead() == junit::LOST => Some(
+            "onset adds this test to a run whose JUnit report it refused; the message says why. \
+             Sound runs lack the test, so once the reports are mended the incident goes stale.",
+        ),
         Kind::PassRate => incident.setup.then_some("A step or install fails with no failing test under it."),
         Kind::FlakeRate => Some("It more often passes only on retry. The rates are of first-try passes."),
         Kind::Duration => Some("It got slower. The times are medians of clean passes."),

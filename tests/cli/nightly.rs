@@ -198,9 +198,35 @@ fn paths_are_relative_to_the_configuration_and_no_sources_is_an_error() {
         assert_contains(&scratch.error(&[command]), "add [[sources]]");
     }
     scratch.ok(&["init", "--config", "ci/onset.toml"]);
-    scratch.write("ci/results/a.csv", days("..."));
+    scratch.write("a.csv", days("..."));
+    scratch.ok(&["ingest", "a.csv", "--config", "ci/onset.toml"]);
     scratch.ok(&["run", "--config", "ci/onset.toml"]);
     assert!(scratch.path("ci/onset-lake/runs").exists() && scratch.path("ci/onset-report/report.md").exists());
+}
+
+#[test]
+fn a_source_that_holds_junit_is_refused_with_advice_that_works_inside_ci() {
+    let scratch = project("[[sources]]\nkind = 'files'\npath = 'junit'\n", "...");
+    scratch.write("junit/a.xml", "<testsuite><testcase name='a'/></testsuite>");
+    let ci = [("GITHUB_ACTIONS", "true"), ("GITHUB_JOB", "unit"), ("GITHUB_RUN_ID", "1")];
+    let outcome = Outcome::from(scratch.command(&["run"]).envs(ci).output().unwrap()).exits(2);
+    assert_contains(&outcome.stdout, "a source in the configuration cannot read it, even inside CI");
+}
+
+#[test]
+fn an_incident_of_refused_reports_explains_its_test() {
+    let scratch = Scratch::new();
+    scratch.write("reports/a.xml", "<testsuite><testcase name='a'/></testsuite>");
+    for day in 0..30 {
+        if day == 22 {
+            scratch.write("reports/b.xml", "");
+        }
+        let (id, start) = (day.to_string(), hour(day * 24));
+        scratch.run(&["ingest", "reports", "--job", "unit", "--run-id", &id, "--started-at", &start]);
+    }
+    let text = scratch.ok(&["run"]);
+    assert_contains(&text, "onset adds this test");
+    assert!(!text.contains("[renames]"), "{text}");
 }
 
 #[test]
