@@ -76,7 +76,7 @@ pub fn truth() -> Truth {
         sandbox: regression("sandbox"),
         disruption: regression("disruption"),
         slowdown: Planted {
-            tests: vec![SCENARIO.steps.prepare.name.clone(), runs::OVERALL.to_owned()],
+            tests: vec![SCENARIO.steps.prepare.name.clone(), crate::model::OVERALL.to_owned()],
             cause: SCENARIO.slowdown.package.names[0].clone(),
             payloads: payloads(&|tag| tag.has(SCENARIO.slowdown.at)),
         },

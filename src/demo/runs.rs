@@ -5,10 +5,7 @@ use fastrand::Rng;
 use super::scenario::{Job, Scenario, Step};
 use super::text::message;
 use super::timeline::Tag;
-use crate::model::{Status, Time};
-
-/// The row for a whole run.
-pub(super) const OVERALL: &str = "Overall";
+use crate::model::{OVERALL, Status, Time};
 
 const SECOND: i64 = 1000;
 

@@ -63,7 +63,7 @@ impl Describer<'_> {
         Incident {
             state,
             kind: self.signal.kind,
-            setup: self.signal.setup,
+            setup: self.signal.setup && self.records_tests(episode),
             presubmits: history.presubmits,
             release: history.release.clone(),
             scope: episode.scope.clone(),
@@ -88,6 +88,15 @@ impl Describer<'_> {
         let steps = self.steps.filter(|_| self.signal.setup);
         steps
             .is_none_or(|steps| group.tests.iter().any(|&test| self.change(steps, test, &group.episode).p_value < 0.01))
+    }
+
+    /// A struck job has at some time recorded a test. If none has, its failures may be of any kind.
+    fn records_tests(&self, episode: &Episode) -> bool {
+        let index = self.index;
+        let jobs: BTreeSet<u32> = episode.hits.iter().map(|&run| index.job[run as usize]).collect();
+        let runs = jobs.into_iter().flat_map(|job| &index.runs_of_job[job as usize]);
+        runs.flat_map(|&run| &index.history.rosters[index.roster[run as usize] as usize])
+            .any(|&test| !index.is_step[test as usize])
     }
 
     /// A set-up failure seems to have ended only because tests now fail with it in nearly every run.

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use anyhow::Result;
+use rustc_hash::FxHashSet;
 
 use super::View;
 use super::assemble::{Assembly, Origins};
@@ -10,7 +11,7 @@ use super::identities::Identities;
 use super::select::select;
 use crate::config::Config;
 use crate::lake::{Lookup, Snapshot, StoredFailure, locked};
-use crate::model::{History, Timing};
+use crate::model::{History, RunState, Timing};
 
 /// The finished runs in view: a history for each release, in the order of versions, with its presubmits after it.
 pub fn load(snapshot: &Snapshot, config: &Config, view: &View) -> Result<Vec<History>> {
@@ -18,7 +19,11 @@ pub fn load(snapshot: &Snapshot, config: &Config, view: &View) -> Result<Vec<His
     let (stored, sets) =
         rayon::join(|| snapshot.runs(), || snapshot.test_sets(&|name| keep(config.test_identity(name))));
     let (mut stored, sets) = (stored?, sets?);
-    stored.retain(|run| view.bare_verdicts || !run.is_bare_verdict());
+    if !view.bare_verdicts && stored.iter().any(|run| run.is_bare_verdict()) {
+        let full = stored.iter().filter(|run| !run.is_bare_verdict() && run.run.state == RunState::Finished);
+        let with_results: FxHashSet<String> = full.map(|stored| stored.run.job.clone()).collect();
+        stored.retain(|run| !run.is_bare_verdict() || !with_results.contains(&run.run.job));
+    }
     let identities = Identities::new(&sets.names, config, &keep);
     let origins = Origins::new(&stored, &snapshot.bare_payloads(view.as_of)?);
     let selections = select(&stored, config, view)?.into_iter();

@@ -27,7 +27,8 @@ pub struct View {
     pub variants: Vec<(String, String)>,
     /// Also read how long passes took, which costs a scan of the results.
     pub durations: bool,
-    /// Also read the runs that only a release controller reported, which the detector would take for failed set-ups.
+    /// Also read the runs that only a release controller reported in jobs that have full runs too. The detector
+    /// would take them for failed set-ups.
     pub bare_verdicts: bool,
     pub tests: TestFilter,
 }

@@ -82,7 +82,8 @@ pub fn update_run(known: &mut Run, seen: &Run) {
     fill(&mut known.url, &seen.url);
     fill(&mut known.pr, &seen.pr);
     known.variants.extend(seen.variants.clone());
-    if seen.state != RunState::Pending {
+    // TestGrid shows an aborted run as a failed one.
+    if seen.state != RunState::Pending && known.state != RunState::Aborted {
         known.state = seen.state;
     }
 }

@@ -260,6 +260,12 @@ fn a_failed_install_is_a_set_up_incident() {
 }
 
 #[test]
+fn a_job_that_records_no_tests_is_not_said_to_fail_in_its_set_up() {
+    let incident = only(&Synthetic::default().series("e2e", "Overall", 12, &runs(&[(60, "."), (8, "F")])).lake(), &[]);
+    assert_eq!([&incident["setup"], &incident["state"]], [&json!(false), &json!("open")]);
+}
+
+#[test]
 fn runs_that_lack_most_tests_are_no_recovery() {
     let broken = adds(&runs(&[(60, "."), (8, "F"), (12, ".")]));
     let state =

@@ -3,11 +3,8 @@
 use anyhow::{Context, Error, Result};
 
 use super::{Record, Tree};
-use crate::model::{Batch, Merge, TestResult};
+use crate::model::{Batch, Merge, OVERALL, TestResult};
 use crate::source::junit::{self, Report};
-
-/// TestGrid's name for the row.
-const OVERALL: &str = "Overall";
 
 pub struct Results {
     pub batch: Batch,
