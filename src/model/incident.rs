@@ -286,6 +286,8 @@ pub struct Incident {
     pub also_in: Vec<String>,
     /// Whatever else a reader should know, a sentence each.
     pub notes: Vec<String>,
+    /// What people have recorded about it, if anything.
+    pub triage: Option<super::Triage>,
     #[serde(skip)]
     pub trace: Trace,
 }

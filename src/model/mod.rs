@@ -9,6 +9,7 @@ mod run;
 mod settings;
 pub mod stats;
 mod time;
+mod triage;
 mod verdict;
 pub mod words;
 
@@ -21,4 +22,5 @@ pub use payload::{Catalog, Change, ChangeKind, ImageEvent, Payload};
 pub use run::{Batch, Merge, Run, RunResults, RunState, Status, TestResult, UNKNOWN, Variants};
 pub use settings::{DetectSettings, Sensitivity};
 pub use time::{DAY, HOUR, Time};
+pub use triage::{Fix, FixState, Triage, Waiver, WaiverState};
 pub use verdict::{JobState, OVERALL, PayloadJob};
