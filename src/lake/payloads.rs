@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
+use arrow::array::ArrayRef;
 use rustc_hash::FxHashMap;
 
 use super::journal::Transaction;
@@ -50,15 +51,17 @@ pub fn store(to: &Transaction, sightings: &[Payload]) -> Result<Tally> {
         all.insert(seen.name.clone(), known);
     }
     let count = |payload: &Payload| payload.changes.as_ref().map_or(0, Vec::len) as u64;
+    let mut merged_changed = false;
     for (name, old) in before {
         tally.changes_added += count(&all[name]).saturating_sub(old.as_ref().map_or(0, count));
         match old {
+            _ if name.is_empty() => merged_changed = old.as_ref() != Some(&all[name]),
             None => tally.payloads_added += 1,
             Some(old) if old == all[name] => tally.payloads_known += 1,
             Some(_) => tally.payloads_updated += 1,
         }
     }
-    if tally.payloads_added + tally.payloads_updated > 0 {
+    if merged_changed || tally.payloads_added + tally.payloads_updated > 0 {
         files.iter().for_each(|file| to.remove(file));
         to.add(None, &encode(&all)?)?;
     }
@@ -117,6 +120,9 @@ fn update_change(known: &mut Change, seen: &Change) {
     fill(&mut known.merged_at, &seen.merged_at);
     fill(&mut known.commit, &seen.commit);
     fill(&mut known.old_version, &seen.old_version);
+    if !seen.paths.is_empty() {
+        known.paths.clone_from(&seen.paths);
+    }
 }
 
 /// For each change of each payload, oldest first: whether a payload between the base and this one already had it.
@@ -137,12 +143,13 @@ fn encode(all: &ByName) -> Result<[(Table, Vec<u8>); 2]> {
     let mut payloads: Vec<&Payload> = all.values().collect();
     payloads.sort_by_key(|payload| payload.created_at);
     let jobs = |payload: &&Payload| serde_json::to_string(&payload.jobs).ok().filter(|_| !payload.jobs.is_empty());
-    let mut heads = identity_columns(&payloads);
+    let named: Vec<&Payload> = payloads.iter().copied().filter(|payload| !payload.is_nameless()).collect();
+    let mut heads = identity_columns(&named, required);
     heads.extend([
-        optional("phase", write::text(payloads.iter().map(|payload| payload.phase.as_ref()))),
-        optional("base", write::text(payloads.iter().map(|payload| payload.base.as_ref()))),
-        required("has_changelog", write::booleans(payloads.iter().map(|payload| payload.changes.is_some()))),
-        optional("jobs", write::text(payloads.iter().map(jobs))),
+        optional("phase", write::text(named.iter().map(|payload| payload.phase.as_ref()))),
+        optional("base", write::text(named.iter().map(|payload| payload.base.as_ref()))),
+        required("has_changelog", write::booleans(named.iter().map(|payload| payload.changes.is_some()))),
+        optional("jobs", write::text(named.iter().map(jobs))),
     ]);
 
     let (owners, changes): (Vec<&Payload>, Vec<&Change>) =
@@ -150,7 +157,8 @@ fn encode(all: &ByName) -> Result<[(Table, Vec<u8>); 2]> {
     let text = |name, of: fn(&Change) -> &Option<String>| {
         optional(name, write::text(changes.iter().map(|change| of(change).as_ref())))
     };
-    let mut rows = identity_columns(&owners);
+    let paths = |change: &&Change| serde_json::to_string(&change.paths).ok().filter(|_| !change.paths.is_empty());
+    let mut rows = identity_columns(&owners, optional);
     rows.extend([
         required("kind", write::text(changes.iter().map(|change| write::variant_name(change.kind)))),
         text("repo", |change| &change.repo),
@@ -163,21 +171,25 @@ fn encode(all: &ByName) -> Result<[(Table, Vec<u8>); 2]> {
         text("commit", |change| &change.commit),
         text("old_version", |change| &change.old_version),
         text("new_version", |change| &change.new_version),
+        optional("paths", write::text(changes.iter().map(paths))),
         required("repeated", write::booleans(repeats(&payloads, all).into_iter())),
     ]);
     Ok([(Table::Payloads, write::encode([heads])?), (Table::Changes, write::encode([rows])?)])
 }
 
-fn identity_columns(payloads: &[&Payload]) -> Vec<Column> {
+/// All null for the nameless payload.
+fn identity_columns(payloads: &[&Payload], column: fn(&'static str, ArrayRef) -> Column) -> Vec<Column> {
+    let named = || payloads.iter().map(|payload| Some(payload).filter(|payload| !payload.is_nameless()));
     vec![
-        required("payload", write::text(payloads.iter().map(|payload| Some(&payload.name)))),
-        required("created_at", write::times(payloads.iter().map(|payload| Some(payload.created_at)))),
-        required("stream", write::text(payloads.iter().map(|payload| Some(&payload.stream)))),
+        column("payload", write::text(named().map(|payload| Some(&payload?.name)))),
+        column("created_at", write::times(named().map(|payload| Some(payload?.created_at)))),
+        column("stream", write::text(named().map(|payload| Some(&payload?.stream)))),
         optional("release", write::text(payloads.iter().map(|payload| payload.release.as_ref()))),
     ]
 }
 
 /// The payloads among `files`, oldest first, with the changes that are among `files` too.
+/// Changes that have no payload come in a nameless one.
 pub fn read<'a>(files: impl IntoIterator<Item = &'a DataFile> + Clone, which: Changes) -> Result<Vec<Payload>> {
     let of = |table| files.clone().into_iter().filter(move |file| file.table == table);
     let mut all = ByName::new();
@@ -212,17 +224,20 @@ fn read_payloads(file: &DataFile, all: &mut ByName) -> Result<()> {
 }
 
 fn read_changes(file: &DataFile, which: Changes, all: &mut ByName) -> Result<()> {
-    const TEXTS: [&str; 9] =
-        ["kind", "repo", "title", "url", "component", "author", "commit", "old_version", "new_version"];
+    const TEXTS: [&str; 10] =
+        ["kind", "repo", "title", "url", "component", "author", "commit", "old_version", "new_version", "paths"];
     read::scan(file, &[&["payload", "number", "merged_at", "repeated"][..], &TEXTS].concat(), |rows| {
-        let (owner, number, repeated) =
-            (rows.required("payload")?, rows.integers("number")?, rows.integers("repeated")?);
-        let [kind, repo, title, url, component, author, commit, old_version, new_version] =
+        let (owner, number, repeated) = (rows.text("payload")?, rows.integers("number")?, rows.integers("repeated")?);
+        let [kind, repo, title, url, component, author, commit, old_version, new_version, paths] =
             read::each(TEXTS, |name| rows.text(name))?;
         for (row, merged_at) in rows.times("merged_at")?.into_iter().enumerate() {
             if which == Changes::FirstArrivals && cell(&repeated, row) == Some(1) {
                 continue;
             }
+            if owner.get(row).is_none() {
+                all.entry(String::new()).or_default();
+            }
+            let paths = paths.get(row).map(serde_json::from_str).transpose();
             let payload = all.get_mut(owner.at(row)).context("it has changes of a payload that the lake lacks")?;
             payload.changes.get_or_insert_default().push(Change {
                 kind: kind.get(row).map(read::variant).transpose()?.unwrap_or_default(),
@@ -236,6 +251,7 @@ fn read_changes(file: &DataFile, which: Changes, all: &mut ByName) -> Result<()>
                 commit: commit.owned(row),
                 old_version: old_version.owned(row),
                 new_version: new_version.owned(row),
+                paths: paths.context("paths is not a JSON list of texts")?.unwrap_or_default(),
             });
         }
         Ok(())

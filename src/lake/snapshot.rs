@@ -49,7 +49,11 @@ impl Snapshot {
 
     /// The payloads created up to `as_of`, each with the changes that first arrived in it.
     pub fn catalog(&self, as_of: Option<Time>) -> Result<Catalog> {
-        Ok(Catalog { payloads: self.read_payloads(&Table::CATALOG, as_of)? })
+        let mut payloads = self.read_payloads(&Table::CATALOG, as_of)?;
+        let nameless = payloads.extract_if(.., |payload| payload.is_nameless());
+        let mut merged: Vec<_> = nameless.flat_map(|payload| payload.changes).flatten().collect();
+        merged.retain(|pr| pr.merged_at.is_some_and(|merged_at| as_of.is_none_or(|as_of| merged_at <= as_of)));
+        Ok(Catalog::new(payloads, merged))
     }
 
     /// The payloads of [`Snapshot::catalog`], without the cost of their changes.

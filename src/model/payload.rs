@@ -1,5 +1,6 @@
 //! Payloads, the things that runs test, and the changes that they carry.
 
+use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -55,6 +56,9 @@ pub struct Change {
     pub commit: Option<String>,
     pub old_version: Option<String>,
     pub new_version: Option<String>,
+    /// The files that it changed, where git shows them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
 }
 
 impl Change {
@@ -85,7 +89,9 @@ impl Change {
     pub fn key(&self) -> String {
         let text = |part: &Option<String>| part.clone().unwrap_or_default();
         match (self.kind, self.number) {
-            (ChangeKind::Pr | ChangeKind::Commit, Some(number)) => format!("{}#{number}", text(&self.repo)),
+            (ChangeKind::Pr | ChangeKind::Commit, Some(number)) => {
+                format!("{}#{number}", text(&self.repo).to_lowercase())
+            }
             (ChangeKind::Pr | ChangeKind::Commit, None) => {
                 format!("{}@{}", text(&self.repo), self.commit.as_ref().or(self.url.as_ref()).unwrap_or(&self.title))
             }
@@ -114,6 +120,15 @@ pub struct Payload {
 }
 
 impl Payload {
+    /// The nameless payload in which PRs that are known only by their merge travel to the lake. No [`Catalog`] has it.
+    pub fn of_merged(changes: Vec<Change>) -> Payload {
+        Payload { changes: Some(changes), ..Payload::default() }
+    }
+
+    pub fn is_nameless(&self) -> bool {
+        self.name.is_empty()
+    }
+
     /// The stream in a release-controller tag: everything before its timestamp.
     pub fn stream_in_tag(tag: &str) -> Option<&str> {
         Time::in_tag(tag).and_then(|_| tag.get(..tag.len() - "-2023-04-04-143533".len()))
@@ -124,9 +139,31 @@ impl Payload {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Catalog {
     pub payloads: Vec<Payload>,
+    /// The PRs that are known to have merged but are in none of `payloads`, oldest first. Each has a `merged_at`.
+    /// A PR that a payload has is only there, with the merge time and the author filled in.
+    pub merged: Vec<Change>,
 }
 
 impl Catalog {
+    /// Joins what is known of `merged` PRs to the payloads that have them.
+    pub fn new(mut payloads: Vec<Payload>, mut merged: Vec<Change>) -> Catalog {
+        if !merged.is_empty() {
+            let mut known: FxHashMap<String, (&Change, bool)> =
+                merged.iter().map(|pr| (pr.key(), (pr, false))).collect();
+            for change in payloads.iter_mut().flat_map(|payload| payload.changes.iter_mut().flatten()) {
+                if let Some((pr, placed)) = known.get_mut(&change.key()) {
+                    change.merged_at = pr.merged_at;
+                    change.author = pr.author.clone().or(change.author.take());
+                    change.url = change.url.take().or_else(|| pr.url.clone());
+                    *placed = true;
+                }
+            }
+            merged = known.into_values().filter(|(_, placed)| !placed).map(|(pr, _)| pr.clone()).collect();
+            merged.sort_by_cached_key(|pr| (pr.merged_at, pr.key()));
+        }
+        Catalog { payloads, merged }
+    }
+
     pub fn find(&self, name: &str) -> Option<&Payload> {
         self.payloads.iter().find(|payload| payload.name == name)
     }

@@ -159,7 +159,7 @@ mod tests {
     /// Stream `b` picks up the changes of stream `a` late.
     fn catalog() -> Catalog {
         let line = [("a1", 10, &[1][..]), ("a2", 20, &[2]), ("b1", 25, &[1, 2]), ("a3", 30, &[3]), ("b2", 40, &[3])];
-        Catalog { payloads: line.map(|(name, created, numbers)| payload(name, created, numbers)).into() }
+        Catalog::new(line.map(|(name, created, numbers)| payload(name, created, numbers)).into(), Vec::new())
     }
 
     fn range(catalog: &Catalog, from: &str, to: &str) -> Result<Range> {
