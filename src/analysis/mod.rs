@@ -12,7 +12,7 @@ use crate::history::{self, View};
 use crate::lake::{Lake, Snapshot};
 use crate::model::words::did_you_mean;
 use crate::model::{Catalog, Example, History, Incident, Time};
-use crate::tracking::Ledger;
+use crate::tracking::{self, Ledger};
 use crate::{detect, suspects};
 
 const LEDGER: &str = "incidents.json";
@@ -70,6 +70,9 @@ pub fn analyse(lake: &Lake, snapshot: &Snapshot, config: &Config, question: &Que
     detect::note_other_releases(&mut analysis.incidents);
     analysis.read_messages(snapshot, config)?;
     analysis.identify(lake, as_of)?;
+    let records = config.triage.as_deref().map(tracking::read_records).transpose()?.unwrap_or_default();
+    let now = as_of.unwrap_or_else(|| chrono::Utc::now().into());
+    tracking::attach(&mut analysis.incidents, &records, &analysis.catalog, config, now);
     for incident in &mut analysis.incidents {
         suspects::attach(incident, &analysis.catalog);
     }

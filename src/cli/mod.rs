@@ -16,6 +16,7 @@ mod run;
 mod selection;
 mod sql;
 mod status;
+mod triage;
 
 use std::process::ExitCode;
 
@@ -61,6 +62,7 @@ enum Command {
     Rates(rates::Args),
     Detect(detect::Args),
     Changes(changes::Args),
+    Triage(triage::Args),
     Report(report::Args),
     Init(init::Args),
     Pull(pull::Args),
@@ -78,6 +80,7 @@ impl Command {
             Command::Rates(args) => rates::run(args, context),
             Command::Detect(args) => detect::run(args, context),
             Command::Changes(args) => changes::run(args, context),
+            Command::Triage(args) => triage::run(args, context),
             Command::Report(args) => report::run(args, context),
             Command::Init(args) => init::run(args),
             Command::Pull(args) => pull::run(args, context),

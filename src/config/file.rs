@@ -9,14 +9,14 @@ use toml::de::{DeTable, DeValue};
 
 /// A value that has the right type but cannot be used.
 #[derive(Debug)]
-pub(super) struct Mistake {
+pub(crate) struct Mistake {
     /// The keys and array indices that lead to it.
     keys: Vec<String>,
     cause: String,
 }
 
 impl Mistake {
-    pub(super) fn at(keys: &[&str], cause: impl Into<String>) -> Mistake {
+    pub(crate) fn at(keys: &[&str], cause: impl Into<String>) -> Mistake {
         Mistake { keys: keys.iter().map(|&key| key.to_owned()).collect(), cause: cause.into() }
     }
 
@@ -31,7 +31,7 @@ impl Mistake {
     }
 }
 
-pub(super) fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8], check: fn(&T) -> Result<(), Mistake>) -> Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8], check: fn(&T) -> Result<(), Mistake>) -> Result<T> {
     // A byte-order mark overrides this guess.
     let encoding = match bytes {
         [0, 1..=127, ..] => UTF_16BE,

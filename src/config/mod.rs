@@ -18,7 +18,7 @@ use serde::Deserialize;
 use twox_hash::XxHash3_64;
 
 pub use self::address::shown_url;
-use self::file::Mistake;
+pub(crate) use self::file::{Mistake, parse as parse_toml};
 pub use self::http::HttpSettings;
 use self::nightly::{NotifySettings, ReportSettings, RetentionSettings};
 pub use self::source::{ProwSource, Source};
@@ -27,6 +27,7 @@ use crate::model::{DetectSettings, Variants};
 
 /// The configuration that is read from the working folder when no other is named.
 pub const FILE_NAME: &str = "onset.toml";
+const TRIAGE_FILE: &str = "onset-triage.toml";
 /// What `onset init` writes.
 pub const STARTER: &str = include_str!("../../data/starter.toml");
 pub const OPENSHIFT_STARTER: &str = include_str!("../../data/openshift.toml");
@@ -35,6 +36,8 @@ pub const OPENSHIFT_STARTER: &str = include_str!("../../data/openshift.toml");
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub lake: Option<PathBuf>,
+    /// The triage file. A loaded configuration always has one.
+    pub triage: Option<PathBuf>,
     pub sources: Vec<Source>,
     pub detect: DetectSettings,
     pub http: HttpSettings,
@@ -51,7 +54,7 @@ impl Config {
     pub fn load(explicit: Option<&Path>) -> Result<Config> {
         let path = explicit.unwrap_or(Path::new(FILE_NAME));
         match std::fs::read(path) {
-            Err(error) if explicit.is_none() && error.kind() == ErrorKind::NotFound => Ok(Config::default()),
+            Err(error) if explicit.is_none() && error.kind() == ErrorKind::NotFound => Config::parse(path, b""),
             read => {
                 Config::parse(path, &read.with_context(|| format!("cannot read the configuration {}", path.display()))?)
             }
@@ -61,6 +64,7 @@ impl Config {
     fn parse(path: &Path, bytes: &[u8]) -> Result<Config> {
         let mut config = file::parse(path, bytes, Config::check)?;
         config.lake = config.lake.map(|lake| file::resolve(path, &lake));
+        config.triage = Some(file::resolve(path, config.triage.as_deref().unwrap_or(Path::new(TRIAGE_FILE))));
         config.report.dir = config.report.dir.map(|dir| file::resolve(path, &dir));
         for source in &mut config.sources {
             if let Source::Files { path: files } | Source::Prow(ProwSource { path: Some(files), .. }) = source {
@@ -98,6 +102,9 @@ impl Config {
     fn check(&self) -> Result<(), Mistake> {
         if self.lake.as_ref().is_some_and(|lake| lake.as_os_str().is_empty()) {
             return Err(Mistake::at(&["lake"], "`lake` is empty: name a folder, or leave it out"));
+        }
+        if self.triage.as_ref().is_some_and(|file| file.as_os_str().is_empty()) {
+            return Err(Mistake::at(&["triage"], "`triage` is empty: name a file, or leave it out"));
         }
         let drop = self.detect.min_drop;
         if !(0.0..=1.0).contains(&drop) {

@@ -34,6 +34,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 pub use inspect::Inventory;
+pub(crate) use journal::replace_file;
 pub use merge::Tally;
 pub use message::signature;
 pub(crate) use names::Names;

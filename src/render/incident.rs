@@ -139,6 +139,7 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
         };
         fields.push(("Example", Text::link(label, run.url.as_deref())));
     }
+    fields.extend(incident.triage.iter().flat_map(super::triage::fields));
     fields.extend(incident.notes.iter().map(|note| ("Note", Text::warning(note))));
     document.fields(fields);
 

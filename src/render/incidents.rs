@@ -1,7 +1,7 @@
 //! The result of `onset detect`: a table of the incidents, then the first few in words.
 
 use super::incident::{change, describe, kind, place, state};
-use super::{Column, Document, Render, Table, Text};
+use super::{Column, Document, Render, Table, Text, triage};
 use crate::analysis::Listing;
 use crate::model::{Incident, Interval, State, Time, words};
 
@@ -78,7 +78,7 @@ impl Render for Listing {
 
     fn records(&self) -> Option<Table> {
         let titles = "id,state,kind,release,scope,onset_earliest,onset_estimate,onset_latest,recovered,test,tests,\
-                      before_runs,before_passes,after_runs,after_passes,p_value,excess_failed_runs,jobs,payloads";
+                      before_runs,before_passes,after_runs,after_passes,p_value,excess_failed_runs,jobs,payloads,triage";
         let mut table = Table::new(titles.split(',').map(Column::fixed));
         for incident in &self.incidents {
             let onset = |edge: fn(Interval) -> Time| incident.onset.map(edge).map(Time::rfc3339).unwrap_or_default();
@@ -103,6 +103,7 @@ impl Render for Listing {
                 incident.excess_failed_runs.to_string(),
                 incident.jobs.join(" "),
                 payloads.join(" "),
+                triage::label(incident),
             ];
             table.row(words.into_iter().chain(counts.map(|count| count.to_string())).chain(rest));
         }
@@ -119,6 +120,7 @@ fn overview(incidents: &[Incident], with_release: bool) -> Table {
         let release = incident.release.as_ref().filter(|_| with_release).map(|release| format!("{release}: "));
         let others = incident.tests.iter().skip(1).filter(|test| !test.step || incident.setup).count();
         let others = (others > 0).then(|| Text::dim(format!(" (and {} more)", words::thousands(others))));
+        let triage = incident.triage.as_ref().map(|_| Text::strong(format!("[{}] ", triage::label(incident))));
         let cells: [Text; 7] = [
             incident.id.as_str().into(),
             state(incident.state),
@@ -126,7 +128,7 @@ fn overview(incidents: &[Incident], with_release: bool) -> Table {
             incident.tests.first().map(change).unwrap_or_default().into(),
             incident.onset.map_or(Text::dim("-"), |onset| onset.estimate.date().into()),
             (release.unwrap_or_default() + &place(incident)).into(),
-            Text::from(incident.lead()) + others.unwrap_or_default(),
+            triage.unwrap_or_default() + incident.lead() + others.unwrap_or_default(),
         ];
         table.row(cells.into_iter().skip(skipped));
     }

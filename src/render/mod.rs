@@ -18,6 +18,7 @@ pub mod sql;
 pub mod status;
 mod terminal;
 mod text;
+pub mod triage;
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;

@@ -116,12 +116,12 @@ impl Ledger {
 }
 
 /// Without the steps that only echo them.
-fn own_tests(incident: &Incident) -> impl Iterator<Item = &TestChange> {
+pub(super) fn own_tests(incident: &Incident) -> impl Iterator<Item = &TestChange> {
     let has_only_steps = incident.tests.iter().all(|test| test.step);
     incident.tests.iter().filter(move |test| has_only_steps || !test.step || incident.kind == Kind::Duration)
 }
 
-fn failed_runs(incident: &Incident) -> impl Iterator<Item = (&str, &str)> {
+pub(super) fn failed_runs(incident: &Incident) -> impl Iterator<Item = (&str, &str)> {
     incident.affected_runs().filter(|seen| seen.hit).map(|seen| (&*seen.job, &*seen.run_id))
 }
 

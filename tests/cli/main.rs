@@ -24,4 +24,5 @@ mod sql;
 mod status;
 mod support;
 mod synthetic;
+mod triage;
 mod variants;

@@ -1,0 +1,100 @@
+//! Whether the runs bear out "fixed in PAYLOAD".
+
+use crate::model::{Catalog, Counts, DAY, Fix, FixState, Incident, Observation, Payload, Time, Trace};
+
+/// The odds that confirm a fix, or fail it.
+const ODDS: f64 = 20.0;
+/// How long other streams are given to pick up a fix, where its own stream never runs the tests.
+const LAG: i64 = 2 * DAY;
+
+/// When a payload was made and in which stream, by the catalog, the incident's runs or its name.
+pub fn locate<'a>(payload: &'a str, incident: &'a Incident, catalog: &'a Catalog) -> Option<(Time, &'a str)> {
+    let run = || incident.trace.observations.iter().find(|seen| seen.payload.as_deref() == Some(payload));
+    (catalog.find(payload).map(|known| (known.created_at, &*known.stream)))
+        .or_else(|| run().map(|seen| (seen.at, &*seen.stream)))
+        .or_else(|| Time::in_tag(payload).zip(Payload::stream_in_tag(payload)))
+}
+
+pub(super) fn judge(incident: &Incident, payload: &str, catalog: &Catalog) -> Fix {
+    let trace = &incident.trace;
+    let runs =
+        locate(payload, incident, catalog).map(|(made, stream)| with_fix(trace, made, stream)).unwrap_or_default();
+    let mut since = Counts::default();
+    runs.iter().for_each(|seen| since.add(!seen.hit));
+    let against = |runs: &[&Observation]| runs.iter().map(|seen| trace.log_odds(seen)).sum::<f64>();
+    let fails = |runs: &[&Observation]| runs.iter().filter(|seen| seen.hit).count() > 1 && against(runs) >= ODDS.ln();
+    // If it went on failing and recovered later, something else mended it.
+    let unmended = runs.partition_point(|seen| incident.recovery.is_some_and(|recovery| seen.at <= recovery.earliest));
+    let lacking = against(&runs) + ODDS.ln();
+    let (state, runs_needed) = if fails(&runs) || fails(&runs[..unmended]) {
+        (FixState::Failed, None)
+    } else if lacking <= 0.0 {
+        (FixState::Confirmed, None)
+    } else {
+        let each_pass = -trace.log_odds(&Observation::default());
+        (FixState::NotYetKnown, Some(((lacking / each_pass).ceil() as u32).max(1)))
+    };
+    Fix { payload: payload.into(), state, since, runs_needed }
+}
+
+/// The runs that must have the fix. Another stream may get it at any later time, so it speaks only if this one cannot.
+fn with_fix<'a>(trace: &'a Trace, made: Time, stream: &str) -> Vec<&'a Observation> {
+    let runs_there = trace.observations.iter().any(|seen| seen.stream == stream);
+    let has_it =
+        |seen: &&Observation| if runs_there { seen.stream == stream && seen.at >= made } else { seen.at >= made + LAG };
+    trace.observations.iter().filter(has_it).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Interval;
+
+    /// A run a day in each stream, on payloads such as `ci3`.
+    fn incident(streams: &[(&str, &str)]) -> Incident {
+        let mut observations = vec![];
+        for (stream, outcomes) in streams {
+            observations.extend((0..).zip(outcomes.chars()).map(|(day, outcome)| Observation {
+                at: Time(day * DAY),
+                payload: Some(format!("{stream}{day}")),
+                stream: (*stream).into(),
+                hit: outcome == 'F',
+                usual: 0.01,
+                ..Default::default()
+            }));
+        }
+        observations.sort_by_key(|seen| seen.at);
+        Incident { trace: Trace { observations, severity: 0.6, onset: vec![] }, ..Default::default() }
+    }
+
+    fn verdict(incident: &Incident) -> (FixState, Option<u32>) {
+        let fix = judge(incident, "ci3", &Catalog::default());
+        (fix.state, fix.runs_needed)
+    }
+
+    #[test]
+    fn passes_confirm_and_one_stray_failure_only_delays() {
+        for (since, expected) in [
+            ("", (FixState::NotYetKnown, Some(4))),
+            ("...", (FixState::NotYetKnown, Some(1))),
+            ("....", (FixState::Confirmed, None)),
+            ("F", (FixState::NotYetKnown, Some(8))),
+            ("F........", (FixState::Confirmed, None)),
+            ("F.F", (FixState::Failed, None)),
+        ] {
+            assert_eq!(verdict(&incident(&[("ci", &format!("FFF{since}"))])), expected, "{since}");
+        }
+    }
+
+    #[test]
+    fn a_stream_that_lags_does_not_fail_a_fix() {
+        assert_eq!(verdict(&incident(&[("ci", "FFF...."), ("nightly", "FFFFFFF")])).0, FixState::Confirmed);
+    }
+
+    #[test]
+    fn a_later_recovery_is_not_this_fix() {
+        let mut late = incident(&[("ci", &format!("FFFFFF{}", ".".repeat(40)))]);
+        late.recovery = Some(Interval { earliest: Time(5 * DAY), estimate: Time(6 * DAY), latest: Time(7 * DAY) });
+        assert_eq!(verdict(&late).0, FixState::Failed);
+    }
+}

@@ -1,0 +1,118 @@
+//! Gives each incident what the records say about it.
+
+use super::Record;
+use super::fix::judge;
+use crate::config::Config;
+use crate::model::{Catalog, Incident, Time, Triage, Waiver, WaiverState};
+
+impl Record {
+    /// The places of the incidents that it is about: several if it was about merged ones that have parted again.
+    pub fn find(&self, incidents: &[Incident], config: &Config) -> Vec<usize> {
+        let named = |&place: &usize| ids(&incidents[place]).any(|id| self.names(id));
+        let by_id: Vec<usize> = (0..incidents.len()).filter(named).collect();
+        if by_id.is_empty() {
+            self.known_by.iter().filter_map(|mark| mark.find(incidents, config)).collect()
+        } else {
+            by_id
+        }
+    }
+}
+
+/// Fills in `triage`, with waivers as they stand at `now`.
+pub fn attach(incidents: &mut [Incident], records: &[Record], catalog: &Catalog, config: &Config, now: Time) {
+    let mut own: Vec<Vec<&Record>> = vec![vec![]; incidents.len()];
+    for record in records {
+        record.find(incidents, config).into_iter().for_each(|place| own[place].push(record));
+    }
+    for (place, records) in own.iter().enumerate() {
+        let distinct = |text: fn(&Record) -> &Option<String>| {
+            let all: Vec<&String> = records.iter().filter_map(|record| text(record).as_ref()).collect();
+            (0..all.len()).filter(|&at| !all[..at].contains(&all[at])).map(|at| all[at].clone()).collect()
+        };
+        let fixed_in = records.iter().rev().find_map(|record| record.fixed_in.as_ref());
+        let triage = Triage {
+            bugs: distinct(|record| &record.bug),
+            notes: distinct(|record| &record.note),
+            waiver: waiver(place, incidents, records, config, now),
+            fix: fixed_in.map(|payload| judge(&incidents[place], payload, catalog)),
+        };
+        incidents[place].triage = (triage != Triage::default()).then_some(triage);
+    }
+}
+
+fn ids(incident: &Incident) -> impl Iterator<Item = &String> {
+    incident.aliases.iter().chain([&incident.id])
+}
+
+/// A merged incident is waived only while each of its parts is, and a part's last word counts.
+fn waiver(place: usize, incidents: &[Incident], records: &[&Record], config: &Config, now: Time) -> Option<Waiver> {
+    let incident = &incidents[place];
+    let newest_first = || records.iter().rev().filter(|record| record.waive.is_some() || record.unwaive);
+    let last = newest_first().next()?;
+    // The ledger knows of a merge by the aliases. A rebuilt lake has none, but the record knows its neighbours.
+    let joined = last.apart_from.iter().filter(|mark| mark.find(incidents, config) == Some(place));
+    let merged = ids(incident).filter(|_| !incident.aliases.is_empty());
+    let of_part = |id: &String| {
+        let record = newest_first().find(|record| record.names(id))?;
+        Some((record.until?, record.waive.as_ref()?))
+    };
+    let parts: Vec<_> = merged.chain(joined.map(|mark| &mark.id)).chain([&last.incident]).map(of_part).collect();
+    let live: Vec<_> = parts.iter().flatten().filter(|(until, _)| now < *until).collect();
+    let (&(expires, reason), state) = match live.iter().min() {
+        Some(&first) if live.len() == parts.len() => (first, WaiverState::InForce),
+        Some(&first) => (first, WaiverState::Partial),
+        None => (parts.iter().flatten().max()?, WaiverState::Expired),
+    };
+    Some(Waiver { reason: reason.clone(), expires, state })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Observation, TestChange, Trace};
+
+    fn incident(id: &str, tests: &[&str], runs: std::ops::Range<u32>) -> Incident {
+        let failed = |run: u32| Observation { run_id: run.to_string(), hit: true, ..Default::default() };
+        Incident {
+            id: id.into(),
+            tests: tests.iter().map(|&name| TestChange { name: name.into(), ..Default::default() }).collect(),
+            trace: Trace { observations: runs.map(failed).collect(), ..Default::default() },
+            ..Default::default()
+        }
+    }
+
+    fn waive(place: usize, all: &[Incident], until: i64) -> Record {
+        Record { waive: Some("known".into()), until: Some(Time(until)), ..Record::about(&all[place], all) }
+    }
+
+    fn state(incident: &Incident, records: &[Record], now: i64) -> Option<WaiverState> {
+        let mut all = [incident.clone()];
+        attach(&mut all, records, &Catalog::default(), &Config::default(), Time(now));
+        Some(all[0].triage.as_ref()?.waiver.as_ref()?.state)
+    }
+
+    #[test]
+    fn without_ids_a_record_follows_growth_and_nothing_else() {
+        let records = [waive(0, &[incident("a", &["x"], 10..15)], 9)];
+        assert_eq!(state(&incident("n", &["y", "x"], 8..30), &records, 0), Some(WaiverState::InForce));
+        assert_eq!(state(&incident("n", &["x"], 40..50), &records, 0), None);
+        assert_eq!(state(&incident("n", &["y"], 10..15), &records, 0), None);
+    }
+
+    #[test]
+    fn a_merged_incident_is_waived_only_while_every_part_is() {
+        let parts = [incident("a", &["x"], 0..5), incident("b", &["y"], 2..8)];
+        let rebuilt = incident("n", &["x", "y"], 0..9);
+        let tracked = Incident { id: "a".into(), aliases: vec!["b".into()], ..rebuilt.clone() };
+        assert_eq!(state(&tracked, &[waive(0, &parts[..1], 9)], 0), Some(WaiverState::Partial));
+        for merged in [tracked, rebuilt] {
+            let both = [waive(0, &parts, 9), waive(1, &parts, 5)];
+            assert_eq!(state(&merged, &both[..1], 0), Some(WaiverState::Partial));
+            assert_eq!(state(&merged, &both[1..], 0), Some(WaiverState::Partial));
+            let states = [4, 5, 9].map(|now| state(&merged, &both, now).unwrap());
+            assert_eq!(states, [WaiverState::InForce, WaiverState::Partial, WaiverState::Expired]);
+            let again = [both[0].clone(), waive(0, std::slice::from_ref(&merged), 9)];
+            assert_eq!(state(&merged, &again, 0), Some(WaiverState::InForce));
+        }
+    }
+}
