@@ -38,7 +38,8 @@ pub enum WaiverState {
 pub struct Fix {
     pub payload: String,
     pub state: FixState,
-    /// The runs that should have the fix. A pass is a run without the symptom.
+    /// The runs that should have the fix, up to any recovery that came too late to be its work.
+    /// A pass is a run without the symptom.
     pub since: Counts,
     /// How many more passes in a row would confirm it. Null unless it is not yet known.
     pub runs_needed: Option<u32>,

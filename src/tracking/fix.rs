@@ -19,14 +19,15 @@ pub(super) fn judge(incident: &Incident, payload: &str, catalog: &Catalog) -> Fi
     let trace = &incident.trace;
     let runs =
         locate(payload, incident, catalog).map(|(made, stream)| with_fix(trace, made, stream)).unwrap_or_default();
-    let mut since = Counts::default();
-    runs.iter().for_each(|seen| since.add(!seen.hit));
     let against = |runs: &[&Observation]| runs.iter().map(|seen| trace.log_odds(seen)).sum::<f64>();
     let fails = |runs: &[&Observation]| runs.iter().filter(|seen| seen.hit).count() > 1 && against(runs) >= ODDS.ln();
     // If it went on failing and recovered later, something else mended it.
     let unmended = runs.partition_point(|seen| incident.recovery.is_some_and(|recovery| seen.at <= recovery.earliest));
-    let lacking = against(&runs) + ODDS.ln();
-    let (state, runs_needed) = if fails(&runs) || fails(&runs[..unmended]) {
+    let runs = if fails(&runs[..unmended]) { &runs[..unmended] } else { &runs[..] };
+    let mut since = Counts::default();
+    runs.iter().for_each(|seen| since.add(!seen.hit));
+    let lacking = against(runs) + ODDS.ln();
+    let (state, runs_needed) = if fails(runs) {
         (FixState::Failed, None)
     } else if lacking <= 0.0 {
         (FixState::Confirmed, None)
@@ -95,6 +96,7 @@ mod tests {
     fn a_later_recovery_is_not_this_fix() {
         let mut late = incident(&[("ci", &format!("FFFFFF{}", ".".repeat(40)))]);
         late.recovery = Some(Interval { earliest: Time(5 * DAY), estimate: Time(6 * DAY), latest: Time(7 * DAY) });
-        assert_eq!(verdict(&late).0, FixState::Failed);
+        let fix = judge(&late, "ci3", &Catalog::default());
+        assert_eq!((fix.state, fix.since), (FixState::Failed, Counts { runs: 3, passes: 0 }));
     }
 }
