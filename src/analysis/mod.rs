@@ -73,9 +73,7 @@ pub fn analyse(lake: &Lake, snapshot: &Snapshot, config: &Config, question: &Que
     let records = config.triage.as_deref().map(tracking::read_records).transpose()?.unwrap_or_default();
     let now = as_of.unwrap_or_else(|| chrono::Utc::now().into());
     tracking::attach(&mut analysis.incidents, &records, &analysis.catalog, config, now);
-    for incident in &mut analysis.incidents {
-        suspects::attach(incident, &analysis.catalog);
-    }
+    suspects::attach(&mut analysis.incidents, &analysis.catalog, &config.suspects);
     let order = |a: &Incident, b: &Incident| {
         a.state.cmp(&b.state).then(b.excess_failed_runs.total_cmp(&a.excess_failed_runs)).then_with(|| a.id.cmp(&b.id))
     };

@@ -17,6 +17,7 @@ mod selection;
 mod sql;
 mod status;
 mod triage;
+mod suspects;
 
 use std::process::ExitCode;
 
@@ -61,6 +62,7 @@ enum Command {
     Ingest(ingest::Args),
     Rates(rates::Args),
     Detect(detect::Args),
+    Suspects(suspects::Args),
     Changes(changes::Args),
     Triage(triage::Args),
     Report(report::Args),
@@ -79,6 +81,7 @@ impl Command {
             Command::Ingest(args) => ingest::run(args, context),
             Command::Rates(args) => rates::run(args, context),
             Command::Detect(args) => detect::run(args, context),
+            Command::Suspects(args) => suspects::run(args, context),
             Command::Changes(args) => changes::run(args, context),
             Command::Triage(args) => triage::run(args, context),
             Command::Report(args) => report::run(args, context),

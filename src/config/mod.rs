@@ -7,6 +7,7 @@ mod name;
 mod nightly;
 mod rule;
 mod source;
+mod suspects;
 mod variants;
 
 use std::collections::BTreeMap;
@@ -23,7 +24,7 @@ pub use self::http::HttpSettings;
 use self::nightly::{NotifySettings, ReportSettings, RetentionSettings};
 pub use self::source::{ProwSource, Source};
 use self::variants::VariantRules;
-use crate::model::{DetectSettings, Variants};
+use crate::model::{DetectSettings, SuspectSettings, Variants};
 
 /// The configuration that is read from the working folder when no other is named.
 pub const FILE_NAME: &str = "onset.toml";
@@ -40,6 +41,7 @@ pub struct Config {
     pub triage: Option<PathBuf>,
     pub sources: Vec<Source>,
     pub detect: DetectSettings,
+    pub suspects: SuspectSettings,
     pub http: HttpSettings,
     pub report: ReportSettings,
     pub notify: NotifySettings,
@@ -91,7 +93,14 @@ impl Config {
 
     /// Changes whenever a setting that bears on the analysis does, but not with comments or layout.
     pub fn fingerprint(&self) -> u64 {
-        let settings = (env!("CARGO_PKG_VERSION"), variants::BUILT_IN, &self.detect, &self.variants, &self.renames);
+        let settings = (
+            env!("CARGO_PKG_VERSION"),
+            variants::BUILT_IN,
+            &self.detect,
+            &self.suspects,
+            &self.variants,
+            &self.renames,
+        );
         XxHash3_64::oneshot(&serde_json::to_vec(&settings).expect("every key of the settings is text"))
     }
 
@@ -124,6 +133,7 @@ impl Config {
             }
         }
         nightly::check(self)?;
+        suspects::check(&self.suspects)?;
         self.variants.check()
     }
 }

@@ -135,7 +135,7 @@ pub struct TestChange {
     pub step: bool,
 }
 
-/// A payload of the onset window, and the chance that it was the first of its stream to carry the cause.
+/// A payload of the onset window, and the chance that it was the first to carry the cause.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PayloadOdds {
     pub name: String,
@@ -148,6 +148,15 @@ pub struct Suspect {
     pub change: Change,
     /// The payloads in which it first arrived, one for each stream.
     pub payloads: Vec<String>,
+    /// The other packages of the same source, which changed with it.
+    #[serde(default)]
+    pub subpackages: Vec<String>,
+    /// The change that reverted it.
+    pub reverted_by: Option<String>,
+    /// It was reverted, and the incident went on.
+    #[serde(default)]
+    pub cleared: bool,
+    /// The weightiest first.
     pub reasons: Vec<String>,
 }
 

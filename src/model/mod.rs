@@ -4,6 +4,7 @@ mod finding;
 mod history;
 mod incident;
 pub mod mask;
+mod ownership;
 mod payload;
 mod run;
 mod settings;
@@ -18,6 +19,7 @@ pub use incident::{
     Counts, DimensionFinding, Example, Gap, Incident, Interval, Kind, Message, Observation, PayloadOdds, Relevance,
     Scope, Slowdown, State, Suspect, TestChange, Trace, ValueCounts,
 };
+pub use ownership::{Ownership, SuspectSettings};
 pub use payload::{Catalog, Change, ChangeKind, ImageEvent, Payload};
 pub use run::{Batch, Merge, Run, RunResults, RunState, Status, TestResult, UNKNOWN, Variants};
 pub use settings::{DetectSettings, Sensitivity};

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Column, Document, Render, Table, Text, incident_variants};
+use super::{Column, Document, Render, Table, Text, incident_variants, suspects};
 use crate::model::{Incident, Interval, Kind, Relevance, State, TestChange, words};
 use crate::source::junit;
 
@@ -19,7 +19,7 @@ struct Limits {
 }
 
 const SUMMARY: Limits =
-    Limits { tests: 4, payloads: 3, suspects: 20, messages: 2, examples: 1, variants: 4, message_chars: 200 };
+    Limits { tests: 4, payloads: 3, suspects: 5, messages: 2, examples: 1, variants: 4, message_chars: 200 };
 const WHOLE: Limits = Limits {
     tests: usize::MAX,
     payloads: usize::MAX,
@@ -92,7 +92,7 @@ fn meaning(incident: &Incident) -> Option<&'static str> {
     }
 }
 
-fn interval(interval: Interval) -> String {
+pub(super) fn interval(interval: Interval) -> String {
     format!("after {}, by {} UTC", interval.earliest, interval.latest)
 }
 
@@ -159,30 +159,25 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     let (steps, tests): (Vec<_>, Vec<_>) = incident.tests.iter().skip(limits.tests).partition(|test| test.step);
     more(document, incident, &[(tests.len(), "more test"), (steps.len(), "CI step")]);
 
-    let mut suspects = Table::new([Column::fixed("Change in the window"), Column::prose("Title")]);
-    for suspect in incident.suspects.iter().take(limits.suspects) {
-        suspects.row([
-            Text::link(suspect.change.label(), suspect.change.url.as_deref()),
-            suspect.change.title.as_str().into(),
-        ]);
-    }
-    document.table(suspects);
-    more(document, incident, &[(incident.suspects.len().saturating_sub(limits.suspects), "more change")]);
+    suspects::summarise(incident, limits.suspects, document);
+}
+
+/// No payload in the window is ruled out, however its chance was rounded.
+pub(super) fn chance(probability: f64) -> String {
+    words::percent(probability.max(f64::MIN_POSITIVE))
 }
 
 /// The likeliest payloads, and what chance the others have together.
 fn payloads(incident: &Incident, limit: usize) -> Vec<Text> {
-    // No payload in the window is ruled out, however its chance was rounded.
-    let chance = |probability: f64| words::percent(probability.max(f64::MIN_POSITIVE));
     let all = incident.payloads.len();
     let (likely, others) = incident.payloads.split_at(if all.saturating_sub(limit) > 1 { limit } else { all });
     let rest = (!others.is_empty()).then(|| {
         let together = chance(others.iter().map(|payload| payload.probability).sum());
         Text::dim(format!("or one of {} more ({together})", others.len()))
     });
-    likely
-        .iter()
-        .map(|payload| format!("{} ({})", payload.name, chance(payload.probability)).into())
+    let meaning = |place: usize| if place == 0 { " likely the first with the cause" } else { "" };
+    (likely.iter().enumerate())
+        .map(|(place, it)| format!("{} ({}{})", it.name, chance(it.probability), meaning(place)).into())
         .chain(rest)
         .collect()
 }

@@ -16,6 +16,7 @@ pub mod slack;
 #[cfg(feature = "sql")]
 pub mod sql;
 pub mod status;
+pub mod suspects;
 mod terminal;
 mod text;
 pub mod triage;

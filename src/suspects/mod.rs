@@ -1,6 +1,32 @@
 //! Which changes could have caused an incident.
 
+mod known;
+mod nature;
+mod packages;
 pub mod range;
+mod rank;
+mod revert;
+mod terms;
+mod text;
+mod timing;
 mod window;
 
-pub use window::attach;
+use self::known::Known;
+use self::text::Vocabulary;
+use self::window::Window;
+use crate::model::{Catalog, Incident, SuspectSettings};
+
+/// Fills in each incident's payloads and ranked suspects, and notes what is missing from them.
+pub fn attach(incidents: &mut [Incident], catalog: &Catalog, settings: &SuspectSettings) {
+    if incidents.is_empty() {
+        return;
+    }
+    let known = Known::new(catalog);
+    let vocabulary = Vocabulary::new(known.changes());
+    for incident in incidents {
+        let Some(window) = Window::of(incident, catalog, settings.max_lag()) else { continue };
+        incident.suspects = rank::suspects(incident, &window, &known, &vocabulary, settings);
+        incident.payloads = window.odds();
+        incident.notes.extend(window.notes(&incident.suspects));
+    }
+}

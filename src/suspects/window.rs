@@ -2,60 +2,125 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
+use super::known::Entry;
 use crate::model::stats::log_sum;
-use crate::model::words::list;
-use crate::model::{Catalog, Incident, Payload, PayloadOdds, Suspect, Time};
+use crate::model::words::{list, span};
+use crate::model::{Catalog, Change, Incident, Payload, PayloadOdds, Suspect, Time};
 
-/// Fills in an incident's payloads and suspects, and notes what is missing from them.
-pub fn attach(incident: &mut Incident, catalog: &Catalog) {
-    let Some(onset) = incident.onset else { return };
-    let mut window: Vec<(Payload, f64)> = vec![];
-    let streams = streams(incident, catalog);
-    for line in streams.values() {
-        let carries = if streams.len() > 1 { chance_to_carry(incident, line) } else { vec![1.0; line.len()] };
-        for (place, payload) in line.iter().enumerate() {
-            if onset.earliest < payload.created_at && payload.created_at <= onset.latest {
-                let previous = place.checked_sub(1).map_or(Time(i64::MIN), |place| line[place].created_at);
-                window.push((payload.clone(), onset_between(incident, previous, payload.created_at) * carries[place]));
+const HINT: &str = "To get them, give `onset ingest` a git repository, a release controller or a table of changes.";
+/// How many payloads a note names before it counts the rest.
+const NAMED_PAYLOADS: usize = 3;
+/// How many lags are tried beside none.
+const LAG_STEPS: i64 = 12;
+
+pub struct Window {
+    /// Every payload of the incident's streams, oldest first.
+    pub streams: BTreeMap<String, Vec<Payload>>,
+    /// The longest that a change takes to reach the runs, where they do not say what they test.
+    pub max_lag: i64,
+    /// No run names a payload.
+    by_time: bool,
+    /// Each with its chance to be the first with the cause, the likeliest first.
+    payloads: Vec<(Payload, f64)>,
+}
+
+impl Window {
+    pub fn of(incident: &Incident, catalog: &Catalog, max_lag: i64) -> Option<Window> {
+        let onset = incident.onset?;
+        let by_time = incident.trace.observations.iter().all(|seen| seen.payload.is_none());
+        let lag = if by_time { max_lag } else { 0 };
+        let mut payloads: Vec<(Payload, f64)> = vec![];
+        let streams = streams(incident, catalog);
+        for line in streams.values() {
+            let carries = if streams.len() > 1 { chance_to_carry(incident, line) } else { vec![1.0; line.len()] };
+            for (place, payload) in line.iter().enumerate() {
+                if onset.earliest < payload.created_at + lag && payload.created_at <= onset.latest {
+                    let previous = place.checked_sub(1).map_or(Time(i64::MIN), |place| line[place].created_at);
+                    let first = |(lag, chance): (i64, f64)| {
+                        chance * onset_between(incident, previous + lag, payload.created_at + lag)
+                    };
+                    payloads.push((payload.clone(), lags(lag).map(first).sum::<f64>() * carries[place]));
+                }
             }
         }
+        payloads
+            .sort_by(|a, b| b.1.total_cmp(&a.1).then((a.0.created_at, &a.0.name).cmp(&(b.0.created_at, &b.0.name))));
+        Some(Window { streams, max_lag, by_time, payloads })
     }
-    window.sort_by(|a, b| (a.0.created_at, &a.0.name).cmp(&(b.0.created_at, &b.0.name)));
-    let total = window.iter().map(|(_, chance)| chance).sum::<f64>().max(1.0);
-    let odds = |(payload, chance): &(Payload, f64)| PayloadOdds {
-        name: payload.name.clone(),
-        probability: (chance / total * 1e4).round() / 1e4,
-    };
 
-    let blind: Vec<&str> =
-        window.iter().filter(|(payload, _)| payload.changes.is_none()).map(|(payload, _)| &*payload.name).collect();
-    incident.notes.extend(what_is_missing(catalog, window.is_empty(), &blind));
-    window.sort_by(|a, b| b.1.total_cmp(&a.1));
-    incident.payloads = window.iter().map(odds).collect();
-    let mut places: FxHashMap<String, usize> = FxHashMap::default();
-    for (payload, _) in &window {
-        for change in payload.changes.iter().flatten() {
-            let place = *places.entry(change.key()).or_insert_with(|| {
-                incident.suspects.push(Suspect { change: change.clone(), payloads: vec![], reasons: vec![] });
-                incident.suspects.len() - 1
-            });
-            incident.suspects[place].payloads.push(payload.name.clone());
-            incident.suspects[place].reasons.push(format!("first arrived in {}", payload.name));
-        }
+    pub fn odds(&self) -> Vec<PayloadOdds> {
+        let total = self.payloads.iter().map(|(_, chance)| chance).sum::<f64>().max(1.0);
+        let odds = |(payload, chance): &(Payload, f64)| PayloadOdds {
+            name: payload.name.clone(),
+            probability: (chance / total * 1e4).round() / 1e4,
+        };
+        self.payloads.iter().map(odds).collect()
+    }
+
+    /// Each change once, with those of later changelogs that count from before a payload that has none.
+    pub fn changes(&self) -> Vec<&Change> {
+        let inside = |payload: &Payload| self.payloads.iter().any(|(it, _)| it.name == payload.name);
+        let later = self
+            .streams
+            .values()
+            .flat_map(|line| line.iter().filter(move |payload| covered_by(payload, line).any(inside)));
+        let payloads = self.payloads.iter().map(|(payload, _)| payload).chain(later);
+        let mut seen = FxHashSet::default();
+        payloads.flat_map(|payload| payload.changes.iter().flatten()).filter(|it| seen.insert(it.key())).collect()
+    }
+
+    /// The payloads of the incident's streams that brought a change.
+    pub fn arrivals(&self, entry: &Entry) -> Vec<String> {
+        let here = entry.payloads.iter().filter(|payload| self.streams.contains_key(&payload.stream));
+        here.map(|payload| payload.name.clone()).collect()
+    }
+
+    /// Why the suspects may not be the whole story.
+    pub fn notes(&self, suspects: &[Suspect]) -> Vec<String> {
+        let blind = self.payloads.iter().filter(|(payload, _)| payload.changes.is_none());
+        let mut blind: Vec<&str> = blind.map(|(payload, _)| &*payload.name).collect();
+        blind.sort_unstable();
+        let missing = match (suspects.is_empty(), &blind[..]) {
+            (true, _) if self.payloads.is_empty() => {
+                Some(format!("The lake has no payloads for the onset window, so there are no changes to list. {HINT}"))
+            }
+            (true, []) => Some(
+                "Nothing changed in the onset window, so look outside the payload: at the tests, the CI system or a service."
+                    .into(),
+            ),
+            (false, []) => None,
+            (_, blind) => {
+                let rest = (blind.len() > NAMED_PAYLOADS + 1).then(|| format!("{} more", blind.len() - NAMED_PAYLOADS));
+                let named = blind.iter().take(if rest.is_some() { NAMED_PAYLOADS } else { blind.len() });
+                let names = list(named.map(|&name| name.to_owned()).chain(rest), "and");
+                Some(format!("The lake has no changelog for {names}, so changes may be missing. {HINT}"))
+            }
+        };
+        let all_cleared = (!suspects.is_empty() && suspects.iter().all(|suspect| suspect.cleared))
+            .then(|| "Every change in the onset window was reverted to no effect.".to_owned());
+        let by_time = (self.by_time && !suspects.is_empty()).then(|| {
+            format!(
+                "The runs name no payload, so suspects go by time, allowing {} from merge to run.",
+                span(self.max_lag)
+            )
+        });
+        [missing, all_cleared, by_time].into_iter().flatten().collect()
     }
 }
 
-fn what_is_missing(catalog: &Catalog, empty: bool, blind: &[&str]) -> Option<String> {
-    if empty {
-        let advice = if catalog.payloads.is_empty() { " Ingest a table of changes to get them." } else { "" };
-        return Some(format!(
-            "The lake has no payloads for the onset window, so there are no changes to list.{advice}"
-        ));
-    }
-    (!blind.is_empty())
-        .then(|| format!("The lake has no changelog for {}, so changes may be missing.", list(blind, "and")))
+/// Lags from none to the longest, with chances that fall in a straight line.
+pub fn lags(longest: i64) -> impl Iterator<Item = (i64, f64)> {
+    let total = ((LAG_STEPS + 1) * (LAG_STEPS + 2) / 2) as f64;
+    (0..=LAG_STEPS).map(move |step| (longest * step / LAG_STEPS, (LAG_STEPS + 1 - step) as f64 / total))
+}
+
+/// The payloads with no changelog, right before this one, whose changes its own changelog includes.
+pub fn covered_by<'a>(payload: &'a Payload, line: &'a [Payload]) -> impl Iterator<Item = &'a Payload> {
+    let earlier = &line[..line.partition_point(|other| other.created_at < payload.created_at)];
+    let after_base = |other: &&Payload| payload.base.as_ref().is_some_and(|base| *base != other.name);
+    earlier.iter().rev().take_while(after_base).take_while(|other| other.changes.is_none())
 }
 
 /// The payloads of each stream that the incident's runs tested, oldest first, whether the catalog has them or not.

@@ -1,5 +1,6 @@
 //! `onset demo`, and the files that it writes.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use onset::demo::Planted;
@@ -90,12 +91,17 @@ fn retells_the_story(found: &Value) -> Option<bool> {
         [&truth.sandbox, &truth.disruption, &truth.slowdown].map(|planted| incident_of(found, planted));
     let (sandbox, disruption, slowdown) = (sandbox?, disruption?, slowdown?);
     let key = |suspect: &Value| format!("{}#{}", suspect["repo"].as_str().unwrap_or_default(), suspect["number"]);
+    let suspects = sandbox["suspects"].as_array()?;
+    let cleared: BTreeSet<String> = suspects.iter().filter(|suspect| suspect["cleared"] == true).map(key).collect();
     let checks = [
         found["incidents"].as_array()?.len() == 3,
         sandbox["state"] == "open" && sandbox["scope"] == json!({"network": ["ovn"], "platform": ["gcp"]}),
         sandbox["tests"][0]["name"] == truth.sandbox.tests[0] && sandbox["tests"].as_array()?.len() > 30,
         sandbox["payloads"].as_array()?.iter().any(|payload| payload["name"] == "4.14.0-0.ci-2023-04-04-143533"),
-        sandbox["suspects"].as_array()?.iter().any(|suspect| key(suspect) == truth.sandbox.cause),
+        suspects.iter().take(3).any(|suspect| key(suspect) == truth.sandbox.cause),
+        cleared == truth.innocent.iter().cloned().collect(),
+        key(&disruption["suspects"][0]) == truth.disruption.cause,
+        slowdown["suspects"][0]["component"] == truth.slowdown.cause,
         disruption["state"] == "recovered",
         slowdown["kind"] == "duration",
     ];
@@ -103,12 +109,13 @@ fn retells_the_story(found: &Value) -> Option<bool> {
 }
 
 #[test]
-fn nineteen_seeds_in_twenty_give_the_three_planted_incidents_and_nothing_else() {
+fn nineteen_seeds_in_twenty_give_the_three_planted_incidents_with_their_causes_and_nothing_else() {
     let astray = (1..=20).filter(|seed| {
         let scratch = Scratch::new();
         scratch.ok(&["demo", "--seed", &seed.to_string()]);
         retells_the_story(&scratch.json(&["--lake", "onset-demo/lake", "detect"])) != Some(true)
     });
     let astray: Vec<u64> = astray.collect();
+    println!("seeds astray: {astray:?}");
     assert!(astray.len() <= 1, "{astray:?}");
 }

@@ -23,6 +23,7 @@ mod server;
 mod sql;
 mod status;
 mod support;
+mod suspects;
 mod synthetic;
 mod triage;
 mod variants;

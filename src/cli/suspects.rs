@@ -1,0 +1,33 @@
+//! `onset suspects`.
+
+use anyhow::Result;
+
+use super::Exit;
+use super::context::Context;
+use super::output::Output;
+use super::selection::{Selection, time};
+use crate::model::Time;
+use crate::render::suspects::Lineup;
+
+/// Rank the changes that may have caused an incident, with the reasons
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  onset suspects 3f9a1c
+  onset suspects 3f9a1c --as-of 2023-04-05T06:00Z --format markdown")]
+pub struct Args {
+    /// The incident's id, as `onset detect` shows it
+    #[arg(value_name = "INCIDENT")]
+    incident: String,
+    /// Hide the runs started and the payloads created after this time (UTC unless it has a zone)
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    as_of: Option<Time>,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Exit> {
+    let analysis = context.analyse(&Selection { as_of: args.as_of, ..Selection::default() }, None)?;
+    args.output.print(&Lineup::of(analysis.incident(&args.incident)?))?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,103 @@
+//! Reads from a title which change it reverts.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::Change;
+
+/// What trackers and merge tools put before a title: `NET-1, NET-2: `, `NO-JIRA: `, `Bug 12: `, `[release-1.2] `.
+const LABELS: &str = r"(?:\[[^\]]*\]:?\s*|(?:(?:[A-Z][A-Z0-9]*-[A-Z0-9]+|Bug \d+)[,\s]*)+:\s*|UPSTREAM: \S+:\s*)*";
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+static TRIMMINGS: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^{LABELS}|(?:\s*\(#\d+\))+\s*$")));
+static REVERT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)^(revert(?:s|ed|ing)?|reapply)(?:\([^)]*\))?[:\s]+(.+)"));
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?i)^(?:"?Merge pull request |PR ?|pull request |\S+/pull/|[\w.-]+/[\w.-]+#|#)#?(\d+)\b"#)
+});
+static QUOTED_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^"[^"]*\(#(\d+)\)"$"#));
+
+/// The change that a revert names.
+#[derive(Debug, PartialEq)]
+pub enum Target {
+    Number(u64),
+    Title(String),
+}
+
+impl Target {
+    pub fn is(&self, change: &Change) -> bool {
+        match self {
+            Target::Number(number) => change.number == Some(*number),
+            Target::Title(title) => *title == essence(&change.title),
+        }
+    }
+}
+
+pub fn target(title: &str) -> Option<Target> {
+    let title = bare(title);
+    let found = REVERT.captures(&title)?;
+    let named = &found[2];
+    if found[1].eq_ignore_ascii_case("reapply") {
+        // Git's word for the revert of a revert.
+        return Some(Target::Title(format!("revert {}", essence(named))));
+    }
+    let number = NUMBER.captures(named).or_else(|| QUOTED_NUMBER.captures(named));
+    Some(number.and_then(|found| found[1].parse().ok()).map_or_else(|| Target::Title(essence(named)), Target::Number))
+}
+
+/// A title without its tracker labels and its own number.
+pub fn bare(title: &str) -> String {
+    TRIMMINGS.replace_all(title.trim(), "").into_owned()
+}
+
+/// What stays the same when a title is quoted.
+fn essence(title: &str) -> String {
+    let parts: Vec<String> = title.split(['"', '“', '”']).map(bare).collect();
+    parts.iter().flat_map(|part| part.split_whitespace()).collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reverts(revert: &str, title: &str) -> bool {
+        let change = Change { number: Some(12), title: title.into(), ..Change::default() };
+        target(revert).is_some_and(|target| target.is(&change))
+    }
+
+    #[test]
+    fn the_usual_titles_name_their_change() {
+        for revert in [
+            r#"Revert "Cache lookups""#,
+            r#"Revert "Cache lookups" (#15)"#,
+            r#"Revert "Reworded (#12)" (#15)"#,
+            r#"TRT-9: Revert #12 "Reworded""#,
+            r#"NO-JIRA: Revert "NET-1: Cache lookups""#,
+            r#"[release-1.2] Bug 77: Revert "Cache lookups""#,
+            r#"Revert "Merge pull request #12 from someone/cache""#,
+            "Revert PR #12",
+            "Reverts example/app#12",
+            "revert: cache lookups",
+        ] {
+            assert!(reverts(revert, "NET-1: Cache lookups (#12)"), "{revert}");
+        }
+    }
+
+    #[test]
+    fn other_titles_do_not() {
+        for other in [r#"Revert "Cache lookups twice""#, "Revert #120", r#"Revert "Other" (#12)"#, "Cache lookups"] {
+            assert!(!reverts(other, "Cache lookups"), "{other}");
+        }
+    }
+
+    #[test]
+    fn a_second_landing_reverts_the_revert() {
+        for again in [r#"Revert "Revert "Cache lookups"""#, r#"Reapply "Cache lookups""#] {
+            assert!(reverts(again, r#"Revert "Cache lookups""#) && !reverts(again, "Cache lookups"), "{again}");
+        }
+    }
+}

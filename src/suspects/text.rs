@@ -1,0 +1,160 @@
+//! How much a change's words have in common with an incident's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+
+use super::revert::bare;
+use super::terms::{Terms, terms};
+use crate::model::words::list;
+use crate::model::{Change, ChangeKind, Incident};
+
+/// A text with more terms than this says less with each.
+const SHORT_TEXT: f64 = 60.0;
+/// How many shared terms a reason names.
+const NAMED: usize = 3;
+
+/// How many of a set of texts have each term.
+#[derive(Default)]
+struct Frequencies {
+    texts: usize,
+    having: FxHashMap<String, usize>,
+}
+
+impl Frequencies {
+    fn add(&mut self, terms: Terms) {
+        self.texts += 1;
+        terms.into_keys().for_each(|term| *self.having.entry(term).or_default() += 1);
+    }
+
+    /// From near 0 for a term that all have, to 1 for one that only one has.
+    fn rarity(&self, term: &str) -> f64 {
+        let all = self.texts as f64 + 1.0;
+        (all / self.having.get(term).map_or(1.0, |&having| having as f64)).ln() / all.ln()
+    }
+}
+
+/// Which terms are rare. A name counts once, however many changes its repository has.
+#[derive(Default)]
+pub struct Vocabulary {
+    names: Frequencies,
+    contents: Frequencies,
+}
+
+impl Vocabulary {
+    pub fn new<'a>(changes: impl Iterator<Item = &'a Change>) -> Vocabulary {
+        let mut vocabulary = Vocabulary::default();
+        let mut seen = BTreeSet::new();
+        for change in changes {
+            if seen.insert(change.repo.as_ref().or(change.component.as_ref())) {
+                vocabulary.names.add(names(change).into_iter().flatten().collect());
+            }
+            if matches!(change.kind, ChangeKind::Pr | ChangeKind::Commit) {
+                vocabulary.contents.add(contents(change).into_iter().flatten().collect());
+            }
+        }
+        vocabulary
+    }
+}
+
+/// The repository without its owner, and each component.
+fn names(change: &Change) -> Vec<Terms> {
+    let repo = change.repo.iter().filter_map(|repo| repo.rsplit('/').next());
+    repo.chain(change.component.iter().flat_map(|all| all.split(','))).map(terms).collect()
+}
+
+/// The title and the paths. A package's or image's title only repeats its name.
+fn contents(change: &Change) -> Vec<Terms> {
+    match change.kind {
+        ChangeKind::Package | ChangeKind::Image => vec![],
+        ChangeKind::Pr | ChangeKind::Commit => {
+            let without_ending = |path: &String| terms(path.rsplit_once('.').map_or(path, |(start, _)| start));
+            vec![terms(&bare(&change.title)), change.paths.iter().flat_map(without_ending).collect()]
+        }
+    }
+}
+
+/// An incident's terms, each with a weight from 0 to 1 and the place where it was first met.
+#[derive(Default)]
+pub struct Symptoms(BTreeMap<String, (f64, &'static str)>);
+
+impl Symptoms {
+    pub fn of(incident: &Incident) -> Symptoms {
+        let mut symptoms = Symptoms::default();
+        for value in incident.scope.0.values().flatten() {
+            symptoms.add(value, 0.9, "the scope");
+        }
+        for (place, test) in incident.tests.iter().enumerate() {
+            let weight = match place {
+                0 => 0.7,
+                _ if test.step => 0.2,
+                _ => 0.4,
+            };
+            symptoms.add(&test.name, weight, "the tests");
+        }
+        for message in &incident.messages {
+            let text = if message.text.is_empty() { &message.signature } else { &message.text };
+            symptoms.add(text, if message.new { 0.5 } else { 0.2 }, "the messages");
+        }
+        for job in &incident.jobs {
+            symptoms.add(job, 0.5 / incident.jobs.len() as f64, "the jobs");
+        }
+        symptoms
+    }
+
+    fn add(&mut self, text: &str, weight: f64, place: &'static str) {
+        let terms = terms(text);
+        let weight = weight * (SHORT_TEXT / terms.len() as f64).sqrt().min(1.0);
+        for term in terms.into_keys() {
+            let (so_far, _) = self.0.entry(term).or_insert((0.0, place));
+            *so_far += (1.0 - *so_far) * weight;
+        }
+    }
+
+    /// The likeness of a change, from 0 up, and the shared words as a reason.
+    pub fn likeness(&self, change: &Change, vocabulary: &Vocabulary) -> (f64, Option<String>) {
+        let names = names(change).into_iter().map(|name| self.shared(name, &vocabulary.names));
+        let name = names.max_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or_default();
+        let contents = contents(change).into_iter().flat_map(|text| self.shared(text, &vocabulary.contents));
+        let mut shared: Vec<Shared> = name.into_iter().chain(contents).collect();
+        shared.sort_by(|a, b| b.worth.total_cmp(&a.worth));
+        (total(&shared), reason(&shared))
+    }
+
+    fn shared(&self, text: Terms, frequencies: &Frequencies) -> Vec<Shared> {
+        let length = (text.len() as f64 + 2.0).sqrt();
+        let share = |(term, spelling): (String, String)| {
+            let &(weight, place) = self.0.get(&term)?;
+            Some(Shared { spelling, place, worth: weight * frequencies.rarity(&term) / length })
+        };
+        text.into_iter().filter_map(share).collect()
+    }
+}
+
+struct Shared {
+    spelling: String,
+    place: &'static str,
+    worth: f64,
+}
+
+fn total(shared: &[Shared]) -> f64 {
+    shared.iter().map(|term| term.worth).sum()
+}
+
+/// Names the weightiest terms, and no word that a named pair has.
+fn reason(shared: &[Shared]) -> Option<String> {
+    let within = |part: &Shared, whole: &Shared| {
+        part.spelling == whole.spelling || whole.spelling.split(' ').any(|word| word == part.spelling)
+    };
+    let mut named: Vec<&Shared> = vec![];
+    for term in shared {
+        if !named.iter().any(|whole| within(term, whole)) {
+            named.retain(|part| !within(part, term));
+            named.push(term);
+        }
+    }
+    named.truncate(NAMED);
+    let places: BTreeSet<&str> = named.iter().map(|term| term.place).collect();
+    let words = list(named.iter().map(|term| format!("\"{}\"", term.spelling)), "and");
+    (!named.is_empty()).then(|| format!("shares {words} with {}", list(places, "and")))
+}

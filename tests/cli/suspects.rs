@@ -1,0 +1,104 @@
+//! `onset suspects`, on synthetic histories.
+
+use serde_json::Value;
+
+use crate::support::{Scratch, assert_contains, hour};
+
+/// A stream has a payload every 6 hours, with three runs, and `broken` says at which hours they fail.
+fn results(stream: &str, named: bool, broken: impl Fn(usize) -> bool) -> String {
+    let run = |(at, attempt): (usize, usize)| {
+        let payload = if named { format!("{stream}-{at}") } else { String::new() };
+        let status = if broken(at) { "fail" } else { "pass" };
+        format!("e2e-{stream},{at}-{attempt},{},{payload},LoginForm accepts passwords,{status}\n", hour(at))
+    };
+    (0..60).flat_map(|step| (0..3).map(move |attempt| (step * 6, attempt))).map(run).collect()
+}
+
+/// Every payload of a stream; each change is its payload's hour and `repo,number,title`.
+fn changelog(stream: &str, changes: &[(usize, &str)]) -> String {
+    let rows = (0..60).map(|step| (step * 6, ",,")).chain(changes.iter().copied());
+    rows.map(|(at, change)| format!("{stream}-{at},{stream},{},{change}\n", hour(at))).collect()
+}
+
+fn lake(results: &str, changes: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.ingest("results.csv", format!("job,run_id,started_at,payload,test,status\n{results}"));
+    if !changes.is_empty() {
+        scratch.ingest("changes.csv", format!("payload,stream,created_at,repo,number,title\n{changes}"));
+    }
+    scratch
+}
+
+fn id(scratch: &Scratch) -> String {
+    scratch.json(&["detect", "--all"])["incidents"][0]["id"].as_str().unwrap().into()
+}
+
+fn lineup(scratch: &Scratch) -> Value {
+    scratch.json(&["suspects", &id(scratch)])
+}
+
+fn numbers(lineup: &Value) -> Vec<u64> {
+    lineup["suspects"].as_array().unwrap().iter().map(|suspect| suspect["number"].as_u64().unwrap()).collect()
+}
+
+#[test]
+fn words_order_what_timing_cannot_and_the_map_outweighs_them() {
+    let changes = [(240, "x/a,1,Update the README"), (240, "x/b,2,Pool sockets"), (240, "x/c,3,Hash each password")];
+    let scratch = lake(&results("ci", true, |at| at >= 240), &changelog("ci", &changes));
+    assert_eq!(numbers(&lineup(&scratch)), [3, 2, 1]);
+    let text = scratch.ok(&["suspects", &id(&scratch)]);
+    for part in ["ci-240", "1. x/c#3", "shares \"password\" with the tests", "60 of 60 runs with it", "documentation"] {
+        assert_contains(&text, part);
+    }
+    assert_contains(&scratch.ok(&["detect"]), "likely the first with the cause");
+    assert_contains(&scratch.ok(&["suspects", &id(&scratch), "--format", "csv"]), "1,pr,x/c#3,");
+    assert_contains(&scratch.error(&["suspects", "nothing"]), "there is no incident nothing");
+
+    scratch.write("onset.toml", "[[suspects.map]]\ntests = '^Login'\nrepos = ['b']\n");
+    assert_eq!(numbers(&lineup(&scratch)), [2, 3, 1]);
+    scratch.write("onset.toml", "[[suspects.map]]\ntests = '('\nrepos = ['b']\n");
+    assert_contains(&scratch.error(&["detect"]), "line 2");
+}
+
+#[test]
+fn a_second_stream_tells_apart_the_changes_of_one_payload() {
+    let (likely, cause) = ("x/login,1,Hash each password", "x/b,2,Pool sockets");
+    let runs = results("ci", true, |at| at >= 240) + &results("slow", true, |at| at >= 252);
+    let changes = changelog("ci", &[(240, likely), (240, cause)]) + &changelog("slow", &[(240, likely), (252, cause)]);
+    assert_eq!(numbers(&lineup(&lake(&runs, &changes))), [2, 1]);
+}
+
+#[test]
+fn a_revert_clears_a_change_or_puts_it_first() {
+    let changes = [
+        (240, "x/login,1,Hash each password"),
+        (240, "x/b,2,Pool sockets"),
+        (240, "x/form,3,Accept long passwords"),
+        (258, "x/login,4,Revert #1"),
+        (300, "x/b,5,Revert: Pool sockets"),
+    ];
+    let found = lineup(&lake(&results("ci", true, |at| (240..300).contains(&at)), &changelog("ci", &changes)));
+    assert_eq!(numbers(&found), [2, 3, 1]);
+    assert_eq!(found["suspects"][0]["reasons"][0], "its revert, x/b#5, came with the recovery");
+    assert_eq!([0, 1, 2].map(|place| found["suspects"][place]["cleared"] == true), [false, false, true]);
+}
+
+#[test]
+fn without_payloads_a_change_may_reach_the_runs_late() {
+    let changes = [(204, "x/a,1,Too early"), (228, "x/b,2,Hash each password"), (258, "x/c,3,Too late")];
+    let scratch = lake(&results("ci", false, |at| at >= 240), &changelog("ci", &changes));
+    let found = lineup(&scratch);
+    assert_eq!(numbers(&found), [2]);
+    assert_contains(&found["notes"].to_string(), "go by time");
+    scratch.write("onset.toml", "[suspects]\nmax_lag_hours = 0\n");
+    assert_eq!(numbers(&lineup(&scratch)), [0; 0]);
+}
+
+#[test]
+fn no_changelog_is_told_from_no_change() {
+    let runs = results("ci", true, |at| at >= 240);
+    let notes = lineup(&lake(&runs, ""))["notes"].to_string();
+    assert_contains(&notes, "no changelog for ci-240");
+    assert_contains(&notes, "onset ingest");
+    assert_contains(&lineup(&lake(&runs, &changelog("ci", &[])))["notes"].to_string(), "Nothing changed");
+}
