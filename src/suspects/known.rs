@@ -29,6 +29,9 @@ impl<'a> Known<'a> {
                 known.enter(change, payload.created_at).payloads.push(payload);
             }
         }
+        for change in &catalog.merged {
+            known.enter(change, Time::default());
+        }
         let targets = known.entries.iter().map(|entry| revert::target(&entry.change.title));
         known.reverts = targets.enumerate().filter_map(|(place, target)| Some((place, target?))).collect();
         known.reverts.sort_by_key(|&(place, _)| known.entries[place].merged);

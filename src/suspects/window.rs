@@ -24,6 +24,8 @@ pub struct Window {
     by_time: bool,
     /// Each with its chance to be the first with the cause, the likeliest first.
     payloads: Vec<(Payload, f64)>,
+    /// The PRs of no payload that merged in time to be the cause.
+    merged: Vec<Change>,
 }
 
 impl Window {
@@ -47,7 +49,9 @@ impl Window {
         }
         payloads
             .sort_by(|a, b| b.1.total_cmp(&a.1).then((a.0.created_at, &a.0.name).cmp(&(b.0.created_at, &b.0.name))));
-        Some(Window { streams, max_lag, by_time, payloads })
+        let in_time = |merged: Time| onset.earliest < merged + max_lag && merged <= onset.latest;
+        let merged = catalog.merged.iter().filter(|pr| pr.merged_at.is_some_and(in_time)).cloned().collect();
+        Some(Window { streams, max_lag, by_time, payloads, merged })
     }
 
     pub fn odds(&self) -> Vec<PayloadOdds> {
@@ -68,7 +72,11 @@ impl Window {
             .flat_map(|line| line.iter().filter(move |payload| covered_by(payload, line).any(inside)));
         let payloads = self.payloads.iter().map(|(payload, _)| payload).chain(later);
         let mut seen = FxHashSet::default();
-        payloads.flat_map(|payload| payload.changes.iter().flatten()).filter(|it| seen.insert(it.key())).collect()
+        payloads
+            .flat_map(|payload| payload.changes.iter().flatten())
+            .chain(&self.merged)
+            .filter(|it| seen.insert(it.key()))
+            .collect()
     }
 
     /// The payloads of the incident's streams that brought a change.
@@ -100,9 +108,9 @@ impl Window {
         };
         let all_cleared = (!suspects.is_empty() && suspects.iter().all(|suspect| suspect.cleared))
             .then(|| "Every change in the onset window was reverted to no effect.".to_owned());
-        let by_time = (self.by_time && !suspects.is_empty()).then(|| {
+        let by_time = (self.by_time && !suspects.is_empty() || !self.merged.is_empty()).then(|| {
             format!(
-                "The runs name no payload, so suspects go by time, allowing {} from merge to run.",
+                "Where no payload ties a change to the runs, suspects go by time, allowing up to {} from merge to run.",
                 span(self.max_lag)
             )
         });
