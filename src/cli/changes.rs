@@ -1,11 +1,14 @@
 //! `onset changes`: what merged between two times or payloads.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context as _, Result, anyhow, ensure};
 
 use super::Exit;
 use super::context::Context;
 use super::output::{self, Format, Output};
 use super::selection::{check_known, time};
+use crate::ingest;
 use crate::model::{Catalog, Time, words};
 use crate::source::parse_time;
 use crate::suspects::range::{self, Bound};
@@ -13,6 +16,7 @@ use crate::suspects::range::{self, Bound};
 const EXAMPLES: &str = "\
 Examples:
   onset changes --from 2023-04-03 --to 2023-04-06
+  onset changes --from 3f9a1c0 --to 8d27e4b
   onset changes --from 4.14.0-0.ci-2023-04-04-083533 --to 4.14.0-0.ci-2023-04-04-143533";
 
 /// List the PRs, packages and images that changed between two times or payloads
@@ -37,9 +41,10 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let mut catalog = context.snapshot()?.catalog(args.as_of)?;
+    let mut pulled = ingest::pulled(&context.lake()?)?;
     ensure!(
-        !catalog.payloads.is_empty(),
-        "the lake {} has no payloads{}; run `onset ingest` on release-controller files or a table of changes",
+        !(catalog.payloads.is_empty() && catalog.merged.is_empty() && pulled.is_empty()),
+        "the lake {} has no payloads{}; run `onset ingest` on a git repository, release-controller files or a table of changes",
         context.lake_dir().display(),
         args.as_of.map(|time| format!(" as of {time}")).unwrap_or_default()
     );
@@ -47,10 +52,20 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         let known = catalog.payloads.iter().filter_map(|payload| payload.release.as_deref()).collect();
         check_known("release", release, &known)?;
         catalog.payloads.retain(|payload| payload.release.as_ref() == Some(release));
+        catalog.merged.clear();
+        pulled.clear();
     }
     let from = bound(&catalog, &args.from).context("--from")?;
     let to = bound(&catalog, &args.to).context("--to")?;
-    let range = range::between(&catalog, from, to)?;
+    let mut range = range::between(&catalog, from, to)?;
+    if range.from.payload.is_none() && range.to.payload.is_none() {
+        let mut short = BTreeMap::<String, Vec<String>>::new();
+        for known in pulled.into_values().filter(|known| range.from.time < known.from || known.to < range.to.time) {
+            short.entry(format!("from {} to {} UTC", known.from, known.to)).or_default().push(known.repo);
+        }
+        let note = |(span, repos)| format!("The PRs of {} were pulled only {span}.", words::list(repos, "and"));
+        range.notes.extend(short.into_iter().map(note));
+    }
     if args.output.format == Format::Csv {
         range.notes.iter().for_each(output::warn);
     }

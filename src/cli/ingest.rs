@@ -6,6 +6,7 @@ use super::Exit;
 use super::context::Context;
 use super::output::{self, Output};
 use super::selection;
+use crate::config::Source;
 use crate::ingest::{self, Options, RunFacts};
 use crate::model::{Scope, Time, Variants};
 
@@ -13,18 +14,25 @@ const EXAMPLES: &str = "\
 Examples:
   onset ingest reports/ --variant os=linux       (inside CI)
   onset ingest reports/ --job unit --run-id 1041
+  onset ingest . --branch main                   (a git repository)
   onset ingest results.csv changes.csv
   onset ingest testgrid.tar.xz payloads/
-  onset ingest gs://BUCKET/logs --jobs 'periodic-*-e2e-*' --since 14d";
+  onset ingest gs://BUCKET/logs --jobs 'periodic-*-e2e-*' --since 14d
+
+docs/inputs.md describes the files, docs/git.md repositories, and docs/services.md the URLs.";
 
 /// Read test results and changelogs into the lake
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Files, folders or archives: JUnit XML, tables of results or changes (CSV, TSV, JSON Lines, Parquet), TestGrid tables and
-    /// release-controller JSON. The content tells the format
+    /// release-controller JSON. The content tells the format. Also git repositories, and the URLs of files, TestGrid,
+    /// release controllers and Prow
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<String>,
+    /// The branch to read of a git repository [default: its default branch]
+    #[arg(long, value_name = "NAME", value_parser = text)]
+    branch: Option<String>,
     /// Show no progress
     #[arg(long, short)]
     quiet: bool,
@@ -48,7 +56,7 @@ struct RunFlags {
     /// When the run began [default: the reports' earliest timestamp, or else now]
     #[arg(long, value_name = "TIME", value_parser = selection::time)]
     started_at: Option<Time>,
-    /// The commit or payload under test
+    /// The commit or payload under test. A short hash needs at least 7 digits
     #[arg(long, value_name = "NAME")]
     payload: Option<String>,
     /// The release that the run belongs to
@@ -90,7 +98,14 @@ fn text(flag: &str) -> Result<String, &'static str> {
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let sources: Vec<_> = args.sources.iter().map(|source| ingest::source_of(source)).collect();
-    let sources = args.prow.apply(sources)?;
+    let mut sources = args.prow.apply(sources)?;
+    let mut unused = args.branch.is_some();
+    for source in &mut sources {
+        if let Source::Git(source) = source {
+            (source.branch, unused) = (args.branch.clone(), false);
+        }
+    }
+    ensure!(!unused, "--branch chooses a branch of a git repository, but no source is the top folder of one");
     let outcome = ingest::ingest(
         &context.lake()?,
         &sources,

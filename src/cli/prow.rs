@@ -10,7 +10,7 @@ pub struct Bounds {
     /// Only jobs whose name fits this glob pattern; may be repeated
     #[arg(long, value_name = "PATTERN")]
     jobs: Vec<String>,
-    /// Only runs started since, such as 14d or 2024-03-01 [default: 30d in a bucket]
+    /// Only runs started or git commits made since, such as 14d or 2024-03-01 [default: 30d in a bucket]
     #[arg(long, value_name = "WHEN")]
     since: Option<String>,
 }
@@ -21,6 +21,8 @@ impl Bounds {
         for source in &mut sources {
             if let Source::Prow(source) = source {
                 (source.jobs, source.since, used) = (self.jobs.clone(), self.since.clone(), true);
+            } else if let Source::Git(source) = source {
+                (source.since, used) = (self.since.clone(), used || self.jobs.is_empty());
             }
         }
         ensure!(used, "--jobs and --since choose among Prow's runs, but no source holds any");

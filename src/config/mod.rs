@@ -22,7 +22,7 @@ pub use self::address::shown_url;
 pub(crate) use self::file::{Mistake, parse as parse_toml};
 pub use self::http::HttpSettings;
 use self::nightly::{NotifySettings, ReportSettings, RetentionSettings};
-pub use self::source::{ProwSource, Source};
+pub use self::source::{GitSource, GithubSource, ProwSource, Source};
 use self::variants::VariantRules;
 use crate::model::{DetectSettings, SuspectSettings, Variants};
 
@@ -69,7 +69,10 @@ impl Config {
         config.triage = Some(file::resolve(path, config.triage.as_deref().unwrap_or(Path::new(TRIAGE_FILE))));
         config.report.dir = config.report.dir.map(|dir| file::resolve(path, &dir));
         for source in &mut config.sources {
-            if let Source::Files { path: files } | Source::Prow(ProwSource { path: Some(files), .. }) = source {
+            if let Source::Files { path: files }
+            | Source::Git(GitSource { path: files, .. })
+            | Source::Prow(ProwSource { path: Some(files), .. }) = source
+            {
                 *files = file::resolve(path, files);
             }
         }

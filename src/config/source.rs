@@ -13,6 +13,8 @@ pub enum Source {
         path: PathBuf,
     },
     Prow(ProwSource),
+    Git(GitSource),
+    Github(GithubSource),
     /// A file or archive on the web.
     Url {
         url: String,
@@ -35,10 +37,11 @@ pub enum Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Source::Files { path } => path.display().fmt(f),
+            Source::Files { path } | Source::Git(GitSource { path, .. }) => path.display().fmt(f),
             Source::Url { url, .. } | Source::Testgrid { url, .. } | Source::ReleaseController { url, .. } => {
                 super::shown_url(url).fmt(f)
             }
+            Source::Github(source) => source.fmt(f),
             Source::Prow(source) => source.fmt(f),
         }
     }
@@ -55,6 +58,41 @@ pub struct ProwSource {
     /// A span before now, or a time.
     #[serde(deserialize_with = "text_or_date")]
     pub since: Option<String>,
+}
+
+/// The first-parent history of a repository on disk.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GitSource {
+    pub path: PathBuf,
+    pub branch: Option<String>,
+    /// What to call it, in place of the name in `origin`'s URL.
+    pub repo: Option<String>,
+    pub stream: Option<String>,
+    #[serde(default, deserialize_with = "text_or_date")]
+    pub since: Option<String>,
+}
+
+/// The PRs that merged in repositories on GitHub.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GithubSource {
+    /// Each as `OWNER/NAME`.
+    pub repos: Vec<String>,
+    pub branch: Option<String>,
+    pub api: Option<String>,
+    pub token_env: Option<String>,
+    #[serde(default, deserialize_with = "text_or_date")]
+    pub since: Option<String>,
+}
+
+impl fmt::Display for GithubSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.api {
+            Some(api) => write!(f, "GitHub at {}", super::shown_url(api)),
+            None => f.write_str("GitHub"),
+        }
+    }
 }
 
 /// TOML lets a date go without quotes.

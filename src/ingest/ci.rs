@@ -7,10 +7,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::RunFacts;
+use crate::source::git::USUAL_BRANCHES;
 use crate::source::parse_time;
-
-/// Taken for the default branch where the environment names none.
-const USUAL_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
 
 /// A variable's value, unless it is unset or empty.
 type Env<'a> = &'a dyn Fn(&str) -> Option<String>;

@@ -4,6 +4,8 @@ mod ci;
 mod controller;
 mod facts;
 mod files;
+mod git;
+mod github;
 mod progress;
 mod prow;
 mod remote;
@@ -17,8 +19,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::facts::RunFacts;
+pub use self::github::pulled;
 use self::work::Work;
-use crate::config::{HttpSettings, Source};
+use crate::config::{GitSource, HttpSettings, Source};
 use crate::lake::{Lake, Tally};
 use crate::model::Time;
 
@@ -57,20 +60,30 @@ pub struct Outcome {
 pub fn ingest(lake: &Lake, sources: &[Source], options: &Options) -> Result<Outcome> {
     let mut work = Work::new(lake, options)?;
     let mut prow = prow::Pulls::default();
+    let mut github = github::Pulls::default();
     for source in sources {
         match source {
             Source::Url { url, token_env } => remote::ingest(&mut work, url, token_env.as_deref())?,
             Source::Testgrid { url, jobs, token_env } => testgrid::ingest(&mut work, url, jobs, token_env.as_deref())?,
             Source::ReleaseController { url, token_env } => controller::ingest(&mut work, url, token_env.as_deref())?,
             Source::Files { path } => files::ingest(&mut work, path)?,
+            Source::Git(source) => git::ingest(&mut work, source)?,
+            Source::Github(source) => github.ingest(&mut work, source)?,
             Source::Prow(source) => prow.ingest(&mut work, source)?,
         }
     }
-    Ok(prow.finish(lake, work.commit()?))
+    let mut outcome = prow.finish(lake, work.commit()?);
+    if let Err(cause) = git::complete_hashes(lake) {
+        outcome.warnings.push(format!("cannot check the runs for short hashes of commits: {cause:#}"));
+    }
+    Ok(outcome)
 }
 
 /// The source that a path or URL on the command line stands for.
 pub fn source_of(argument: &str) -> Source {
+    if !argument.is_empty() && crate::source::git::is_repository(argument.as_ref()) {
+        return Source::Git(GitSource { path: argument.into(), ..GitSource::default() });
+    }
     if let Some(source) = prow::source_of(argument) {
         return Source::Prow(source);
     }

@@ -125,6 +125,20 @@ impl Payload {
         Payload { changes: Some(changes), ..Payload::default() }
     }
 
+    /// Whether a name is a commit's full hash, SHA-1 or SHA-256.
+    pub fn is_hash(name: &str) -> bool {
+        matches!(name.len(), 40 | 64) && is_hex(name)
+    }
+
+    pub fn is_short_hash(name: &str) -> bool {
+        (7..40).contains(&name.len()) && is_hex(name)
+    }
+
+    /// A name for people to read: a hash is cut to a length that [`Catalog::find`] still takes.
+    pub fn short_name(name: &str) -> &str {
+        if Payload::is_hash(name) { &name[..10] } else { name }
+    }
+
     pub fn is_nameless(&self) -> bool {
         self.name.is_empty()
     }
@@ -133,6 +147,10 @@ impl Payload {
     pub fn stream_in_tag(tag: &str) -> Option<&str> {
         Time::in_tag(tag).and_then(|_| tag.get(..tag.len() - "-2023-04-04-143533".len()))
     }
+}
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// Every payload in view, oldest first, each with only the changes that first arrived in it.
@@ -164,7 +182,13 @@ impl Catalog {
         Catalog { payloads, merged }
     }
 
+    /// By its name, or by a short hash that fits only one commit.
     pub fn find(&self, name: &str) -> Option<&Payload> {
-        self.payloads.iter().find(|payload| payload.name == name)
+        self.payloads.iter().find(|payload| payload.name == name).or_else(|| {
+            let start = Payload::is_short_hash(name).then(|| name.to_lowercase())?;
+            let mut fitting =
+                self.payloads.iter().filter(|it| it.name.starts_with(&start) && Payload::is_hash(&it.name));
+            fitting.next().filter(|_| fitting.next().is_none())
+        })
     }
 }

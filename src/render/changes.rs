@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Column, Document, Render, Table, Text};
-use crate::model::{Change, ChangeKind, Time, words};
+use crate::model::{Change, ChangeKind, Payload, Time, words};
 use crate::suspects::range::{Arrival, Range};
 
 /// How many rebuilt images are named before the rest are counted.
@@ -62,11 +62,25 @@ impl Render for Range {
 }
 
 fn merged(arrivals: &[&Arrival]) -> Table {
-    let mut table = Table::new([Column::name("Change"), Column::prose("Title"), Column::name("First in")]);
+    let any = |has: fn(&Arrival) -> bool| arrivals.iter().any(|arrival| has(arrival));
+    let (authors, times) = (any(|it| it.change.author.is_some()), any(|it| it.change.merged_at.is_some()));
+    let shown = [true, true, authors, times, any(|it| !it.payloads.is_empty())];
+    let (author, time) = (Column::name("Author"), Column::fixed("Merged"));
+    let mut table = Table::new(only(
+        shown,
+        [Column::name("Change"), Column::prose("Title"), author, time, Column::name("First in")],
+    ));
     for Arrival { change, payloads } in arrivals {
-        table.row([Text::link(change.label(), change.url.as_deref()), change.title.as_str().into(), first(payloads)]);
+        let name = Text::link(change.label(), change.url.as_deref());
+        let [author, time] = [change.author.clone(), change.merged_at.map(|time| time.to_string())]
+            .map(|cell| cell.unwrap_or_default().into());
+        table.row(only(shown, [name, change.title.as_str().into(), author, time, first(payloads)]));
     }
     table
+}
+
+fn only<T, const N: usize>(shown: [bool; N], items: [T; N]) -> impl Iterator<Item = T> {
+    items.into_iter().zip(shown).filter_map(|(item, shown)| shown.then_some(item))
 }
 
 fn versioned(arrivals: &[&Arrival]) -> Table {
@@ -94,5 +108,5 @@ fn rebuilt(arrivals: &[&Arrival], document: &mut Document) {
 }
 
 fn first(payloads: &[String]) -> Text {
-    payloads.first().map(Text::dim).unwrap_or_default()
+    payloads.first().map(|name| Text::dim(Payload::short_name(name))).unwrap_or_default()
 }

@@ -8,6 +8,8 @@ mod blob;
 mod container;
 mod entry;
 mod gcs;
+pub mod git;
+pub mod github;
 pub mod http;
 pub mod junit;
 mod links;

@@ -1,11 +1,11 @@
 //! The changes between two moments or two payloads.
 
 use anyhow::{Result, bail, ensure};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::model::words::list;
+use crate::model::words::{count, list};
 use crate::model::{Catalog, Change, ChangeKind, Payload, Time};
 
 /// One end of a range.
@@ -24,11 +24,11 @@ impl Bound {
 
     /// A payload of the catalog, or a tag that it knows only as the base of a changelog.
     pub fn payload(catalog: &Catalog, name: &str) -> Option<Bound> {
-        let (time, stream) = match catalog.find(name) {
-            Some(payload) => (payload.created_at, &payload.stream),
+        let (name, time, stream) = match catalog.find(name) {
+            Some(payload) => (payload.name.as_str(), payload.created_at, &payload.stream),
             None => {
                 let next = catalog.payloads.iter().find(|payload| payload.base.as_deref() == Some(name))?;
-                (Time::in_tag(name)?, &next.stream)
+                (name, Time::in_tag(name)?, &next.stream)
             }
         };
         Some(Bound { time, payload: Some(name.into()), stream: Some(stream.clone()) })
@@ -38,7 +38,7 @@ impl Bound {
 impl std::fmt::Display for Bound {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.payload {
-            Some(name) => f.write_str(name),
+            Some(name) => f.write_str(Payload::short_name(name)),
             None => write!(f, "{} UTC", self.time),
         }
     }
@@ -48,7 +48,7 @@ impl std::fmt::Display for Bound {
 pub struct Arrival {
     #[serde(flatten)]
     pub change: Change,
-    /// The payloads that brought it, oldest first.
+    /// The payloads that brought it, oldest first. None has a PR that only GitHub told of.
     pub payloads: Vec<String>,
 }
 
@@ -59,7 +59,7 @@ pub struct Range {
     pub to: Bound,
     /// Those created in the range, oldest first.
     pub payloads: Vec<String>,
-    /// Each once, in order of arrival.
+    /// Each once, in order of arrival, or between two times in order of merging.
     pub changes: Vec<Arrival>,
     /// Why the list may be too short or too long, a sentence each.
     pub notes: Vec<String>,
@@ -103,8 +103,23 @@ pub fn between(catalog: &Catalog, from: Bound, to: Bound) -> Result<Range> {
         .filter(|payload| from.time < payload.created_at && payload.created_at <= to.time)
         .collect();
     let mut notes = gaps(catalog, &inside, &from);
+    let is_inside = |pr: &&Change| pr.merged_at.is_some_and(|time| from.time < time && time <= to.time);
+    let unplaced: Vec<&Change> = catalog.merged.iter().filter(is_inside).collect();
+    if stream.is_none() {
+        changes.extend(unplaced.into_iter().map(|pr| Arrival { change: pr.clone(), payloads: Vec::new() }));
+        let created: FxHashMap<&str, Time> = line.iter().map(|it| (it.name.as_str(), it.created_at)).collect();
+        changes.sort_by_cached_key(|Arrival { change, payloads }| {
+            let arrived = payloads.first().and_then(|name| created.get(name.as_str()));
+            merges.get(&change.key()).or(change.merged_at.as_ref()).or(arrived).copied()
+        });
+    } else if !unplaced.is_empty() {
+        let prs = count(unplaced.len(), "PR");
+        notes.push(format!("This leaves out {prs} that merged meanwhile and that no payload has; two times list all."));
+    }
     if let Some(newest) = line.last().filter(|newest| newest.created_at < to.time) {
-        notes.push(format!("The newest payload is {}, so whatever merged since is not known.", newest.name));
+        let known = if catalog.merged.is_empty() || stream.is_some() { "not known" } else { "known only from GitHub" };
+        let name = Payload::short_name(&newest.name);
+        notes.push(format!("The newest payload is {name}, so whatever merged since is {known}."));
     }
     Ok(Range { from, to, payloads: inside.iter().map(|payload| payload.name.clone()).collect(), changes, notes })
 }
@@ -129,9 +144,11 @@ fn gaps(catalog: &Catalog, payloads: &[&Payload], from: &Bound) -> Vec<String> {
         let names = list(unlogged.iter().map(|payload| &payload.name), "and");
         notes.push(format!("There is no changelog for {names}, so changes may be missing."));
     }
+    let known: FxHashSet<&String> = catalog.payloads.iter().map(|payload| &payload.name).collect();
     for Payload { name, base, .. } in logged {
-        let is_missing = |base: &&String| Some(*base) != from.payload.as_ref() && catalog.find(base).is_none();
+        let is_missing = |base: &&String| Some(*base) != from.payload.as_ref() && !known.contains(base);
         if let Some(base) = base.as_ref().filter(is_missing) {
+            let (name, base) = (Payload::short_name(name), Payload::short_name(base));
             notes.push(format!(
                 "The changelog of {name} counts from {base}, which is not in the lake: \
                  its changes may have arrived earlier, and others may be missing."

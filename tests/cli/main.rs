@@ -5,6 +5,8 @@ mod changes;
 mod demo;
 mod detect;
 mod findings;
+mod git;
+mod github;
 mod http;
 mod ingest;
 mod invariance;

@@ -139,7 +139,7 @@ fn open(work: &Work, source: &ProwSource) -> Result<(Tree, Jobs, Option<Time>)> 
     Ok((tree, Jobs::new(&source.jobs)?, since.max(work.options.horizon)))
 }
 
-fn moment(since: &str) -> Result<Time> {
+pub(super) fn moment(since: &str) -> Result<Time> {
     match humantime::parse_duration(since) {
         Ok(span) => Ok(Time::from(chrono::Utc::now()) - i64::try_from(span.as_millis()).unwrap_or(i64::MAX)),
         Err(_) => parse_time(since).context("`since` is neither a span such as 14d nor a time"),

@@ -1,0 +1,162 @@
+//! Small synthetic git repositories.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::{Scratch, assert_contains, hour};
+
+fn git_at(scratch: &Scratch, at: usize, args: &[&str]) -> String {
+    let mut command = Command::new("git");
+    command.current_dir(scratch.path("app")).env_clear();
+    command.envs(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, hour(at))));
+    let output = command.args(["-c", "user.name=dev", "-c", "user.email=dev@example.com"]).args(args).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+fn git(scratch: &Scratch, args: &[&str]) -> String {
+    git_at(scratch, 0, args)
+}
+
+/// Changes one file in `app`, and returns the hash.
+pub fn commit(scratch: &Scratch, at: usize, path: &str, message: &str) -> String {
+    scratch.write(&format!("app/{path}"), message);
+    if !scratch.path("app/.git").exists() {
+        git(scratch, &["init", "--initial-branch=main"]);
+        git(scratch, &["remote", "add", "origin", "https://x:s3cret@github.com/example/app.git"]);
+    }
+    git(scratch, &["add", "."]);
+    git_at(scratch, at, &["commit", "-m", message]);
+    git(scratch, &["rev-parse", "HEAD"])
+}
+
+pub fn changes(scratch: &Scratch) -> Vec<Value> {
+    scratch.json(&["changes", "--from", "2020-01-01", "--to", "2100-01-01"])["changes"].as_array().unwrap().clone()
+}
+
+fn titles(scratch: &Scratch) -> Vec<Value> {
+    changes(scratch).iter().map(|change| change["title"].clone()).collect()
+}
+
+fn report(fails: bool) -> String {
+    let failure = if fails { "<failure message='expected 10, got 9'/>" } else { "" };
+    format!("<testsuite><testcase name='invoice totals'>{failure}</testcase><testcase name='login'/></testsuite>")
+}
+
+#[test]
+fn the_breaking_commit_is_the_first_suspect() {
+    let (scratch, mut breaking) = (Scratch::new(), String::new());
+    // Three commits a day, of which the last is tested. Only its path sets the breaking one apart.
+    for day in 0..28 {
+        let mut tip = String::new();
+        for number in day * 3..day * 3 + 3 {
+            let path = if number == 61 { "src/invoice/totals.rs".into() } else { format!("src/part{number}.rs") };
+            tip = commit(&scratch, day * 24 + number % 3, &path, &format!("Tidy up (#{number})"));
+            if number == 61 {
+                breaking.clone_from(&tip);
+            }
+        }
+        scratch.write("junit.xml", report(!breaking.is_empty()));
+        let (id, start, name) = (day.to_string(), hour(day * 24 + 5), if day % 2 == 0 { &tip[..7] } else { &tip });
+        scratch.ok(&[
+            "ingest",
+            "junit.xml",
+            "--job",
+            "unit",
+            "--run-id",
+            &id,
+            "--started-at",
+            &start,
+            "--payload",
+            name,
+        ]);
+    }
+    scratch.ok(&["ingest", "app"]);
+    let found = scratch.json(&["detect"]);
+    let first = &found["incidents"][0]["suspects"][0];
+    assert_eq!((&first["commit"], &first["number"]), (&json!(breaking), &json!(61)), "{found:#}");
+}
+
+#[test]
+fn a_merge_is_one_change_and_a_side_branch_is_none() {
+    let scratch = Scratch::new();
+    let root = commit(&scratch, 0, "a", "Begin");
+    git(&scratch, &["checkout", "-b", "topic"]);
+    commit(&scratch, 1, "src/é b.rs", "One");
+    commit(&scratch, 2, ":c", "Two");
+    git(&scratch, &["checkout", "main"]);
+    commit(&scratch, 3, "d", "Direct");
+    git_at(&scratch, 4, &["merge", "topic", "-m", "Merge pull request #7 from example/topic\n\nAdd both"]);
+    let merge = git(&scratch, &["rev-parse", "HEAD"]);
+    git(&scratch, &["checkout", "-b", "side"]);
+    commit(&scratch, 5, "e", "Unmerged");
+    assert_contains(&scratch.run(&["ingest", "app"]).exits(0).stderr, "\"side\" is checked out");
+    assert_eq!(titles(&scratch), ["Begin", "Direct", "Add both"]);
+    let pr = &changes(&scratch)[2];
+    assert_eq!((&pr["paths"], &pr["payloads"]), (&json!([":c", "src/é b.rs"]), &json!([merge])));
+    assert_eq!(pr["url"], "https://github.com/example/app/pull/7");
+    assert_contains(&scratch.ok(&["changes", "--from", &root[..7], "--to", &merge[..8]]), "2 changes");
+    assert_eq!(scratch.json(&["ingest", "app"])["tally"]["payloads_known"], 3);
+    assert_contains(&scratch.error(&["ingest", "app", "--branch", "gone"]), "no branch \"gone\"");
+    scratch.ok(&["ingest", "app", "--branch", "side"]);
+    assert_eq!(titles(&scratch).len(), 4);
+}
+
+#[test]
+fn shallow_and_bare_clones_add_up_in_the_order_of_commits() {
+    let scratch = Scratch::new();
+    for (at, name) in [(5, "a"), (5, "b"), (900, "c"), (1, "d"), (6, "e"), (6, "f")] {
+        commit(&scratch, at, name, name);
+    }
+    git(&scratch, &["clone", "--depth=2", &format!("file://{}", scratch.path("app").display()), "../shallow"]);
+    git(&scratch, &["clone", "--bare", ".", "../bare.git"]);
+    assert_contains(&scratch.run(&["ingest", "shallow"]).exits(0).stderr, "the clone is shallow");
+    assert_eq!(changes(&scratch)[0]["paths"], Value::Null);
+    scratch.write("ci/onset.toml", "[[sources]]\nkind = 'git'\npath = '../bare.git'");
+    scratch.ok(&["pull", "--config", "ci/onset.toml"]);
+    assert_eq!(scratch.run(&["ingest", "shallow"]).exits(0).stderr, "");
+    assert_eq!(titles(&scratch), ["a", "b", "c", "d", "e", "f"]);
+    assert_eq!(changes(&scratch)[4]["paths"], json!(["e"]));
+}
+
+#[test]
+fn reports_in_a_checkout_are_read_when_a_run_is_described() {
+    let scratch = Scratch::new();
+    let hash = commit(&scratch, 0, "a", "Begin");
+    scratch.write("app/out/junit.xml", report(false));
+    assert_contains(&scratch.run(&["ingest", "app"]).exits(0).stderr, "not reports such as app/out/junit.xml");
+    let outcome = scratch.json(&["ingest", "app", "--job", "unit", "--run-id", "1", "--payload", &hash[..7]]);
+    assert_eq!(outcome["tally"]["results_added"], 2);
+    let runs = onset::lake::Lake::open(&scratch.path("onset-lake")).unwrap().snapshot().unwrap().runs().unwrap();
+    assert_eq!((&runs[0].run.payload, runs[0].rows()), (&Some(hash), 2));
+}
+
+#[test]
+fn nothing_that_the_repository_configures_is_run() {
+    let scratch = Scratch::new();
+    commit(&scratch, 0, ".gitattributes", "* diff=x filter=x");
+    commit(&scratch, 1, "src/a", "Second");
+    git(&scratch, &["config", "uploadpack.allowFilter", "true"]);
+    let url = format!("file://{}", scratch.path("app").display());
+    git(&scratch, &["clone", "--filter=tree:0", "--no-checkout", &url, "../partial"]);
+    let touch = format!("touch {}; false", scratch.path("ran").display());
+    git(&scratch, &["-C", "../partial", "config", "remote.origin.uploadpack", &touch]);
+    for key in ["core.fsmonitor", "core.pager", "diff.external", "diff.x.textconv", "filter.x.clean"] {
+        git(&scratch, &["config", key, &touch]);
+    }
+    assert_contains(&scratch.run(&["ingest", "partial"]).exits(0).stderr, "paths are left out");
+    scratch.ok(&["ingest", "app"]);
+    assert_eq!(changes(&scratch)[1]["paths"], json!(["src/a"]));
+    assert!(!scratch.path("ran").exists());
+}
+
+#[test]
+fn what_is_no_repository_is_refused() {
+    let scratch = Scratch::new();
+    commit(&scratch, 0, "a", "Begin");
+    scratch.write("app/inner/.git/junk", "");
+    assert_contains(&scratch.error(&["ingest", "app/inner"]), "not a git repository");
+    git(&scratch, &["init", "../empty"]);
+    assert_contains(&scratch.error(&["ingest", "empty"]), "no commits");
+}
