@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::http::{Client, Request, Token};
@@ -113,8 +113,9 @@ impl<'a> Search<'a> {
         for page in self.client.pages::<Page>(&request) {
             let page = page?;
             for Item { number, title, html_url: url, user, closed_at, pull_request } in page.items {
-                let time =
-                    pull_request.merged_at.or(closed_at).with_context(|| format!("PR {number} has no merge time"))?;
+                numbers.push(number);
+                // A PR that is still open has neither time.
+                let Some(time) = pull_request.merged_at.or(closed_at) else { continue };
                 let (repo, author) = (Some(repo.clone()), user.map(|user| user.login));
                 let pr = Change {
                     repo,
@@ -126,7 +127,6 @@ impl<'a> Search<'a> {
                     ..Change::default()
                 };
                 self.found.insert(number, pr);
-                numbers.push(number);
             }
             total = page.total_count;
             if total > CAP {

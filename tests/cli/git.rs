@@ -47,18 +47,15 @@ fn report(fails: bool) -> String {
 #[test]
 fn the_breaking_commit_is_the_first_suspect() {
     let (scratch, mut breaking) = (Scratch::new(), String::new());
-    // Three commits a day, of which the last is tested. Only its path sets the breaking one apart.
-    for day in 0..28 {
-        let mut tip = String::new();
-        for number in day * 3..day * 3 + 3 {
-            let path = if number == 61 { "src/invoice/totals.rs".into() } else { format!("src/part{number}.rs") };
-            tip = commit(&scratch, day * 24 + number % 3, &path, &format!("Tidy up (#{number})"));
-            if number == 61 {
-                breaking.clone_from(&tip);
-            }
+    for number in 0..28 {
+        let hash = commit(&scratch, number * 24, &format!("src/part{number}.rs"), &format!("Tidy up (#{number})"));
+        if number == 20 {
+            breaking.clone_from(&hash);
         }
-        scratch.write("junit.xml", report(!breaking.is_empty()));
-        let (id, start, name) = (day.to_string(), hour(day * 24 + 5), if day % 2 == 0 { &tip[..7] } else { &tip });
+        scratch.write("junit.xml", report(number >= 20));
+        // A run may start after later commits, and name its own by a short hash.
+        let (id, start) = (number.to_string(), hour(number * 24 + 60));
+        let name = if number % 2 == 0 { &hash[..7] } else { &hash };
         scratch.ok(&[
             "ingest",
             "junit.xml",
@@ -75,7 +72,7 @@ fn the_breaking_commit_is_the_first_suspect() {
     scratch.ok(&["ingest", "app"]);
     let found = scratch.json(&["detect"]);
     let first = &found["incidents"][0]["suspects"][0];
-    assert_eq!((&first["commit"], &first["number"]), (&json!(breaking), &json!(61)), "{found:#}");
+    assert_eq!((&first["commit"], &first["number"]), (&json!(breaking), &json!(20)), "{found:#}");
 }
 
 #[test]

@@ -138,5 +138,5 @@ fn a_recorded_answer_is_read() {
     let scratch = project(&server, "repos = ['example/app']\nbranch = 'main'");
     scratch.ok(&["pull"]);
     let all = changes(&scratch);
-    assert_eq!((all.len(), &all[1]["merged_at"]), (2, &json!("2023-11-11T00:45:25Z")));
+    assert_eq!((all.len(), &all[0]["merged_at"]), (1, &json!("2023-11-11T00:45:25Z")));
 }
