@@ -16,8 +16,8 @@ mod run;
 mod selection;
 mod sql;
 mod status;
-mod triage;
 mod suspects;
+mod triage;
 
 use std::process::ExitCode;
 

@@ -25,7 +25,7 @@ impl Bounds {
                 (source.since, used) = (self.since.clone(), used || self.jobs.is_empty());
             }
         }
-        ensure!(used, "--jobs and --since choose among Prow's runs, but no source holds any");
+        ensure!(used, "--jobs and --since choose among Prow's runs, but no source holds any; --since also fits git");
         Ok(sources)
     }
 }

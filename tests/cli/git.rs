@@ -76,6 +76,35 @@ fn the_breaking_commit_is_the_first_suspect() {
 }
 
 #[test]
+fn among_commits_that_were_tested_together_the_paths_decide() {
+    let scratch = Scratch::new();
+    for day in 0..28 {
+        let mut tip = String::new();
+        for number in day * 3..day * 3 + 3 {
+            let path = if number == 61 { "src/invoice/totals.rs".into() } else { format!("src/part{number}.rs") };
+            tip = commit(&scratch, day * 24 + number % 3, &path, &format!("Tidy up (#{number})"));
+        }
+        scratch.write("junit.xml", report(day >= 20));
+        let (id, start) = (day.to_string(), hour(day * 24 + 5));
+        scratch.ok(&[
+            "ingest",
+            "junit.xml",
+            "--job",
+            "unit",
+            "--run-id",
+            &id,
+            "--started-at",
+            &start,
+            "--payload",
+            &tip,
+        ]);
+    }
+    scratch.ok(&["ingest", "app"]);
+    let suspects = &scratch.json(&["detect"])["incidents"][0]["suspects"];
+    assert_eq!(suspects[0]["number"], 61, "{suspects:#}");
+}
+
+#[test]
 fn a_merge_is_one_change_and_a_side_branch_is_none() {
     let scratch = Scratch::new();
     let root = commit(&scratch, 0, "a", "Begin");
