@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Column, Document, Render, Table, Text, incident_variants, suspects};
-use crate::model::{Incident, Interval, Kind, Relevance, State, TestChange, words};
+use crate::model::{Incident, Interval, Kind, Payload, Relevance, State, TestChange, words};
 use crate::source::junit;
 
 /// How much of an incident's lists a summary shows.
@@ -177,7 +177,9 @@ fn payloads(incident: &Incident, limit: usize) -> Vec<Text> {
     });
     let meaning = |place: usize| if place == 0 { " likely the first with the cause" } else { "" };
     (likely.iter().enumerate())
-        .map(|(place, it)| format!("{} ({}{})", it.name, chance(it.probability), meaning(place)).into())
+        .map(|(place, it)| {
+            format!("{} ({}{})", Payload::short_name(&it.name), chance(it.probability), meaning(place)).into()
+        })
         .chain(rest)
         .collect()
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::incident::{chance, interval, place};
 use super::{Column, Document, Render, Table, Text};
-use crate::model::{Incident, Interval, PayloadOdds, Suspect, words};
+use crate::model::{Incident, Interval, Payload, PayloadOdds, Suspect, words};
 
 /// One incident's payloads and changes.
 #[derive(Serialize, JsonSchema)]
@@ -42,7 +42,7 @@ impl Render for Lineup {
         let mut payloads =
             Table::new([Column::fixed("Payload"), Column::number("Chance that the cause came first in it")]);
         for payload in &self.payloads {
-            payloads.row([payload.name.clone(), chance(payload.probability)]);
+            payloads.row([Payload::short_name(&payload.name).to_owned(), chance(payload.probability)]);
         }
         document.table(payloads);
         for (suspect, rank) in self.suspects.iter().zip(1..) {

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::incident::state;
 use super::{Column, Document, Render, Table, Text};
-use crate::model::{Fix, FixState, Incident, State, Time, Triage, Waiver, WaiverState, words};
+use crate::model::{Fix, FixState, Incident, Payload, State, Time, Triage, Waiver, WaiverState, words};
 
 /// The result of `onset triage`.
 #[derive(Serialize, JsonSchema)]
@@ -128,5 +128,5 @@ fn fix(fix: &Fix) -> Text {
         runs => format!("{} of {} with it passed", fix.since.passes, words::count(runs, "run")),
     };
     let needed = fix.runs_needed.map(|runs| format!("; {} would confirm it", words::count(runs, "more passing run")));
-    verdict + format!(" in {}: {runs}{}", fix.payload, needed.unwrap_or_default())
+    verdict + format!(" in {}: {runs}{}", Payload::short_name(&fix.payload), needed.unwrap_or_default())
 }

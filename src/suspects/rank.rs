@@ -10,7 +10,7 @@ use super::timing::{Fit, Timing};
 use super::window::Window;
 use super::{nature, packages};
 use crate::model::words::{count, list};
-use crate::model::{Change, Incident, Ownership, Suspect, SuspectSettings};
+use crate::model::{Change, Incident, Ownership, Payload, Suspect, SuspectSettings};
 
 /// The most log odds that shared words can give, and the likeness that gets half of them.
 const WORDS: f64 = 6.0;
@@ -138,6 +138,6 @@ fn timing_reason(fit: &Fit, best: f64) -> String {
 fn arrival_reason(change: &Change, payloads: &[String]) -> String {
     match change.merged_at {
         Some(merged) if payloads.is_empty() => format!("merged at {merged} UTC"),
-        _ => format!("first arrived in {}", list(payloads, "and")),
+        _ => format!("first arrived in {}", list(payloads.iter().map(|name| Payload::short_name(name)), "and")),
     }
 }

@@ -102,7 +102,7 @@ impl Window {
             (_, blind) => {
                 let rest = (blind.len() > NAMED_PAYLOADS + 1).then(|| format!("{} more", blind.len() - NAMED_PAYLOADS));
                 let named = blind.iter().take(if rest.is_some() { NAMED_PAYLOADS } else { blind.len() });
-                let names = list(named.map(|&name| name.to_owned()).chain(rest), "and");
+                let names = list(named.map(|name| Payload::short_name(name).to_owned()).chain(rest), "and");
                 Some(format!("The lake has no changelog for {names}, so changes may be missing. {HINT}"))
             }
         };

@@ -73,6 +73,12 @@ fn the_breaking_commit_is_the_first_suspect() {
     let found = scratch.json(&["detect"]);
     let first = &found["incidents"][0]["suspects"][0];
     assert_eq!((&first["commit"], &first["number"]), (&json!(breaking), &json!(20)), "{found:#}");
+
+    let id = found["incidents"][0]["id"].as_str().unwrap();
+    for args in [&["triage", id, "--fixed-in", &breaking][..], &["detect"], &["detect", id], &["suspects", id]] {
+        let text = scratch.ok(args);
+        assert!(text.contains(&breaking[..10]) && !text.contains(&breaking), "{text}");
+    }
 }
 
 #[test]
