@@ -90,7 +90,8 @@ impl Symptoms {
                 _ if test.step => 0.2,
                 _ => 0.4,
             };
-            symptoms.add(&test.name, weight, "the tests");
+            let name = if test.step { without_step_suite(&test.name) } else { &test.name };
+            symptoms.add(name, weight, "the tests");
         }
         for message in &incident.messages {
             let text = if message.text.is_empty() { &message.signature } else { &message.text };
@@ -129,6 +130,11 @@ impl Symptoms {
         };
         text.into_iter().filter_map(share).collect()
     }
+}
+
+/// The suite of a step's row names the program that ran the step, and says nothing of its subject.
+fn without_step_suite(name: &str) -> &str {
+    ["operator.", "job.", "step graph."].into_iter().find_map(|suite| name.strip_prefix(suite)).unwrap_or(name)
 }
 
 struct Shared {

@@ -102,3 +102,13 @@ fn no_changelog_is_told_from_no_change() {
     assert_contains(&notes, "onset ingest");
     assert_contains(&lineup(&lake(&runs, &changelog("ci", &[])))["notes"].to_string(), "Nothing changed");
 }
+
+#[test]
+fn the_suite_of_a_step_is_no_shared_word() {
+    let step = "operator.Run multi-stage test e2e - e2e-gather container test";
+    let runs = results("ci", true, |at| at >= 240).replace("LoginForm accepts passwords", step);
+    let changes = [(240, "x/dns-operator,1,Pool sockets"), (240, "x/b,2,Gather more logs")];
+    let found = lineup(&lake(&runs, &changelog("ci", &changes)));
+    assert_eq!(numbers(&found), [2, 1]);
+    assert!(!found["suspects"][1]["reasons"].to_string().contains("shares"), "{found:#}");
+}
