@@ -140,3 +140,17 @@ fn a_recorded_answer_is_read() {
     let all = changes(&scratch);
     assert_eq!((all.len(), &all[0]["merged_at"]), (1, &json!("2023-11-11T00:45:25Z")));
 }
+
+#[test]
+fn prs_in_no_payload_are_suspects_by_their_merge_time() {
+    let merges = [100, 238, 300].map(|at| parse_time(&hour(at)).unwrap());
+    let server = Server::start(move |asked| github(asked, &merges));
+    let scratch = project(&server, "repos = ['example/app']");
+    scratch.ok(&["pull"]);
+    let run = |at: usize| format!("unit,{at},{},adds,{}\n", hour(at), if at < 240 { "pass" } else { "fail" });
+    let runs: String = (0..360).step_by(2).map(run).collect();
+    scratch.ingest("results.csv", format!("job,run_id,started_at,test,status\n{runs}"));
+    let suspects = &scratch.json(&["detect"])["incidents"][0]["suspects"];
+    assert_eq!((suspects.as_array().unwrap().len(), &suspects[0]["number"]), (1, &json!(1)), "{suspects:#}");
+    assert_contains(&suspects[0]["reasons"].to_string(), "merged at");
+}
