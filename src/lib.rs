@@ -8,6 +8,7 @@ pub mod cli;
 pub mod config;
 pub mod demo;
 pub mod detect;
+pub mod gate;
 pub mod history;
 pub mod ingest;
 pub mod lake;

@@ -1,5 +1,6 @@
 //! Runs the steps from a lake to its incidents in order: load, detect, identify, name suspects.
 
+mod gate;
 mod listing;
 
 use anyhow::{Context, Result};
@@ -11,7 +12,7 @@ use crate::config::Config;
 use crate::history::{self, View};
 use crate::lake::{Lake, Snapshot};
 use crate::model::words::did_you_mean;
-use crate::model::{Catalog, Example, History, Incident, Time};
+use crate::model::{Catalog, Example, History, Incident, Kind, Time};
 use crate::tracking::{self, Ledger};
 use crate::{detect, suspects};
 
@@ -45,8 +46,23 @@ pub struct Question {
 }
 
 pub fn analyse(lake: &Lake, snapshot: &Snapshot, config: &Config, question: &Question) -> Result<Analysis> {
+    analyse_with(lake, snapshot, config, question, true)
+}
+
+/// The same, without slowdowns unless they can block, which spares a scan of the results.
+pub fn analyse_for_gate(lake: &Lake, snapshot: &Snapshot, config: &Config, question: &Question) -> Result<Analysis> {
+    analyse_with(lake, snapshot, config, question, config.gate.kinds.contains(&Kind::Duration))
+}
+
+fn analyse_with(
+    lake: &Lake,
+    snapshot: &Snapshot,
+    config: &Config,
+    question: &Question,
+    durations: bool,
+) -> Result<Analysis> {
     let as_of = question.as_of;
-    let histories = history::load(snapshot, config, &View { as_of, durations: true, ..View::default() })?;
+    let histories = history::load(snapshot, config, &View { as_of, durations, ..View::default() })?;
     let catalog = snapshot.catalog(as_of)?;
     let mut analysis = Analysis { histories, catalog, incidents: vec![], watching: vec![], silent_jobs: vec![] };
     let base = question.base_release.as_ref().map(|base| {

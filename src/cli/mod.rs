@@ -5,9 +5,11 @@ mod changes;
 mod context;
 mod demo;
 mod detect;
+mod gate;
 mod ingest;
 mod init;
 mod output;
+mod payloads;
 mod prow;
 mod pull;
 mod rates;
@@ -64,6 +66,8 @@ enum Command {
     Detect(detect::Args),
     Suspects(suspects::Args),
     Changes(changes::Args),
+    Gate(gate::Args),
+    Payloads(payloads::Args),
     Triage(triage::Args),
     Report(report::Args),
     Init(init::Args),
@@ -83,6 +87,8 @@ impl Command {
             Command::Detect(args) => detect::run(args, context),
             Command::Suspects(args) => suspects::run(args, context),
             Command::Changes(args) => changes::run(args, context),
+            Command::Gate(args) => gate::run(args, context),
+            Command::Payloads(args) => payloads::run(args, context),
             Command::Triage(args) => triage::run(args, context),
             Command::Report(args) => report::run(args, context),
             Command::Init(args) => init::run(args),

@@ -2,6 +2,7 @@
 
 mod address;
 mod file;
+mod gate;
 mod http;
 mod name;
 mod nightly;
@@ -24,7 +25,7 @@ pub use self::http::HttpSettings;
 use self::nightly::{NotifySettings, ReportSettings, RetentionSettings};
 pub use self::source::{GitSource, GithubSource, ProwSource, Source};
 use self::variants::VariantRules;
-use crate::model::{DetectSettings, SuspectSettings, Variants};
+use crate::model::{DetectSettings, GateSettings, SuspectSettings, Variants};
 
 /// The configuration that is read from the working folder when no other is named.
 pub const FILE_NAME: &str = "onset.toml";
@@ -42,6 +43,7 @@ pub struct Config {
     pub sources: Vec<Source>,
     pub detect: DetectSettings,
     pub suspects: SuspectSettings,
+    pub gate: GateSettings,
     pub http: HttpSettings,
     pub report: ReportSettings,
     pub notify: NotifySettings,
@@ -118,6 +120,7 @@ impl Config {
         if self.triage.as_ref().is_some_and(|file| file.as_os_str().is_empty()) {
             return Err(Mistake::at(&["triage"], "`triage` is empty: name a file, or leave it out"));
         }
+        gate::check(&self.gate)?;
         let drop = self.detect.min_drop;
         if !(0.0..=1.0).contains(&drop) {
             let cause = format!("`min_drop` is {drop}, but must be from 0 to 1: 0.05 is a fall of five points");

@@ -70,7 +70,7 @@ impl Reports {
                 "run {:?} of {:?} lacks a report; so that it does not look clean, onset adds the failing test {:?}",
                 run.id,
                 run.job,
-                junit::LOST
+                crate::model::LOST
             ));
         }
         Some(folded.into_batch(run))

@@ -22,7 +22,7 @@ pub use incident::{
 pub use ownership::{Ownership, SuspectSettings};
 pub use payload::{Catalog, Change, ChangeKind, ImageEvent, Payload};
 pub use run::{Batch, Merge, Run, RunResults, RunState, Status, TestResult, UNKNOWN, Variants};
-pub use settings::{DetectSettings, Sensitivity};
+pub use settings::{DetectSettings, GateSettings, Sensitivity};
 pub use time::{DAY, HOUR, Time};
 pub use triage::{Fix, FixState, Triage, Waiver, WaiverState};
-pub use verdict::{JobState, OVERALL, PayloadJob};
+pub use verdict::{JobState, LOST, OVERALL, PayloadJob};

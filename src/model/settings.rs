@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Kind, Scope};
+
 /// How much evidence makes an incident. Each step is a factor of about ten in the odds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -38,6 +40,37 @@ impl Default for DetectSettings {
             ]
             .map(String::from)
             .into(),
+        }
+    }
+}
+
+/// The `[gate]` table of the configuration.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GateSettings {
+    /// Regular expressions for the jobs that can block. With none, the release controller's blocking jobs, else all.
+    pub jobs: Vec<String>,
+    /// Only jobs with these variants can block.
+    pub variants: Scope,
+    /// The kinds of incident that can block.
+    pub kinds: Vec<Kind>,
+    /// Regular expressions for tests that only warn.
+    pub informing_tests: Vec<String>,
+    /// The jobs that a payload must have run, if not the usual ones.
+    pub required: Option<Vec<String>>,
+    /// The finished runs that each required job needs.
+    pub min_runs: usize,
+}
+
+impl Default for GateSettings {
+    fn default() -> GateSettings {
+        GateSettings {
+            jobs: vec![],
+            variants: Scope::default(),
+            kinds: vec![Kind::PassRate, Kind::NewTest, Kind::BelowBaseline],
+            informing_tests: vec![],
+            required: None,
+            min_runs: 1,
         }
     }
 }

@@ -7,6 +7,8 @@ use super::{DAY, Payload, Run, RunState, Status, Time};
 
 /// The row that stands for a whole run.
 pub const OVERALL: &str = "Overall";
+/// The test that fails in a run of which a report was refused.
+pub const LOST: &str = "onset.every report is readable";
 
 /// Prow's build ids are Snowflake ids, whose upper bits count milliseconds from this moment.
 const SNOWFLAKE_EPOCH: i64 = 1_288_834_974_657;

@@ -5,7 +5,6 @@ use serde::Serialize;
 
 use super::{Column, Document, Render, Table, Text, incident_variants, suspects};
 use crate::model::{Incident, Interval, Kind, Payload, Relevance, State, TestChange, words};
-use crate::source::junit;
 
 /// How much of an incident's lists a summary shows.
 struct Limits {
@@ -80,7 +79,7 @@ pub(super) fn place(incident: &Incident) -> String {
 /// What the kind means, where the numbers alone would mislead.
 fn meaning(incident: &Incident) -> Option<&'static str> {
     match incident.kind {
-        _ if incident.lead() == junit::LOST => Some(
+        _ if incident.lead() == crate::model::LOST => Some(
             "onset adds this test to a run whose JUnit report it refused; the message says why. \
              Sound runs lack the test, so once the reports are mended the incident goes stale.",
         ),

@@ -5,6 +5,7 @@ mod changes;
 mod demo;
 mod detect;
 mod findings;
+mod gate;
 mod git;
 mod github;
 mod http;

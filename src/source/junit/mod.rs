@@ -9,7 +9,7 @@ mod xml;
 
 use anyhow::Result;
 
-pub use self::report::{LOST, Report, Test};
+pub use self::report::{Report, Test};
 use self::xml::{Event, Events};
 use super::{Entry, text};
 

@@ -4,10 +4,7 @@ use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
 use crate::model::words::thousands;
-use crate::model::{Batch, Merge, Run, RunResults, Status, TestResult, Time};
-
-/// The test that fails in a run of which a report was refused.
-pub const LOST: &str = "onset.every report is readable";
+use crate::model::{Batch, LOST, Merge, Run, RunResults, Status, TestResult, Time};
 
 const MAX_TESTS: usize = 1_000_000;
 /// For the identities and messages together.

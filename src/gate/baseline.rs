@@ -1,0 +1,131 @@
+//! How often a payload's jobs usually fail one test, several steady tests at once, or nearly everything.
+
+use std::collections::BTreeMap;
+
+use super::runs::Runs;
+use crate::model::Counts;
+
+/// The most runs of one job that count.
+const RUNS: usize = 100;
+/// Fewer runs than this say nothing about a test.
+pub const FEWEST_RUNS: u32 = 5;
+/// A job's newest payloads are left out, since they may have a break that is not an incident yet.
+const RECENT_PAYLOADS: usize = 3;
+/// A steady test fails once, or in at most this share of its job's runs.
+const STEADY: f64 = 0.05;
+/// How many of a job's own runs the other jobs' rate is worth.
+const BORROWED_RUNS: f64 = 10.0;
+/// The failures that are assumed before any is seen.
+const ASSUMED: f64 = 0.5;
+/// Tests that fail together seldom do so independently, so more than this many are no rarer by assumption.
+const INDEPENDENT: usize = 3;
+
+struct JobPast {
+    runs: Vec<usize>,
+    /// By test, wholesale failures aside.
+    failures: BTreeMap<u32, u32>,
+}
+
+pub struct Baseline<'a> {
+    runs: &'a Runs<'a>,
+    jobs: BTreeMap<u32, JobPast>,
+    /// The chance that a steady test fails in a run.
+    stray: f64,
+}
+
+impl<'a> Baseline<'a> {
+    /// From the earlier runs of the jobs of `own`, outside incidents.
+    pub fn new(runs: &'a Runs<'a>, own: &[usize]) -> Baseline<'a> {
+        let all = &runs.history.runs;
+        let mut jobs = BTreeMap::new();
+        for &run in own {
+            jobs.entry(all[run].job).or_insert_with(|| {
+                let of_job = &runs.of_job[all[run].job as usize];
+                let mut earlier = &of_job[..of_job.partition_point(|&other| other < run)];
+                for _ in 0..RECENT_PAYLOADS {
+                    let newest = earlier.last().map(|&last| all[last].at);
+                    let rest = earlier.partition_point(|&other| Some(all[other].at) < newest);
+                    earlier = if rest >= FEWEST_RUNS as usize { &earlier[..rest] } else { earlier };
+                }
+                let calm = earlier.iter().rev().copied().filter(|&other| !runs.facts[other].troubled);
+                let mut past = JobPast { runs: calm.take(RUNS).collect(), failures: BTreeMap::new() };
+                let facts = past.runs.iter().map(|&other| &runs.facts[other]).filter(|facts| !facts.wholesale);
+                facts.flat_map(|facts| &facts.failed).for_each(|&test| *past.failures.entry(test).or_default() += 1);
+                past
+            });
+        }
+        let strays = jobs.values().flat_map(|past| past.failures.iter().filter(|(test, _)| past.is_steady(**test)));
+        let strays: u32 = strays.map(|(_, failures)| failures).sum();
+        let seen = jobs.values().flat_map(|past| &past.runs).chain(own.first());
+        let results: usize = seen.map(|&run| runs.facts[run].size.max(1)).sum();
+        Baseline { stray: (f64::from(strays) + ASSUMED) / results.max(1) as f64, runs, jobs }
+    }
+
+    /// For each job, wholesale failures aside.
+    pub fn counts(&self, test: u32) -> BTreeMap<u32, Counts> {
+        let history = self.runs.history;
+        let count = |past: &JobPast| {
+            let ran = |run: &&usize| !self.runs.facts[**run].wholesale && history.ran(&history.runs[**run], test);
+            let runs = past.runs.iter().filter(ran).count() as u32;
+            Counts { runs, passes: runs - past.failures.get(&test).unwrap_or(&0) }
+        };
+        self.jobs.iter().map(|(&job, past)| (job, count(past))).collect()
+    }
+
+    pub fn is_steady(&self, job: u32, test: u32) -> bool {
+        self.jobs[&job].is_steady(test)
+    }
+
+    /// For each job, the chance that a run fails a test with these [`Baseline::counts`].
+    pub fn test_rates(&self, counts: &BTreeMap<u32, Counts>) -> BTreeMap<u32, f64> {
+        rates(counts, ASSUMED, ASSUMED / self.stray)
+    }
+
+    /// For each job, the chance that a run fails about `size` steady tests or more.
+    pub fn burst_rates(&self, size: usize) -> BTreeMap<u32, f64> {
+        let assumed = ASSUMED / size.min(INDEPENDENT).pow(2) as f64;
+        self.run_rates(assumed, |past, run| {
+            self.runs.facts[run].failed.iter().filter(|&&test| past.is_steady(test)).count() >= size.div_ceil(2).max(2)
+        })
+    }
+
+    /// For each job, the chance that a run fails wholesale.
+    pub fn wholesale_rates(&self) -> BTreeMap<u32, f64> {
+        self.run_rates(1.0, |_, run| self.runs.facts[run].wholesale)
+    }
+
+    fn run_rates(&self, assumed: f64, hit: impl Fn(&JobPast, usize) -> bool) -> BTreeMap<u32, f64> {
+        let count = |past: &JobPast| {
+            let mut counts = Counts::default();
+            past.runs.iter().for_each(|&run| counts.add(!hit(past, run)));
+            counts
+        };
+        rates(&self.jobs.iter().map(|(&job, past)| (job, count(past))).collect(), assumed, 1.0)
+    }
+}
+
+impl JobPast {
+    fn is_steady(&self, test: u32) -> bool {
+        self.failures
+            .get(&test)
+            .is_none_or(|&failures| f64::from(failures) <= (STEADY * self.runs.len() as f64).max(1.0))
+    }
+}
+
+pub fn total(counts: &BTreeMap<u32, Counts>) -> Counts {
+    let mut total = Counts::default();
+    counts.values().for_each(|&counts| total += counts);
+    total
+}
+
+/// Each job's rate of failure, drawn toward that of all jobs, which starts from `failures` in `runs`.
+fn rates(counts: &BTreeMap<u32, Counts>, failures: f64, runs: f64) -> BTreeMap<u32, f64> {
+    let all = total(counts);
+    let pooled = (f64::from(all.failures()) + failures) / (f64::from(all.runs) + runs);
+    let rate = |own: &Counts| {
+        let drawn = (f64::from(own.failures()) + BORROWED_RUNS * pooled) / (f64::from(own.runs) + BORROWED_RUNS);
+        // A job's lucky streak must not make a failure that all jobs have look rare.
+        drawn.max(pooled / 2.0).min(1.0)
+    };
+    counts.iter().map(|(&job, own)| (job, rate(own))).collect()
+}

@@ -1,0 +1,172 @@
+//! Whether a payload carries the cause of an incident.
+
+use std::collections::BTreeMap;
+
+use super::{Cause, Effect, Reason};
+use crate::model::stats::log_sum;
+use crate::model::words::{count, percent};
+use crate::model::{DAY, Gap, HOUR, Incident, Observation, Payload, State, Time};
+
+/// The odds by which runs must favour a fix.
+const FIXED: f64 = 20.0;
+/// The chance of having the cause from which a payload is taken to have it, and below which it is taken not to.
+const LIKELY: f64 = 0.9;
+const UNLIKELY: f64 = 0.1;
+/// Among several streams: the chance that one gets a change late, its mean delay then, and the longest delay.
+const LAGGING: f64 = 0.6;
+const LAG: f64 = 12.0 * HOUR as f64;
+const LONGEST_LAG: i64 = 2 * DAY;
+/// The chance that a stream never gets a cause that another has.
+const SPARED: f64 = 0.01;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Standing {
+    /// The incident began after it, or was over before it.
+    Clear,
+    /// It lies in the onset window, and has the cause with this chance.
+    MayHaveBegun(f64),
+    Carried,
+    /// It lies where the incident ended.
+    MayHaveEnded,
+    /// Its own runs show a fix that the incident does not yet.
+    Fixed,
+    /// The incident's tests had stopped running.
+    Untested,
+}
+
+impl Standing {
+    pub fn is_carried(self) -> bool {
+        self == Standing::Carried
+    }
+}
+
+fn own_runs<'a>(incident: &'a Incident, payload: &'a Payload) -> impl Iterator<Item = &'a Observation> {
+    incident.trace.observations.iter().filter(|seen| seen.payload.as_ref() == Some(&payload.name))
+}
+
+/// The log odds from its own runs that the payload has the cause.
+fn own_log_odds(incident: &Incident, payload: &Payload) -> f64 {
+    own_runs(incident, payload).map(|seen| incident.trace.log_odds(seen)).sum()
+}
+
+pub fn standing(incident: &Incident, payload: &Payload) -> Standing {
+    let (trace, at) = (&incident.trace, payload.created_at);
+    let too_early = match incident.onset {
+        Some(onset) => at <= onset.earliest,
+        None => trace.observations.first().is_none_or(|first| at < first.at),
+    };
+    if too_early {
+        return Standing::Clear;
+    }
+    let own = own_log_odds(incident, payload);
+    let alone = trace.observations.iter().all(|seen| seen.stream == payload.stream);
+    let mut stream = BTreeMap::from([(at, 0.0)]);
+    for seen in trace.observations.iter().filter(|seen| seen.stream == payload.stream) {
+        *stream.entry(seen.at).or_default() += trace.log_odds(seen);
+    }
+    let recovery = incident.recovery.filter(|_| incident.state == State::Recovered);
+    if let Some(recovery) = recovery.filter(|recovery| at >= recovery.estimate) {
+        let shown =
+            best_stretches(stream.range(recovery.estimate..=at).map(|(_, odds)| -odds)).any(|it| it >= FIXED.ln());
+        if shown || at >= recovery.latest + if alone { 0 } else { LONGEST_LAG } {
+            return Standing::Clear;
+        }
+    }
+    let begun = match incident.onset {
+        Some(onset) if !alone || at < onset.latest => chance_begun(&trace.onset, &stream, at, alone),
+        _ => 1.0,
+    };
+    if begun < UNLIKELY {
+        Standing::Clear
+    } else if own <= -FIXED.ln() {
+        Standing::Fixed
+    } else if incident.state == State::Stale && at > incident.last_run {
+        Standing::Untested
+    } else if begun < LIKELY {
+        Standing::MayHaveBegun(begun)
+    } else if own <= 0.0 && recovery.is_some_and(|recovery| at > recovery.earliest) {
+        Standing::MayHaveEnded
+    } else {
+        Standing::Carried
+    }
+}
+
+/// For each value, the greatest sum of a stretch that ends with it.
+fn best_stretches(values: impl Iterator<Item = f64>) -> impl Iterator<Item = f64> {
+    values.scan(0.0, |best: &mut f64, value| {
+        *best = best.max(0.0) + value;
+        Some(*best)
+    })
+}
+
+/// The chance that the cause had reached a stream by `at`, given the log odds of each of its payloads' runs.
+fn chance_begun(onset: &[Gap], stream: &BTreeMap<Time, f64>, at: Time, alone: bool) -> f64 {
+    let (lagging, spared) = if alone { (0.0, 0.0) } else { (LAGGING, SPARED) };
+    let arrived = |time: Time| -> f64 {
+        let share = |gap: &Gap| {
+            let through = ((time - gap.from) as f64 / (gap.to - gap.from).max(1) as f64).clamp(0.0, 1.0);
+            through * (1.0 - lagging * (-((time - gap.to).max(0) as f64) / LAG).exp())
+        };
+        onset.iter().map(|gap| gap.chance * share(gap)).sum::<f64>() * (1.0 - spared)
+    };
+    let mut fits: Vec<f64> = best_stretches(stream.values().rev().copied()).collect();
+    fits.reverse();
+    let (mut by_then, mut all, mut so_far) = (vec![], vec![], 0.0);
+    for (&time, fit) in stream.keys().zip(fits) {
+        let arrived = arrived(time);
+        let start = (arrived - so_far).max(f64::MIN_POSITIVE).ln() + fit;
+        so_far = arrived;
+        all.push(start);
+        by_then.extend((time <= at).then_some(start));
+    }
+    all.push((1.0 - so_far).max(f64::MIN_POSITIVE).ln());
+    (log_sum(&by_then) - log_sum(&all)).exp()
+}
+
+/// `can_block` is else why the incident cannot.
+pub fn reason(
+    incident: &Incident,
+    payload: &Payload,
+    standing: Standing,
+    can_block: Result<(), &str>,
+) -> Option<Reason> {
+    let (runs, hits) =
+        own_runs(incident, payload).fold((0, 0), |(runs, hits), it| (runs + 1, hits + usize::from(it.hit)));
+    let shown = match runs {
+        0usize => "None of its own runs ran those tests".to_owned(),
+        _ => format!("{hits} of its {} of those tests show it", count(runs, "run")),
+    };
+    let own = own_log_odds(incident, payload);
+    let needed = ((own + FIXED.ln()) / -(-incident.trace.severity).ln_1p()).ceil().max(1.0) as usize;
+    let (effect, claim, needed) = match standing {
+        Standing::Clear => return None,
+        Standing::Carried => (Effect::Blocks, "It carries".to_owned(), (own <= 0.0).then_some(needed)),
+        Standing::MayHaveBegun(chance) => (Effect::Holds, format!("It may ({}) carry", percent(chance)), Some(needed)),
+        Standing::MayHaveEnded => (Effect::Holds, "It may lack the fix for".to_owned(), Some(needed)),
+        Standing::Fixed => (Effect::Notes, format!("By {FIXED} to 1 or more, it is free of"), None),
+        Standing::Untested => (Effect::Warns, "No run has shown a fix for the stale".to_owned(), None),
+    };
+    let mut text = format!("{claim} incident {} ({}). {shown}.", incident.id, summary(incident));
+    let waiver =
+        incident.waiver().map(|waiver| format!("it is waived until {} UTC ({})", waiver.expires, waiver.reason));
+    let excuse = waiver.or(can_block.err().map(str::to_owned)).filter(|_| effect <= Effect::Holds);
+    let runs_needed = needed.filter(|_| excuse.is_none());
+    text.extend(excuse.iter().map(|excuse| format!(" This only warns: {excuse}.")));
+    text.extend(runs_needed.map(|needed| format!(" {} would clear it.", count(needed, "more passing run"))));
+    let effect = if excuse.is_some() { Effect::Warns } else { effect };
+    Some(Reason { incident: Some(incident.id.clone()), runs_needed, ..Reason::new(effect, Cause::Incident, text) })
+}
+
+/// A warning, if the payload's own runs add to a sign that is too weak to be an incident.
+pub fn weak_sign(sign: &Incident, payload: &Payload) -> Option<Reason> {
+    let shown = sign.state == State::Open
+        && sign.evidence > Incident::WORTH_WATCHING
+        && sign.onset.is_none_or(|onset| payload.created_at > onset.earliest)
+        && own_log_odds(sign, payload) > 0.0;
+    let text = || format!("Its runs add to a sign that is too weak to be an incident ({}).", summary(sign));
+    shown.then(|| Reason::new(Effect::Warns, Cause::WeakSign, text()))
+}
+
+fn summary(incident: &Incident) -> String {
+    format!("{} of \"{}\" in {}", incident.kind.name(), incident.lead(), incident.scope)
+}

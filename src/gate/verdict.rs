@@ -1,0 +1,137 @@
+//! What the gate answers.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::model::{Payload, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    Ship,
+    Block,
+    /// There is too little data to say.
+    Undecided,
+}
+
+impl Decision {
+    pub fn name(self) -> &'static str {
+        match self {
+            Decision::Ship => "ship",
+            Decision::Block => "block",
+            Decision::Undecided => "undecided",
+        }
+    }
+}
+
+/// What a reason does to the verdict, the gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    Blocks,
+    /// The payload cannot ship until more is known.
+    Holds,
+    Warns,
+    Notes,
+}
+
+/// What a reason is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    Incident,
+    WeakSign,
+    OwnRuns,
+    MissingRuns,
+    UnreadableReport,
+    UnknownPayload,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Reason {
+    pub effect: Effect,
+    pub cause: Cause,
+    pub text: String,
+    pub incident: Option<String>,
+    /// How many more passing runs would settle it.
+    pub runs_needed: Option<usize>,
+    /// A run that shows it.
+    pub url: Option<String>,
+}
+
+impl Reason {
+    pub(super) fn new(effect: Effect, cause: Cause, text: String) -> Reason {
+        Reason { effect, cause, text, incident: None, runs_needed: None, url: None }
+    }
+}
+
+/// One job's runs on a payload.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+pub struct JobRuns {
+    pub job: String,
+    pub blocking: bool,
+    pub required: bool,
+    pub passed: usize,
+    pub failed: usize,
+    pub pending: usize,
+    /// Aborted, or ended before most of their tests.
+    pub died: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Verdict {
+    pub payload: String,
+    pub verdict: Decision,
+    /// The release controller's word, which has no part in the verdict.
+    pub phase: Option<String>,
+    pub stream: String,
+    pub release: Option<String>,
+    /// Null for an unknown payload.
+    pub created_at: Option<Time>,
+    /// The gravest first.
+    pub reasons: Vec<Reason>,
+    /// Those that can block first.
+    pub jobs: Vec<JobRuns>,
+}
+
+impl Verdict {
+    pub(super) fn new(payload: &Payload, mut reasons: Vec<Reason>, jobs: Vec<JobRuns>) -> Verdict {
+        reasons.sort_by_key(|reason| reason.effect);
+        Verdict {
+            payload: payload.name.clone(),
+            verdict: match reasons.first().map(|reason| reason.effect) {
+                Some(Effect::Blocks) => Decision::Block,
+                Some(Effect::Holds) => Decision::Undecided,
+                _ => Decision::Ship,
+            },
+            phase: payload.phase.clone(),
+            stream: payload.stream.clone(),
+            release: payload.release.clone(),
+            created_at: Some(payload.created_at),
+            reasons,
+            jobs,
+        }
+    }
+
+    pub(super) fn unknown(name: &str, hint: &str) -> Verdict {
+        let end = if hint.is_empty() { ". Ingest its runs, naming it with --payload if they do not." } else { hint };
+        let reason = Reason::new(Effect::Holds, Cause::UnknownPayload, format!("No payload {name:?} is in view{end}"));
+        let payload = Payload { name: name.into(), ..Payload::default() };
+        Verdict { created_at: None, ..Verdict::new(&payload, vec![reason], vec![]) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Stream {
+    /// Empty where payloads name none.
+    pub stream: String,
+    pub release: Option<String>,
+    pub last_fit_to_ship: Option<String>,
+    /// The newest first, and never none.
+    pub payloads: Vec<Verdict>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Streams {
+    pub streams: Vec<Stream>,
+}

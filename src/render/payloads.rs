@@ -1,0 +1,73 @@
+//! The result of `onset payloads`.
+
+use super::gate::decision;
+use super::{Column, Document, Render, Table, Text};
+use crate::gate::{Cause, Effect, Streams, Verdict};
+
+impl Render for Streams {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        for stream in &self.streams {
+            let name = Some(&*stream.stream).filter(|name| !name.is_empty()).or(stream.release.as_deref());
+            document.heading(name.unwrap_or("Payloads")).paragraph(match &stream.last_fit_to_ship {
+                Some(payload) => Text::from("Last fit to ship: ") + Text::good(payload),
+                None => Text::warning("No payload is fit to ship."),
+            });
+            let phases = stream.payloads.iter().any(|verdict| verdict.phase.is_some());
+            let titles = ["Payload", "Verdict"].into_iter().chain(phases.then_some("Controller"));
+            let mut table = Table::new(titles.map(Column::fixed).chain([Column::caption("Why")]));
+            for verdict in &stream.payloads {
+                let phase = phases.then(|| verdict.phase.as_deref().unwrap_or("-").into());
+                let cells = [Text::from(&*verdict.payload), decision(verdict.verdict)];
+                table.row(cells.into_iter().chain(phase).chain([why(verdict).into()]));
+            }
+            document.table(table);
+        }
+        document
+    }
+
+    fn records(&self) -> Option<Table> {
+        Some(records(self.streams.iter().flat_map(|stream| &stream.payloads)))
+    }
+}
+
+pub(super) fn records<'a>(verdicts: impl IntoIterator<Item = &'a Verdict>) -> Table {
+    let mut table = Table::new("payload,stream,release,created_at,verdict,phase,reasons".split(',').map(Column::fixed));
+    for verdict in verdicts {
+        table.row([
+            verdict.payload.clone(),
+            verdict.stream.clone(),
+            verdict.release.clone().unwrap_or_default(),
+            verdict.created_at.map(|time| time.rfc3339()).unwrap_or_default(),
+            verdict.verdict.name().into(),
+            verdict.phase.clone().unwrap_or_default(),
+            verdict.reasons.iter().map(|reason| &*reason.text).collect::<Vec<_>>().join(" "),
+        ]);
+    }
+    table
+}
+
+/// The gravest reasons, in a few words.
+fn why(verdict: &Verdict) -> String {
+    let Some(gravest) = verdict.reasons.first().map(|reason| reason.effect) else { return String::new() };
+    let mut parts: Vec<String> = vec![];
+    for reason in verdict.reasons.iter().filter(|reason| reason.effect == gravest) {
+        let part = match reason.cause {
+            Cause::Incident => format!("incident {}", reason.incident.as_deref().unwrap_or_default()),
+            Cause::WeakSign => "a weak sign".into(),
+            Cause::OwnRuns => "its own runs".into(),
+            Cause::MissingRuns => "missing results".into(),
+            Cause::UnreadableReport => "an unreadable report".into(),
+            Cause::UnknownPayload => "unknown".into(),
+        };
+        if !parts.contains(&part) {
+            parts.push(part);
+        }
+    }
+    let lead = match gravest {
+        Effect::Blocks | Effect::Holds => "",
+        Effect::Warns => "warning: ",
+        Effect::Notes => "free of ",
+    };
+    format!("{lead}{}", parts.join(", "))
+}
