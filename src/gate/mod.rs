@@ -122,7 +122,7 @@ impl<'a> Gate<'a> {
             for incident in self.input.incidents.iter().filter(|incident| runs.holds(incident)) {
                 let standing = carry::standing(incident, payload);
                 reasons.extend(carry::reason(incident, payload, standing, roles.can_block(incident, history)));
-                carried.extend(standing.is_carried().then_some(incident));
+                carried.extend((standing.is_carried() && !policy::is_doubtful(incident)).then_some(incident));
             }
             reasons.extend(own::reasons(runs, own, &carried, &roles));
             let signs = self.input.watching.iter().filter(|sign| runs.holds(sign));

@@ -12,6 +12,9 @@ use crate::model::{GateSettings, History, Incident, Job, Kind, Payload, PayloadJ
 const USUAL_PAYLOADS: usize = 12;
 /// A job that ran on this many payloads in a row is usual too.
 const STREAK: usize = 3;
+/// An incident is mild if it strikes less than this share of runs, and its evidence is thin below these log odds.
+const MILD: f64 = 0.25;
+const THIN: f64 = 5.0;
 /// Before a job's name, it names the job that sums up that job's runs.
 const AGGREGATOR: &str = "aggregator-";
 
@@ -113,6 +116,8 @@ impl<'a> Roles<'a> {
         let mut tests = incident.tests.iter().filter(|test| !test.step || test.name == incident.lead());
         if !self.blocks_on(incident.kind) {
             Err("its kind does not block")
+        } else if is_doubtful(incident) {
+            Err("it is mild, and the evidence for it is thin")
         } else if !history.jobs.iter().any(struck) {
             Err("it strikes no blocking job")
         } else if tests.all(|test| self.policy.informing_tests.is_match(&test.name)) {
@@ -121,6 +126,12 @@ impl<'a> Roles<'a> {
             Ok(())
         }
     }
+}
+
+/// A mild change with little evidence is often a chronic flake after a lucky spell. It explains no failure either, so
+/// a payload's own runs can still block it.
+pub fn is_doubtful(incident: &Incident) -> bool {
+    incident.onset.is_some() && incident.trace.severity < MILD && incident.evidence < THIN
 }
 
 /// The name that its runs have, once one has started.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Unread;
-use super::policy::Policy;
+use super::policy::{Policy, is_doubtful};
 use crate::model::{History, Incident, Kind, LOST, OVERALL, Payload, RunState};
 
 /// How many of a job's runs show how many tests it usually has.
@@ -52,7 +52,7 @@ impl<'a> Runs<'a> {
             }
         }
         let mut runs = Runs { history, facts, of_job: vec![vec![]; history.jobs.len()], of_payload: BTreeMap::new() };
-        let drops = incidents.iter().filter(|it| runs.holds(it) && it.kind == Kind::PassRate);
+        let drops = incidents.iter().filter(|it| runs.holds(it) && it.kind == Kind::PassRate && !is_doubtful(it));
         let troubled: BTreeSet<(&str, &str)> =
             drops.flat_map(Incident::affected_runs).map(|seen| (&*seen.job, &*seen.run_id)).collect();
         let overall = history.test_index(OVERALL);
