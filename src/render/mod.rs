@@ -6,6 +6,7 @@ mod csv;
 mod document;
 mod fit;
 mod gate;
+pub mod html;
 mod incident;
 mod incident_variants;
 mod incidents;
