@@ -44,10 +44,7 @@ impl Listing {
     /// Values of one dimension in `variants` are alternatives. Incidents are found on all jobs either way, so that
     /// their ids and scopes do not depend on the question.
     pub fn new(analysis: &Analysis, release: Option<&str>, variants: &[(String, String)], all_time: bool) -> Listing {
-        let mut wanted = Scope::default();
-        for (dimension, value) in variants {
-            wanted.0.entry(dimension.clone()).or_default().push(value.clone());
-        }
+        let wanted = Scope::of(variants);
         let chosen = |history: &&History| release.is_none() || history.release.as_deref() == release;
         let listed = |incident: &&Incident| {
             history_of(&analysis.histories, incident).filter(chosen).is_some_and(|history| {

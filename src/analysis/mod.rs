@@ -1,5 +1,6 @@
 //! Runs the steps from a lake to its incidents in order: load, detect, identify, name suspects.
 
+mod flakes;
 mod gate;
 mod listing;
 
@@ -7,6 +8,7 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use self::flakes::{FLAKE_DAYS, Flake};
 pub use self::listing::Listing;
 use crate::config::Config;
 use crate::history::{self, View};

@@ -10,11 +10,9 @@ use crate::analysis::{self, Analysis, Question};
 use crate::config::Config;
 use crate::history::{self, View};
 use crate::lake::{Lake, Snapshot};
-use crate::model::{DAY, History, RunState, Time, words};
+use crate::model::{History, RunState, Time, words};
 
 const DEFAULT_LAKE: &str = "onset-lake";
-/// A release whose newest run is older than this is said to be old.
-const OLD: i64 = 2 * DAY;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -72,11 +70,18 @@ impl Context {
 
     /// The incidents of the whole lake, after checking that the selection names things that it has.
     pub fn analyse(&self, selection: &Selection, base_release: Option<String>) -> Result<Analysis> {
+        Ok(self.analysed(selection, base_release)?.1)
+    }
+
+    /// The same, with the snapshot that they were found in.
+    pub fn analysed(&self, selection: &Selection, base_release: Option<String>) -> Result<(Snapshot, Analysis)> {
         let lake = self.lake()?;
         let snapshot = lake.snapshot()?;
         ensure!(!snapshot.files("runs").is_empty(), self.empty_lake());
         history::check(&snapshot, &self.config, &selection.view())?;
-        analysis::analyse(&lake, &snapshot, &self.config, &Question { as_of: selection.as_of, base_release })
+        let question = Question { as_of: selection.as_of, base_release };
+        let analysis = analysis::analyse(&lake, &snapshot, &self.config, &question)?;
+        Ok((snapshot, analysis))
     }
 
     /// What to tell someone whose lake has nothing to analyse.
@@ -96,6 +101,6 @@ pub fn now() -> Time {
 pub fn age_note(history: &History) -> Option<String> {
     let age = now() - history.as_of;
     let of = history.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
-    (age > OLD && !history.presubmits)
+    (age > History::OLD && !history.presubmits)
         .then(|| format!("The newest run{of} is {} old ({} UTC).", words::span(age), history.as_of))
 }

@@ -1,4 +1,4 @@
-//! `onset demo`: write a synthetic history, ingest it and analyse it.
+//! `onset demo`: write a synthetic history, ingest it and report on it.
 
 use std::path::{Path, PathBuf};
 
@@ -7,17 +7,17 @@ use tempfile::TempDir;
 
 use super::context::Context;
 use super::selection::Selection;
-use super::{Exit, output};
-use crate::analysis::Listing;
+use super::{Exit, output, report};
 use crate::config::Config;
 use crate::model::words;
+use crate::nightly::{self, Edition};
 use crate::render::{Document, Render};
 use crate::{demo, ingest};
 
 const FOLDER: &str = "onset-demo";
 
 const EXAMPLES: &str = "\
-The input files and the lake go into ./onset-demo, whatever ONSET_LAKE and ./onset.toml say.
+The input files, the lake and the report go into ./onset-demo, whatever ONSET_LAKE and ./onset.toml say.
 
 Examples:
   onset demo
@@ -65,11 +65,19 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         words::count(tally.payloads_added, "payload"),
         lake.path().display()
     );
-    // The story has fixed dates, so unlike `onset detect` this does not warn of their age.
-    let listing = Listing::new(&context.analyse(&Selection::default(), None)?, None, &[], false);
+    let (snapshot, analysis) = context.analysed(&Selection::default(), None)?;
+    // The story has fixed dates, so the report is of its last day and does not warn of their age.
+    let date = analysis.histories.iter().map(|history| history.as_of).max().unwrap_or_default();
+    let selection = Selection { as_of: Some(date), ..Selection::default() };
+    let folder = if scratch.is_some() { lake.path() } else { Path::new(FOLDER) }.join("report");
+    let listing = nightly::report(&lake, &analysis, Edition::Excerpt, (None, date), |news| {
+        let report = report::compose(context, (&snapshot, &analysis), &selection, date, news)?;
+        report::write(&report, &[&folder]).map(|()| report.listing)
+    })?;
     let worst = listing.incidents.first().map(|incident| &*incident.id);
     let mut document = Document::default();
     document.paragraph(synthetic).blocks.extend(listing.document().blocks);
+    document.heading("Report").paragraph(format!("The full report is in {}.", folder.display()));
     output::show(document.heading("Try next").bullets(next_commands(lake.path(), worst)))?;
     Ok(Exit::Done)
 }

@@ -10,8 +10,10 @@ use super::Exit;
 use super::context::{self, Context};
 use super::output::{self, Output};
 use super::selection::Selection;
-use crate::model::words;
-use crate::nightly::{self, Edition, Report};
+use crate::analysis::Analysis;
+use crate::lake::Snapshot;
+use crate::model::{Scope, Time, words};
+use crate::nightly::{self, Edition, News, Overview, Report};
 use crate::render;
 
 const DEFAULT_DIR: &str = "onset-report";
@@ -46,18 +48,33 @@ impl Destination {
 }
 
 pub fn run(Args { destination, selection, output }: Args, context: &Context) -> Result<Exit> {
-    let analysis = context.analyse(&selection, None)?;
+    let (snapshot, analysis) = context.analysed(&selection, None)?;
     let whole = selection.release.is_none() && selection.variants.is_empty();
     let edition = if whole { Edition::OnDemand } else { Edition::Excerpt };
     let date = selection.as_of.unwrap_or_else(context::now);
     let report = nightly::report(&context.lake()?, &analysis, edition, (selection.as_of, date), |mut news| {
         let chosen = selection.listing(&analysis, true).incidents;
         news.items.retain(|item| chosen.iter().any(|incident| incident.id == item.id));
-        let report = Report { date, refused: vec![], news, listing: selection.listing(&analysis, false) };
+        let report = compose(context, (&snapshot, &analysis), &selection, date, news)?;
         write(&report, &[destination.dir(context)]).map(|()| report)
     })?;
     output.print(&report)?;
     Ok(Exit::Done)
+}
+
+/// The report of an analysis and the snapshot that it was made from, with nothing refused.
+pub fn compose(
+    context: &Context,
+    (snapshot, analysis): (&Snapshot, &Analysis),
+    selection: &Selection,
+    date: Time,
+    news: News,
+) -> Result<Report> {
+    let listing = selection.listing(analysis, false);
+    let streams = analysis.gate(snapshot, &context.config, selection.as_of)?.streams();
+    let overview =
+        Overview::new(analysis, (&listing, &Scope::of(&selection.variants)), &streams, &context.config, date)?;
+    Ok(Report { date, refused: vec![], news, listing, overview })
 }
 
 /// Puts the report's files in each folder. A reader of one sees the old file or the new, never a part.

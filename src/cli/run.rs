@@ -52,12 +52,13 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         pull::pull(context, date, args.quiet)?.refused
     };
     let selection = Selection { as_of: args.as_of, ..Selection::default() };
-    let analysis = context.analyse(&selection, None)?;
+    let (snapshot, analysis) = context.analysed(&selection, None)?;
     let report = nightly::report(&lake, &analysis, Edition::Nightly, (args.as_of, date), |news| {
-        let report = Report { date, refused, news, listing: selection.listing(&analysis, false) };
+        let report = Report { refused, ..report::compose(context, (&snapshot, &analysis), &selection, date, news)? };
         let dir = args.destination.dir(context);
         report::write(&report, &[&dir.join(date.date()), dir]).map(|()| report)
     })?;
+    drop(snapshot);
     if !args.quiet {
         args.output.print(&report)?;
     }

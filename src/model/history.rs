@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Time, Variants};
+use super::{DAY, Time, Variants};
 
 /// A job name under one set of variants. A name whose runs state different variants is several jobs.
 #[derive(Clone, Debug, PartialEq)]
@@ -75,6 +75,9 @@ pub struct History {
 }
 
 impl History {
+    /// A release whose newest run is older than this is said to be old.
+    pub const OLD: i64 = 2 * DAY;
+
     pub fn test_index(&self, name: &str) -> Option<u32> {
         self.tests.binary_search_by(|test| test.as_str().cmp(name)).ok().map(|index| index as u32)
     }

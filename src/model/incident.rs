@@ -59,6 +59,15 @@ impl Scope {
     /// The dimension whose values are job names.
     pub const JOB: &str = "job";
 
+    /// From dimensions and values. The values of one dimension are alternatives.
+    pub fn of(variants: &[(String, String)]) -> Scope {
+        let mut scope = Scope::default();
+        for (dimension, value) in variants {
+            scope.0.entry(dimension.clone()).or_default().push(value.clone());
+        }
+        scope
+    }
+
     pub fn contains(&self, job: &Job) -> bool {
         self.0.iter().all(|(dimension, values)| {
             let value = if dimension == Scope::JOB { Some(&job.name) } else { job.variants.get(dimension) };

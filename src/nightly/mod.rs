@@ -1,14 +1,22 @@
-//! What the nightly job adds to an analysis: what is new, what each audience was told, and which days may go.
+//! What the nightly job adds to an analysis: the report, what is new, what each audience was told, and which days may go.
 
+mod chart;
+mod grid;
 mod memory;
 mod news;
+mod overview;
 pub mod retention;
+mod story;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use self::chart::{Chart, Mark, Measure, Point};
+pub use self::grid::{Cell, Grid, GridColumn, GridRow, Readiness};
 pub use self::memory::{Edition, notify, report};
 pub use self::news::{Event, Item, News};
+pub use self::overview::{Freshness, Overview, Standing};
+pub use self::story::{Story, summary};
 use crate::analysis::Listing;
 use crate::ingest::Refusal;
 use crate::model::Time;
@@ -23,4 +31,6 @@ pub struct Report {
     pub news: News,
     #[serde(flatten)]
     pub listing: Listing,
+    #[serde(flatten)]
+    pub overview: Overview,
 }

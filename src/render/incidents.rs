@@ -1,16 +1,18 @@
 //! The result of `onset detect`: a table of the incidents, then the first few in words.
 
 use super::incident::{change, describe, kind, place, state};
-use super::{Column, Document, Render, Table, Text, triage};
+use super::{Block, Column, Document, Render, Table, Text, triage};
 use crate::analysis::Listing;
 use crate::model::{Incident, Interval, State, Time, words};
+use crate::nightly::Story;
 
 /// How many incidents are described in full below the table, and how many weak signs are shown.
 const DESCRIBED: usize = 5;
 const WATCHED: usize = 10;
 
-impl Render for Listing {
-    fn document(&self) -> Document {
+impl Listing {
+    /// With a report's stories every incident is described, under its summary. Without, only the first few are.
+    pub(super) fn told_with(&self, stories: &[Story]) -> Document {
         let mut document = Document::default();
         for release in &self.releases {
             let name = match (&release.release, release.presubmits) {
@@ -47,8 +49,14 @@ impl Render for Listing {
                 "No incidents."
             }));
         }
-        let described = self.incidents.len().min(DESCRIBED);
-        self.incidents[..described].iter().for_each(|incident| describe(incident, &mut document));
+        let described = self.incidents.len().min(DESCRIBED.max(stories.len()));
+        for (place, incident) in self.incidents[..described].iter().enumerate() {
+            let below_heading = document.blocks.len() + 1;
+            describe(incident, &mut document);
+            if let Some(story) = stories.get(place) {
+                document.blocks.insert(below_heading, Block::Paragraph(Text::strong(&story.summary)));
+            }
+        }
         if described < self.incidents.len() {
             document.paragraph(Text::dim("`onset detect ID` describes any incident in full."));
         }
@@ -74,6 +82,12 @@ impl Render for Listing {
             document.heading("Warnings").bullets(all.map(Text::warning));
         }
         document
+    }
+}
+
+impl Render for Listing {
+    fn document(&self) -> Document {
+        self.told_with(&[])
     }
 
     fn records(&self) -> Option<Table> {

@@ -12,6 +12,7 @@ mod incident_variants;
 mod incidents;
 mod ingest;
 mod markdown;
+mod overview;
 mod payloads;
 pub mod rates;
 pub mod report;

@@ -48,7 +48,7 @@ pub(super) fn records<'a>(verdicts: impl IntoIterator<Item = &'a Verdict>) -> Ta
 }
 
 /// The gravest reasons, in a few words.
-fn why(verdict: &Verdict) -> String {
+pub(super) fn why(verdict: &Verdict) -> String {
     let Some(gravest) = verdict.reasons.first().map(|reason| reason.effect) else { return String::new() };
     let mut parts: Vec<String> = vec![];
     for reason in verdict.reasons.iter().filter(|reason| reason.effect == gravest) {

@@ -1,11 +1,11 @@
-//! A report: what could not be read, what is new, then the incidents.
+//! A report: what could not be read, what is new, the verdicts, the incidents, readiness and flakes.
 
 use anyhow::Result;
 
 use super::incident::{change, kind, place};
-use super::{Column, Document, Render, Table, Text};
+use super::{Column, Document, Render, Table, Text, overview};
 use crate::model::{Incident, words};
-use crate::nightly::{Event, News, Report};
+use crate::nightly::{Event, News, Overview, Report};
 
 /// How many refusals are named. The JSON has them all.
 const REFUSALS: usize = 20;
@@ -25,8 +25,13 @@ impl Render for Report {
             let more = (hidden > 0).then(|| format!("and {hidden} more, which report.json lists"));
             document.paragraph(Text::bad(gap)).bullets(named.chain(more));
         }
+        let Overview { freshness, streams, grids, flakes, stories } = &self.overview;
+        overview::freshness(freshness, &mut document);
         news(&self.news, &mut document);
-        document.blocks.extend(self.listing.document().blocks);
+        overview::verdicts(streams, &mut document);
+        document.blocks.extend(self.listing.told_with(stories).blocks);
+        grids.iter().for_each(|grid| overview::grid(grid, &mut document));
+        overview::flakes(flakes, grids.len() > 1, &mut document);
         document
     }
 

@@ -1,0 +1,99 @@
+//! How tests do where no incident explains it, and which of them are chronically flaky.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use regex::RegexSet;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Analysis;
+use crate::model::stats::wilson;
+use crate::model::{Counts, DAY, History, HistoryRun, Incident, Kind, Scope};
+
+/// How far back a chronic flake is looked for, and on how many of those days it must have shown.
+pub const FLAKE_DAYS: i64 = 14;
+const CHRONIC_DAYS: usize = 3;
+
+/// One test's results outside its incidents, in the jobs where it has passed at all.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Flake {
+    pub release: Option<String>,
+    pub test: String,
+    pub runs: u32,
+    pub failures: u32,
+    /// Passes that needed a retry.
+    pub retries: u32,
+    /// The share of runs that failed or needed a retry.
+    pub rate: f64,
+    /// On how many days one did.
+    pub days: usize,
+    /// The newest run that did.
+    pub url: Option<String>,
+}
+
+impl Analysis {
+    /// The incidents of `history` in which `test` fails or flakes, worst first.
+    pub fn incidents_of<'a>(&'a self, history: &History, test: &str) -> Vec<&'a Incident> {
+        let same = |it: &&Incident| it.release == history.release && it.presubmits == history.presubmits;
+        let breaks = |it: &&Incident| it.kind != Kind::Duration && it.tests.iter().any(|change| change.name == test);
+        self.incidents.iter().filter(same).filter(breaks).collect()
+    }
+
+    /// How `test` did in the `chosen` runs.
+    pub fn flakiness(&self, history: &History, test: u32, chosen: impl Fn(&HistoryRun) -> bool) -> Flake {
+        let (name, failures) = (&history.tests[test as usize], &history.failures[test as usize]);
+        let incidents = self.incidents_of(history, name);
+        let explained = |run: &HistoryRun| {
+            incidents.iter().any(|incident| {
+                incident.onset.is_none_or(|onset| run.at > onset.earliest)
+                    && incident.recovery.is_none_or(|recovery| run.at < recovery.latest)
+                    && incident.scope.contains(history.job_of(run))
+            })
+        };
+        let mut jobs = BTreeMap::<u32, Vec<_>>::new();
+        for (index, run) in (0..).zip(&history.runs) {
+            if chosen(run) && history.ran(run, test) && !explained(run) {
+                let failure = failures.binary_search_by_key(&index, |it| it.run).ok().map(|at| failures[at]);
+                jobs.entry(run.job).or_default().push((run, failure));
+            }
+        }
+        // A test that never passes in a job is broken there. One failure alone does not show that.
+        jobs.retain(|_, seen| seen.len() == 1 || seen.iter().any(|(_, failure)| failure.is_none_or(|it| it.flake)));
+        let runs = jobs.values().map(Vec::len).sum::<usize>();
+        let bad: Vec<_> = jobs.values().flatten().filter_map(|&(run, failure)| Some((run, failure?.flake))).collect();
+        let retries = bad.iter().filter(|(_, retried)| *retried).count();
+        Flake {
+            release: history.release.clone(),
+            test: name.clone(),
+            runs: runs as u32,
+            failures: (bad.len() - retries) as u32,
+            retries: retries as u32,
+            rate: bad.len() as f64 / runs.max(1) as f64,
+            days: BTreeSet::from_iter(bad.iter().map(|(run, _)| run.started_at.0.div_euclid(DAY))).len(),
+            url: bad.iter().max_by_key(|(run, _)| run.started_at).and_then(|(run, _)| run.url.clone()),
+        }
+    }
+
+    /// The chronic flakes of the jobs in `wanted`. Rows for CI steps and tests with an open incident are not among them.
+    pub fn chronic_flakes(&self, history: &History, wanted: &Scope, step_patterns: &[String]) -> Result<Vec<Flake>> {
+        let steps = RegexSet::new(step_patterns)?;
+        let jobs: Vec<bool> = history.jobs.iter().map(|job| wanted.contains(job)).collect();
+        let chosen = |run: &HistoryRun| jobs[run.job as usize] && history.as_of - run.started_at < FLAKE_DAYS * DAY;
+        let candidates = (0..).zip(&history.tests).filter(|&(test, name): &(u32, &String)| {
+            let recent = history.failures[test as usize].iter().filter(|it| chosen(&history.runs[it.run as usize]));
+            recent.count() >= CHRONIC_DAYS
+                && !steps.is_match(name)
+                && self.incidents_of(history, name).iter().all(|incident| incident.ended().is_some())
+        });
+        let flakes = candidates.map(|(test, _)| self.flakiness(history, test, chosen));
+        Ok(flakes.filter(|flake| flake.days >= CHRONIC_DAYS).collect())
+    }
+}
+
+impl Flake {
+    /// The low end of the rate's 95% interval, so that three bad runs of four do not lead a list.
+    pub fn badness(&self) -> f64 {
+        wilson(Counts { runs: self.runs, passes: self.failures + self.retries }).0
+    }
+}

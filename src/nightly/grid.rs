@@ -1,0 +1,190 @@
+//! The readiness grid: one release's components by variant.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use regex::RegexSet;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::config::Config;
+use crate::model::{Counts, DAY, History, Incident, Job, Scope, State};
+
+const DAYS: i64 = 7;
+/// A dimension with more values than this has no columns.
+const MOST_VALUES: usize = 12;
+/// Components without an incident are left out beyond this many rows.
+const MOST_ROWS: usize = 80;
+const STEPS: &str = "jobs and CI steps";
+const OTHER: &str = "other";
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Grid {
+    pub release: Option<String>,
+    /// The counts are of this many days, up to the release's as-of time.
+    pub days: i64,
+    /// The first is for all jobs.
+    pub columns: Vec<GridColumn>,
+    /// Those with an incident first, then by name.
+    pub rows: Vec<GridRow>,
+    /// How many components without an incident are left out.
+    pub more_rows: usize,
+}
+
+/// Both are empty for all jobs.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct GridColumn {
+    pub dimension: String,
+    pub value: String,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct GridRow {
+    pub component: String,
+    /// One for each column.
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Readiness {
+    /// It has an open incident.
+    Regressed,
+    /// It has an incident whose tests stopped running.
+    Stale,
+    /// It has no incident, but most results are failures.
+    Failing,
+    Healthy,
+    NoRuns,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Cell {
+    pub state: Readiness,
+    /// Of test results.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// The ids of its open and stale incidents, worst first.
+    pub incidents: Vec<String>,
+}
+
+impl GridColumn {
+    fn holds(&self, job: &Job) -> bool {
+        self.dimension.is_empty() || job.variants.get(&self.dimension) == Some(&self.value)
+    }
+}
+
+impl Grid {
+    /// `incidents` are those of `history`, and only the jobs in `wanted` count.
+    pub(super) fn of(history: &History, incidents: &[&Incident], wanted: &Scope, config: &Config) -> Result<Grid> {
+        let components = components(history, config)?;
+        let names: Vec<&str> = BTreeSet::from_iter(components.iter().copied()).into_iter().collect();
+        let row_of: Vec<usize> = components.iter().map(|name| names.partition_point(|other| other < name)).collect();
+        let counts = tally(history, &row_of, names.len());
+        let jobs: Vec<(usize, &Job)> =
+            history.jobs.iter().enumerate().filter(|(_, job)| wanted.contains(job)).collect();
+        let columns = columns(jobs.iter().map(|&(_, job)| job));
+
+        let row = |(row, name): (usize, &&str)| {
+            let has_test = |incident: &&&Incident| {
+                // A step fails whenever a test does, which says nothing of the step.
+                let own = incident.tests.iter().filter(|test| !test.step || test.name == incident.lead());
+                own.filter_map(|test| history.test_index(&test.name)).any(|test| row_of[test as usize] == row)
+            };
+            let current: Vec<_> = incidents.iter().filter(|it| it.state != State::Recovered).filter(has_test).collect();
+            let cell = |column: &GridColumn| {
+                let jobs = || jobs.iter().filter(|(_, job)| column.holds(job));
+                let mut total = Counts::default();
+                jobs().for_each(|&(job, _)| total += counts[job][row]);
+                let here = current
+                    .iter()
+                    .filter(|it| jobs().any(|(_, job)| it.scope.contains(job) && it.jobs.contains(&job.name)));
+                let state = match (here.clone().map(|incident| incident.state).min(), total.rate()) {
+                    (Some(State::Open), _) => Readiness::Regressed,
+                    (Some(_), _) => Readiness::Stale,
+                    (None, Some(..0.5)) => Readiness::Failing,
+                    (None, Some(_)) => Readiness::Healthy,
+                    (None, None) => Readiness::NoRuns,
+                };
+                Cell { state, counts: total, incidents: here.map(|incident| incident.id.clone()).collect() }
+            };
+            GridRow { component: (*name).into(), cells: columns.iter().map(cell).collect() }
+        };
+        let mut rows: Vec<GridRow> = names.iter().enumerate().map(row).collect();
+        rows.sort_by_key(|row| row.cells[0].state);
+        let kept = MOST_ROWS.max(rows.partition_point(|row| !row.cells[0].incidents.is_empty()));
+        let more_rows = rows.len().saturating_sub(kept);
+        rows.truncate(kept);
+        Ok(Grid { release: history.release.clone(), days: DAYS, columns, rows, more_rows })
+    }
+}
+
+fn columns<'a>(jobs: impl Iterator<Item = &'a Job>) -> Vec<GridColumn> {
+    let mut dimensions = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for (dimension, value) in jobs.flat_map(|job| &job.variants) {
+        dimensions.entry(dimension).or_default().insert(value);
+    }
+    dimensions.retain(|_, values| (2..=MOST_VALUES).contains(&values.len()));
+    let variants = dimensions.into_iter().flat_map(|(dimension, values)| {
+        values.into_iter().map(move |value| GridColumn { dimension: dimension.into(), value: value.into() })
+    });
+    [GridColumn::default()].into_iter().chain(variants).collect()
+}
+
+/// The recent results of each job, by row.
+fn tally(history: &History, row_of: &[usize], rows: usize) -> Vec<Vec<Counts>> {
+    let is_recent = |run: &&crate::model::HistoryRun| history.as_of - run.started_at < DAYS * DAY;
+    let mut alike = BTreeMap::<(u32, u32), u32>::new();
+    history.runs.iter().filter(is_recent).for_each(|run| *alike.entry((run.job, run.roster)).or_default() += 1);
+    let mut counts = vec![vec![Counts::default(); rows]; history.jobs.len()];
+    for ((job, roster), runs) in alike {
+        for &test in &history.rosters[roster as usize] {
+            counts[job as usize][row_of[test as usize]] += Counts { runs, passes: runs };
+        }
+    }
+    for (failures, &row) in history.failures.iter().zip(row_of) {
+        let failed = failures.iter().filter(|failure| !failure.flake).map(|it| &history.runs[it.run as usize]);
+        failed.filter(is_recent).for_each(|run| counts[run.job as usize][row].passes -= 1);
+    }
+    counts
+}
+
+/// Each test's component: by `[[suspects.map]]`, else by its name.
+fn components<'a>(history: &'a History, config: &'a Config) -> Result<Vec<&'a str>> {
+    let map = &config.suspects.map;
+    let (owners, steps) =
+        (RegexSet::new(map.iter().map(|it| &it.tests))?, RegexSet::new(&config.detect.step_patterns)?);
+    let component = |test: &'a String| {
+        let owner = owners.matches(test).iter().next().map(|index| &map[index]);
+        match owner.and_then(|owner| owner.components.first().or(owner.repos.first())) {
+            Some(name) => name,
+            None if steps.is_match(test) => STEPS,
+            None => component_in(test),
+        }
+    };
+    Ok(history.tests.iter().map(component).collect())
+}
+
+/// The `[sig-…]` tag, else the suite or module: what comes before the last separator of the first word.
+fn component_in(test: &str) -> &str {
+    let tag = test.find("[sig-").and_then(|start| test[start + 1..].split_once(']')).map(|(tag, _)| tag);
+    let word = test.split([' ', '[', '(']).next().unwrap_or_default();
+    let module = word.rsplit_once("::").or_else(|| word.rsplit_once('.')).map(|(module, _)| module);
+    tag.or(module).filter(|name| !name.is_empty()).unwrap_or(OTHER)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_gives_its_tag_or_module() {
+        for (test, component) in [
+            ("openshift-tests.[sig-network] pods v1.2 [Serial]", "sig-network"),
+            ("pytest.tests.test_api.test_get[1.5]", "pytest.tests.test_api"),
+            ("tests/test_api.py::test_get", "tests/test_api.py"),
+            ("cart.adds 1.5 items", "cart"),
+            ("adds 1.5 items", "other"),
+        ] {
+            assert_eq!(super::component_in(test), component);
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What a report shows beside the list of incidents.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::grid::Grid;
+use super::story::Story;
+use crate::analysis::{Analysis, Flake, Listing, history_of};
+use crate::config::Config;
+use crate::gate::{Streams, Verdict};
+use crate::model::{DAY, HOUR, History, Scope, Time};
+
+const MOST_FLAKES: usize = 20;
+
+/// How recent one release's data is at the report's date.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Freshness {
+    pub release: Option<String>,
+    pub newest_run: Time,
+    pub age_hours: i64,
+    /// The newest run is more than two days old.
+    pub old: bool,
+    pub runs_in_last_day: usize,
+}
+
+/// Where one stream stands.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Standing {
+    /// Empty where payloads name none.
+    pub stream: String,
+    pub release: Option<String>,
+    pub newest: Verdict,
+    pub last_fit_to_ship: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Overview {
+    pub freshness: Vec<Freshness>,
+    pub streams: Vec<Standing>,
+    /// One for each release.
+    pub grids: Vec<Grid>,
+    /// The worst chronic flakes, worst first.
+    pub flakes: Vec<Flake>,
+    /// One for each incident, in the same order.
+    pub stories: Vec<Story>,
+}
+
+impl Overview {
+    /// Of the releases in `listing` and the jobs in `wanted`. A verdict is always on all jobs.
+    pub fn new(
+        analysis: &Analysis,
+        (listing, wanted): (&Listing, &Scope),
+        streams: &Streams,
+        config: &Config,
+        date: Time,
+    ) -> Result<Overview> {
+        let listed = |release: &Option<String>| listing.releases.iter().any(|it| it.release == *release);
+        let whole = analysis.histories.iter().all(|history| listed(&history.release));
+        let (mut freshness, mut grids, mut flakes) = (vec![], vec![], vec![]);
+        for history in analysis.histories.iter().filter(|history| !history.presubmits && listed(&history.release)) {
+            let own = listing.incidents.iter().filter(|it| !it.presubmits && it.release == history.release);
+            freshness.push(Freshness::of(history, date));
+            grids.push(Grid::of(history, &own.collect::<Vec<_>>(), wanted, config)?);
+            flakes.extend(analysis.chronic_flakes(history, wanted, &config.detect.step_patterns)?);
+        }
+        flakes.sort_by(|a, b| b.badness().total_cmp(&a.badness()));
+        flakes.truncate(MOST_FLAKES);
+
+        let verdicts = streams.streams.iter().flat_map(|stream| &stream.payloads);
+        let created: BTreeMap<&str, Time> = verdicts.filter_map(|it| Some((&*it.payload, it.created_at?))).collect();
+        let story = |incident| Story::of(incident, history_of(&analysis.histories, incident), &created);
+        let stories = listing.incidents.iter().map(story).collect::<Result<_>>()?;
+        let streams = streams.streams.iter().filter(|it| whole || listed(&it.release)).map(|stream| Standing {
+            stream: stream.stream.clone(),
+            release: stream.release.clone(),
+            newest: stream.payloads[0].clone(),
+            last_fit_to_ship: stream.last_fit_to_ship.clone(),
+        });
+        Ok(Overview { freshness, streams: streams.collect(), grids, flakes, stories })
+    }
+}
+
+impl Freshness {
+    fn of(history: &History, date: Time) -> Freshness {
+        let starts = || history.runs.iter().map(|run| run.started_at);
+        let newest_run = starts().max().unwrap_or_default();
+        Freshness {
+            release: history.release.clone(),
+            newest_run,
+            age_hours: (date - newest_run).max(0) / HOUR,
+            old: date - newest_run > History::OLD,
+            runs_in_last_day: starts().filter(|&start| date - start < DAY).count(),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! What a report adds to each incident: a sentence, the text of a bug, and a chart.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::chart::Chart;
+use crate::model::{History, Incident, Kind, Payload, State, TestChange, Time, words};
+
+/// How many items of each list go into a bug, and how much of a message.
+const LISTED: usize = 5;
+const MESSAGE_CHARS: usize = 400;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Story {
+    /// The incident's.
+    pub id: String,
+    /// Such as `85% → 3% on gcp + ovn since payload 4.14.0-0.ci-2023-04-04-143533`.
+    pub summary: String,
+    /// Plain text to paste into a bug. Its first line is a title.
+    pub bug: String,
+    pub chart: Option<Chart>,
+}
+
+impl Story {
+    pub(super) fn of(incident: &Incident, history: Option<&History>, created: &BTreeMap<&str, Time>) -> Result<Story> {
+        let chart = history.map(|history| Chart::of(incident, history, created)).transpose()?.flatten();
+        Ok(Story { id: incident.id.clone(), summary: summary(incident), bug: bug(incident), chart })
+    }
+}
+
+/// How much changed, where and since when.
+pub fn summary(incident: &Incident) -> String {
+    let size = incident.tests.first().map(|test| change(test, words::rate)).unwrap_or_default();
+    let measure = match incident.kind {
+        Kind::FlakeRate => " at the first try",
+        Kind::BelowBaseline => " against the base release",
+        _ => "",
+    };
+    let since = match (incident.payloads.first(), incident.onset) {
+        (Some(first), _) if first.probability > 0.5 => format!(" since payload {}", Payload::short_name(&first.name)),
+        (_, Some(onset)) => format!(" since about {} UTC", onset.estimate),
+        (_, None) => " since its first run".into(),
+    };
+    let end = match (incident.state, incident.ended()) {
+        (State::Recovered, Some(ended)) => format!(", recovered on {}", ended.date()),
+        (State::Stale, Some(ended)) => format!(", not run since {}", ended.date()),
+        _ => String::new(),
+    };
+    format!("{size}{measure} {}{since}{end}", place(incident))
+}
+
+fn change(test: &TestChange, rate: fn(crate::model::Counts) -> String) -> String {
+    match test.duration {
+        Some(slowdown) => format!("{} → {}", words::seconds(slowdown.before_s), words::seconds(slowdown.after_s)),
+        None if test.before.runs == 0 => format!("new → {}", rate(test.after)),
+        None => format!("{} → {}", rate(test.before), rate(test.after)),
+    }
+}
+
+/// `on ovn + gcp`. A value that means nothing alone keeps its dimension.
+fn place(incident: &Incident) -> String {
+    let part = |(dimension, values): (&String, &Vec<String>)| {
+        let vague = |value: &String| {
+            ["yes", "no", "none", "true", "false", "default", crate::model::UNKNOWN].contains(&&**value)
+                || !value.starts_with(char::is_alphabetic)
+        };
+        let name = if values.iter().any(vague) { format!("{dimension}=") } else { String::new() };
+        name + &values.join("/")
+    };
+    match (&incident.jobs[..], incident.scope.0.is_empty()) {
+        (_, false) => format!("on {}", incident.scope.0.iter().map(part).collect::<Vec<_>>().join(" + ")),
+        ([job], true) => format!("in {job}"),
+        (_, true) => "in every job that runs it".into(),
+    }
+}
+
+fn bug(incident: &Incident) -> String {
+    let release = incident.release.as_ref().map(|release| format!(" of release {release}")).unwrap_or_default();
+    let mut lines = vec![
+        format!("{}: {}", incident.lead(), summary(incident)),
+        String::new(),
+        format!("Incident: {} ({}, {})", incident.id, incident.kind.name(), incident.state.name()),
+        format!("Where: {} ({}{release})", incident.scope, words::count(incident.jobs.len(), "job")),
+    ];
+    lines.extend(incident.onset.map(|onset| format!("Began: after {}, by {} UTC", onset.earliest, onset.latest)));
+    let mut section = |title: &str, items: Vec<String>| {
+        if !items.is_empty() {
+            lines.push(format!("\n{title}:"));
+            lines.extend(items.iter().take(LISTED).map(|item| format!("- {}", item.trim_end())));
+            lines.extend((items.len() > LISTED).then(|| format!("- and {} more", items.len() - LISTED)));
+        }
+    };
+    section("Tests", incident.tests.iter().map(|it| format!("{}: {}", it.name, change(it, words::rate_of))).collect());
+    let messages = incident.messages.iter().map(|message| {
+        let text = if message.text.is_empty() { &message.signature } else { &message.text };
+        format!("({}×) {}", message.count, words::excerpt(text, MESSAGE_CHARS))
+    });
+    section("Messages", messages.collect());
+    let runs = incident.examples.iter().rev().map(|run| {
+        let name = run.url.clone().unwrap_or_else(|| format!("{} run {}", run.job, run.run_id));
+        format!("{} UTC {name}", run.started_at)
+    });
+    section("Runs that show it", runs.collect());
+    let suspects = incident.suspects.iter().filter(|suspect| !suspect.cleared).map(|suspect| {
+        let change = &suspect.change;
+        format!("{}: {} {}", change.label(), change.title, change.url.as_deref().unwrap_or_default())
+    });
+    section("Suspects, the likeliest first", suspects.collect());
+    section("Notes", incident.notes.clone());
+    lines.join("\n") + "\n"
+}
