@@ -59,6 +59,8 @@ impl Terms {
         let view = View { variants: pairs.collect(), ..View::default() };
         if !snapshot.files("runs").is_empty() {
             history::check(&snapshot, &config, &view).context("the variants that can block")?;
+        } else if snapshot.is_empty() {
+            super::output::warn(context.empty_lake());
         }
         let question = Question { as_of: self.as_of, base_release: self.base_release };
         let analysis = analysis::analyse_for_gate(&lake, &snapshot, &config, &question)?;

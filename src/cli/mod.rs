@@ -2,6 +2,7 @@
 
 mod backtest;
 mod changes;
+mod completions;
 mod context;
 mod demo;
 mod detect;
@@ -13,8 +14,10 @@ mod payloads;
 mod prow;
 mod pull;
 mod rates;
+mod reference;
 mod report;
 mod run;
+mod schema;
 mod selection;
 mod sql;
 mod status;
@@ -27,6 +30,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use context::{Context, Globals};
+pub use reference::generated_docs;
 
 /// How a command ended. Scripts rely on the numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +80,8 @@ enum Command {
     Backtest(backtest::Args),
     Sql(sql::Args),
     Status(status::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -97,6 +103,8 @@ impl Command {
             Command::Backtest(args) => backtest::run(args, context),
             Command::Sql(args) => sql::run(args, context),
             Command::Status(args) => status::run(args, context),
+            Command::Schema(args) => schema::run(args),
+            Command::Completions(args) => completions::run(args),
         }
     }
 }
@@ -107,6 +115,7 @@ pub fn main() -> ExitCode {
     let context = match &mut command {
         Command::Demo(args) => demo::context(args),
         Command::Init(args) => Ok(init::context(args, globals)),
+        Command::Schema(_) | Command::Completions(_) => Ok(Context { config: Default::default(), named_lake: None }),
         _ => Context::new(globals),
     };
     let exit = context.and_then(|context| command.run(&context)).unwrap_or_else(|error| {

@@ -41,7 +41,7 @@ pub fn show(document: &Document) -> Result<()> {
 }
 
 /// A reader that has left, as `head` does, is no error and does not change the exit code.
-fn write(text: &str) -> Result<()> {
+pub fn write(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

@@ -17,7 +17,6 @@ mod payloads;
 pub mod rates;
 pub mod report;
 pub mod slack;
-#[cfg(feature = "sql")]
 pub mod sql;
 pub mod status;
 pub mod suspects;

@@ -1,6 +1,7 @@
 //! A document as a terminal shows it: fitted to the width, and in colour where that is welcome.
 
 use std::env;
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::ops::Range;
 
@@ -31,11 +32,15 @@ pub struct Terminal {
 impl Terminal {
     /// What standard output leads to, with `COLUMNS` and `NO_COLOR` respected.
     pub fn stdout() -> Terminal {
-        let stated = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).filter(|&columns| columns > 0);
         let measured = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| usize::from(width.0));
-        let unwanted = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-            || env::var_os("TERM").is_some_and(|term| term == "dumb");
-        Terminal { width: stated.or(measured), colour: io::stdout().is_terminal() && !unwanted }
+        Terminal { width: measured, colour: io::stdout().is_terminal() }.as_wished(|name| env::var_os(name))
+    }
+
+    fn as_wished(self, variable: impl Fn(&str) -> Option<OsString>) -> Terminal {
+        let stated = variable("COLUMNS").and_then(|text| text.to_str()?.parse().ok()).filter(|&columns| columns > 0);
+        let unwanted = variable("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || variable("TERM").is_some_and(|term| term == "dumb");
+        Terminal { width: stated.or(self.width), colour: self.colour && !unwanted }
     }
 
     pub fn render(&self, document: &Document) -> String {
@@ -251,6 +256,24 @@ mod tests {
         let mut document = Document::default();
         document.fields([("Note", "one"), ("Note", "two"), ("Id", "a1")]);
         assert_eq!(at(40, &document), "Note  one\n      two\nId    a1\n");
+    }
+
+    #[test]
+    fn the_environment_sets_the_width_and_can_only_take_colour_away() {
+        let with = |colour, name: &str, value: &str| {
+            let terminal =
+                Terminal { width: Some(80), colour }.as_wished(|asked| (asked == name).then(|| value.into()));
+            (terminal.width.unwrap(), terminal.colour)
+        };
+        assert_eq!(
+            [with(true, "NO_COLOR", "1"), with(true, "TERM", "dumb"), with(false, "TERM", "xterm")],
+            [(80, false); 3]
+        );
+        assert_eq!(
+            [with(true, "NO_COLOR", ""), with(true, "COLUMNS", "0"), with(true, "COLUMNS", "wide")],
+            [(80, true); 3]
+        );
+        assert_eq!(with(true, "COLUMNS", "50"), (50, true));
     }
 
     #[test]
