@@ -11,6 +11,7 @@ pub mod detect;
 pub mod gate;
 pub mod history;
 pub mod ingest;
+pub mod investigate;
 pub mod lake;
 pub mod model;
 pub mod nightly;

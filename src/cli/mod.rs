@@ -22,6 +22,7 @@ mod selection;
 mod sql;
 mod status;
 mod suspects;
+mod test;
 mod triage;
 
 use std::process::ExitCode;
@@ -67,6 +68,7 @@ enum Command {
     Demo(demo::Args),
     Ingest(ingest::Args),
     Rates(rates::Args),
+    Test(test::Args),
     Detect(detect::Args),
     Suspects(suspects::Args),
     Changes(changes::Args),
@@ -90,6 +92,7 @@ impl Command {
             Command::Demo(args) => demo::run(args, context),
             Command::Ingest(args) => ingest::run(args, context),
             Command::Rates(args) => rates::run(args, context),
+            Command::Test(args) => test::run(args, context),
             Command::Detect(args) => detect::run(args, context),
             Command::Suspects(args) => suspects::run(args, context),
             Command::Changes(args) => changes::run(args, context),

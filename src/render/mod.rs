@@ -21,6 +21,8 @@ pub mod sql;
 pub mod status;
 pub mod suspects;
 mod terminal;
+mod test;
+mod test_split;
 mod text;
 pub mod triage;
 

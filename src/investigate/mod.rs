@@ -1,0 +1,3 @@
+//! The engineer's questions about one test, one text or one run.
+
+pub mod test;

@@ -1,0 +1,207 @@
+//! Everything that a lake knows about one test.
+
+mod failures;
+pub mod name;
+mod split;
+mod trend;
+mod verdict;
+
+use anyhow::{Context, Result};
+use regex::RegexSet;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use self::failures::Failures;
+pub use self::split::{Comparison, Cut, Direction, Estimate, Side, Split};
+pub use self::trend::{Durations, Trend};
+pub use self::verdict::Verdict;
+use crate::analysis::{Analysis, Listing};
+use crate::config::Config;
+use crate::history::rates::{Tally, Windows, sliding};
+use crate::history::{self, TestFilter, View};
+use crate::lake::Snapshot;
+use crate::model::{Failure, History, HistoryRun, Incident, Job, Time, Timing};
+
+pub struct Question<'a> {
+    /// The test's whole name.
+    pub test: &'a str,
+    pub view: &'a View,
+    /// The length of a window in milliseconds.
+    pub window: i64,
+    /// The dimensions to split by together.
+    pub by: &'a [String],
+    pub cut: Option<Cut>,
+}
+
+/// The result of `onset test` for one test.
+#[derive(Serialize, JsonSchema)]
+pub struct Dossier {
+    pub test: String,
+    /// The length of a window.
+    pub window_s: i64,
+    /// Each release that ran it. The first is the one to read: a regressed one, else the newest.
+    pub releases: Vec<Standing>,
+    pub notes: Vec<String>,
+}
+
+/// The test in one release.
+#[derive(Serialize, JsonSchema)]
+pub struct Standing {
+    pub release: Option<String>,
+    pub presubmits: bool,
+    /// The end of the newest window.
+    pub as_of: Time,
+    pub last_run: Option<Time>,
+    pub verdict: Verdict,
+    pub reason: String,
+    /// All jobs, then each variant, the most worrying first. Empty if it ran in neither window.
+    pub variants: Vec<Trend>,
+    pub duration: Option<Durations>,
+    pub split: Option<Split>,
+    /// Of all time, open ones first.
+    pub incidents: Vec<Incident>,
+    pub failures: Failures,
+}
+
+/// The result of `onset test` for a name that fits several.
+#[derive(Serialize, JsonSchema)]
+pub struct Matches {
+    pub typed: String,
+    pub window_s: i64,
+    /// The most worrying first.
+    pub matches: Vec<Match>,
+}
+
+/// A test's newest window, in the newest release that ran it then.
+#[derive(Serialize, JsonSchema)]
+pub struct Match {
+    pub test: String,
+    pub current: Tally,
+}
+
+impl Matches {
+    /// `names` are ascending.
+    pub fn new(typed: &str, names: &[&str], histories: &[History], window: i64) -> Result<Matches> {
+        let mut found: Vec<_> = names.iter().map(|&name| (f64::MIN, name, Tally::default())).collect();
+        let (presubmits, others): (Vec<_>, Vec<_>) = histories.iter().partition(|history| history.presubmits);
+        for history in presubmits.into_iter().chain(others) {
+            let tests: Vec<u32> = names.iter().filter_map(|name| history.test_index(name)).collect();
+            for series in sliding(history, &tests, &[], Windows { length: window, step: None })? {
+                let place = names.partition_point(|&name| name < history.tests[series.test as usize].as_str());
+                found[place] = (series.newest.concern(), names[place], series.newest.tally);
+            }
+        }
+        found.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let matches = found.into_iter().map(|(_, name, current)| Match { test: name.into(), current }).collect();
+        Ok(Matches { typed: typed.into(), window_s: window / 1000, matches })
+    }
+}
+
+/// `histories` are those of the question's view, with every test and no durations.
+pub fn dossier(
+    question: &Question,
+    histories: &[History],
+    analysis: &Analysis,
+    snapshot: &Snapshot,
+    config: &Config,
+) -> Result<Dossier> {
+    let steps = RegexSet::new(&config.detect.step_patterns).context("detect.step_patterns")?;
+    let tests = TestFilter::Containing(question.test.into());
+    // A filter on tests keeps every run, so these histories number their runs as the others do.
+    let timed = history::load(snapshot, config, &View { durations: true, tests, ..question.view.clone() })?;
+    let mut releases = Vec::new();
+    for (history, timed) in histories.iter().zip(&timed).rev() {
+        let Some((test, own)) = history.test_index(question.test).zip(timed.test_index(question.test)) else {
+            continue;
+        };
+        let outcomes = outcomes(history, test, &timed.timings[own as usize]);
+        let mut standing = standing(question, history, test, &outcomes, analysis, &steps)?;
+        let groups = &mut standing.failures.messages;
+        let examples: Vec<_> = groups.iter().map(|group| group.example.clone()).collect();
+        groups.iter_mut().zip(history::messages(snapshot, config, &examples)?).for_each(|(it, text)| it.text = text);
+        releases.push(standing);
+    }
+    releases.sort_by_key(|it| {
+        let is_uncut = it.split.as_ref().is_some_and(|split| split.pass_rate.change.is_none());
+        (is_uncut, it.verdict != Verdict::Regressed, it.presubmits, it.variants.is_empty())
+    });
+    Ok(Dossier { test: question.test.into(), window_s: question.window / 1000, releases, notes: vec![] })
+}
+
+fn standing(
+    question: &Question,
+    history: &History,
+    test: u32,
+    outcomes: &[Outcome],
+    analysis: &Analysis,
+    steps: &RegexSet,
+) -> Result<Standing> {
+    let Question { window, view, .. } = *question;
+    let listing = |all_time| Listing::new(analysis, history.release.as_deref(), &view.variants, all_time);
+    let own = |mut incidents: Vec<Incident>| {
+        incidents.retain(|incident| {
+            (&incident.release, incident.presubmits) == (&history.release, history.presubmits)
+                && incident.tests.iter().any(|test| test.name == question.test)
+        });
+        incidents
+    };
+    let (incidents, current) = (own(listing(true).incidents), listing(false));
+    let watched = !own(current.watching).is_empty();
+    let findings = verdict::Findings { incidents: &incidents, current: &own(current.incidents), watched };
+    let recent = &outcomes[outcomes.partition_point(|seen| seen.run.started_at <= history.as_of - 2 * window)..];
+    let (verdict, reason) = verdict::judge(outcomes, recent.len(), &findings);
+    Ok(Standing {
+        release: history.release.clone(),
+        presubmits: history.presubmits,
+        as_of: history.as_of,
+        last_run: outcomes.last().map(|seen| seen.run.started_at),
+        verdict,
+        reason,
+        variants: trend::trends(history, test, window, question.by)?,
+        duration: trend::durations(recent, history.as_of, window),
+        split: question.cut.as_ref().map(|cut| split::split(outcomes, cut, window)),
+        incidents,
+        failures: failures::failures(history, test, outcomes, recent, steps),
+    })
+}
+
+/// What the test did in one run.
+struct Outcome<'a> {
+    /// The run's place in its history.
+    index: u32,
+    run: &'a HistoryRun,
+    job: &'a Job,
+    failure: Option<Failure>,
+    seconds: Option<f64>,
+}
+
+impl Outcome<'_> {
+    fn passed(&self) -> bool {
+        self.failure.is_none_or(|failure| failure.flake)
+    }
+}
+
+/// By start.
+fn outcomes<'a>(history: &'a History, test: u32, timings: &[Timing]) -> Vec<Outcome<'a>> {
+    let failures = &history.failures[test as usize];
+    let outcome = |(index, run): (u32, &'a HistoryRun)| {
+        let failure = failures.binary_search_by_key(&index, |it| it.run).ok().map(|place| failures[place]);
+        let timing = timings.binary_search_by_key(&index, |it| it.run).ok().map(|place| timings[place]);
+        // Rounded, or 5.2 in 32 bits would print as 5.199999809.
+        let seconds = timing.map(|timing| (f64::from(timing.seconds) * 1e4).round() / 1e4);
+        Outcome { index, run, job: history.job_of(run), failure, seconds }
+    };
+    let mut outcomes: Vec<_> =
+        (0..).zip(&history.runs).filter(|(_, run)| history.ran(run, test)).map(outcome).collect();
+    outcomes.sort_by_key(|seen| seen.run.started_at);
+    outcomes
+}
+
+fn tally<'a>(outcomes: impl Iterator<Item = &'a Outcome<'a>>) -> Tally {
+    let mut tally = Tally::default();
+    for seen in outcomes {
+        tally.counts.add(seen.passed());
+        tally.flakes += u32::from(seen.failure.is_some_and(|failure| failure.flake));
+    }
+    tally
+}

@@ -1,0 +1,82 @@
+//! A test's newest window against the one before, in all jobs and by variant.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Estimate, Outcome};
+use crate::history::rates::{Series, Tally, Windows, sliding};
+use crate::model::{History, Scope, Time};
+
+/// The parts that a window is cut into for a sparkline.
+const PARTS: i64 = 7;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Trend {
+    /// Empty for all jobs.
+    pub scope: Scope,
+    pub previous: Tally,
+    pub current: Tally,
+    /// Fisher's two-sided test of the change.
+    pub p_value: Option<f64>,
+    /// The pass rate in each seventh of the two windows, oldest first; null where nothing ran.
+    pub parts: Vec<Option<f64>>,
+}
+
+/// Median seconds of clean passes.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Durations {
+    pub previous_s: Option<f64>,
+    pub current_s: Option<f64>,
+    /// In each seventh of the two windows, oldest first.
+    pub parts: Vec<Option<f64>>,
+}
+
+/// All jobs first, then the most worrying. Without `by`, each dimension that varies is taken alone, else each job.
+pub(super) fn trends(history: &History, test: u32, window: i64, by: &[String]) -> Result<Vec<Trend>> {
+    let rows = |by: &[String]| rows(history, test, window, by);
+    let mut parts = Vec::new();
+    if by.is_empty() {
+        let dimensions: BTreeSet<&String> = history.jobs.iter().flat_map(|job| job.variants.keys()).collect();
+        for dimension in dimensions {
+            parts
+                .extend(Some(rows(std::slice::from_ref(dimension))?).filter(|rows| rows.len() > 1).unwrap_or_default());
+        }
+        if parts.is_empty() {
+            parts = Some(rows(&[Scope::JOB.into()])?).filter(|rows| rows.len() > 1).unwrap_or_default();
+        }
+    } else {
+        parts = rows(by)?;
+    }
+    parts.sort_by(|a, b| b.0.total_cmp(&a.0));
+    Ok(rows(&[])?.into_iter().chain(parts).map(|(_, trend)| trend).collect())
+}
+
+/// Each with how much it should worry a reader.
+fn rows(history: &History, test: u32, window: i64, by: &[String]) -> Result<Vec<(f64, Trend)>> {
+    let part = window / PARTS;
+    let fine = sliding(history, &[test], by, Windows { length: part, step: Some(part) })?;
+    let row = |Series { values, newest, .. }: Series| {
+        let own = fine.iter().filter(|series| series.values == values);
+        let rates = own.flat_map(|it| it.earlier.iter().chain([&it.newest])).map(|it| it.tally.counts.rate());
+        let mut parts: Vec<_> = rates.rev().chain(std::iter::repeat(None)).take(2 * PARTS as usize).collect();
+        parts.reverse();
+        let scope = Scope(by.iter().cloned().zip(values.into_iter().map(|value| vec![value])).collect());
+        let trend = Trend { scope, previous: newest.previous, current: newest.tally, p_value: newest.p_value(), parts };
+        (newest.concern(), trend)
+    };
+    Ok(sliding(history, &[test], by, Windows { length: window, step: None })?.into_iter().map(row).collect())
+}
+
+/// `None` if no pass of the two windows was timed.
+pub(super) fn durations(outcomes: &[Outcome], end: Time, window: i64) -> Option<Durations> {
+    let median = |length: i64, age: i64| {
+        let within = outcomes.iter().filter(|seen| (end - seen.run.started_at) / length == age);
+        Estimate::median(within.filter_map(|seen| seen.seconds).collect()).map(|median| median.value)
+    };
+    let (previous_s, current_s) = (median(window, 1), median(window, 0));
+    let parts = (0..2 * PARTS).rev().map(|age| median(window / PARTS, age)).collect();
+    previous_s.or(current_s).map(|_| Durations { previous_s, current_s, parts })
+}

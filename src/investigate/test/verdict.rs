@@ -1,0 +1,83 @@
+//! One word for a test's state, and why.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Outcome, tally};
+use crate::model::{Incident, State, words};
+
+const ENOUGH_RUNS: usize = 10;
+/// Without an incident, a test is judged on its runs of the last two windows, and on at least this many.
+const JUDGED_RUNS: usize = 50;
+/// A chronic flake fails or needs a retry this often, and this many times at least.
+const FLAKY_SHARE: f64 = 0.02;
+const FLAKY_RUNS: usize = 3;
+/// A test that passes less often than this is not merely flaky.
+const FAILING_RATE: f64 = 0.2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Regressed,
+    Recovered,
+    ChronicallyFailing,
+    ChronicallyFlaky,
+    Healthy,
+    TooFewRuns,
+}
+
+/// What the analysis found that names the test.
+pub(super) struct Findings<'a> {
+    /// Of all time.
+    pub incidents: &'a [Incident],
+    /// Those that `detect` still lists, open ones first.
+    pub current: &'a [Incident],
+    /// There is a sign too weak to be an incident.
+    pub watched: bool,
+}
+
+/// `outcomes` are oldest first, and the last `recent` of them lie in the last two windows.
+pub(super) fn judge(outcomes: &[Outcome], recent: usize, findings: &Findings) -> (Verdict, String) {
+    let stale = || findings.incidents.iter().find(|incident| incident.state == State::Stale && recent == 0);
+    if let Some(Incident { id, state, .. }) = findings.current.first().or_else(stale) {
+        return match state {
+            State::Open => (Verdict::Regressed, format!("incident {id} is open")),
+            State::Stale => (Verdict::Regressed, format!("it stopped running while incident {id} was open")),
+            State::Recovered => (Verdict::Recovered, format!("incident {id} is over")),
+        };
+    }
+    let latest = &outcomes[outcomes.len().saturating_sub(recent.max(JUDGED_RUNS))..];
+    let in_incident = |seen: &Outcome| {
+        findings.incidents.iter().any(|incident| {
+            incident.scope.contains(seen.job)
+                && incident.onset.is_none_or(|onset| seen.run.at >= onset.earliest)
+                && incident.ended().is_none_or(|ended| seen.run.at <= ended)
+        })
+    };
+    let judged: Vec<&Outcome> = latest.iter().filter(|seen| !in_incident(seen)).collect();
+    let total = tally(judged.iter().copied());
+    let retries = if total.flakes > 0 { format!(", {} of them on a retry", total.flakes) } else { String::new() };
+    let outside = if judged.len() < latest.len() { " outside incidents" } else { "" };
+    let record = format!(
+        "it passed {} of its last {}{outside}{retries}",
+        total.counts.passes,
+        words::count(judged.len(), "run")
+    );
+
+    let troubled = |runs: &[&Outcome]| runs.iter().filter(|seen| seen.failure.is_some()).count();
+    let streak = judged.iter().rev().take_while(|seen| !seen.passed()).count();
+    let settled = &judged[..judged.len() - streak];
+    let is_chronic = troubled(settled) >= FLAKY_RUNS
+        && troubled(settled) as f64 >= FLAKY_SHARE * settled.len() as f64
+        && settled.chunks(settled.len().div_ceil(2)).all(|half| troubled(half) > 0);
+    match total.counts.rate() {
+        _ if judged.len() < ENOUGH_RUNS => (Verdict::TooFewRuns, format!("{record}; a verdict needs {ENOUGH_RUNS}")),
+        Some(rate) if rate < FAILING_RATE => (Verdict::ChronicallyFailing, record),
+        _ if is_chronic && findings.watched => (Verdict::ChronicallyFlaky, format!("{record}, and may be worsening")),
+        _ if is_chronic => (Verdict::ChronicallyFlaky, format!("{record}, with no sign of a change")),
+        _ if findings.watched || streak > 1 => {
+            (Verdict::TooFewRuns, format!("it has done worse of late, but not for long enough to tell; {record}"))
+        }
+        _ => (Verdict::Healthy, record),
+    }
+}
