@@ -12,9 +12,9 @@ use crate::model::{Scope, Time, Variants};
 
 const EXAMPLES: &str = "\
 Examples:
-  onset ingest reports/ --variant os=linux       (inside CI)
+  onset ingest reports/ --variant os=linux       # inside CI
   onset ingest reports/ --job unit --run-id 1041
-  onset ingest . --branch main                   (a git repository)
+  onset ingest . --branch main                   # a git repository
   onset ingest results.csv changes.csv
   onset ingest testgrid.tar.xz payloads/
   onset ingest gs://BUCKET/logs --jobs 'periodic-*-e2e-*' --since 14d

@@ -141,7 +141,10 @@ impl Terminal {
 
     fn row_by_row(&self, table: &Table) -> String {
         let titles = || table.columns.iter().map(|column| column.title.clone());
-        let record = |row: &Vec<Text>| self.fields(&titles().zip(row.iter().cloned()).collect::<Vec<_>>());
+        let record = |row: &Vec<Text>| {
+            let filled = titles().zip(row.iter().cloned()).filter(|(_, cell)| !cell.plain().is_empty());
+            self.fields(&filled.collect::<Vec<_>>())
+        };
         table.rows.iter().map(record).collect::<Vec<_>>().join("\n")
     }
 
@@ -236,6 +239,13 @@ mod tests {
     #[test]
     fn a_table_that_cannot_fit_is_shown_row_by_row() {
         assert!(at(20, &jobs()).starts_with("Job   periodic-ci-example-release-main-e2e-gcp\nRuns  7\n\nJob"));
+    }
+
+    #[test]
+    fn row_by_row_leaves_out_empty_cells() {
+        let mut table = Table::new(["Window ending", "Change"].map(Column::fixed));
+        table.row(["2024-01-01", ""]);
+        assert_eq!(at(18, Document::default().table(table)), "Window ending  2024-01-01\n");
     }
 
     #[test]

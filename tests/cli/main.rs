@@ -8,6 +8,7 @@ mod findings;
 mod gate;
 mod git;
 mod github;
+mod guides;
 mod http;
 mod ingest;
 mod invariance;
