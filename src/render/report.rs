@@ -12,7 +12,11 @@ const REFUSALS: usize = 20;
 
 /// The name and content of each file of a report.
 pub fn files(report: &Report) -> Result<Vec<(&'static str, String)>> {
-    Ok(vec![("report.md", super::markdown(report)), ("report.json", super::json(report)?)])
+    Ok(vec![
+        ("index.html", super::html::report(report)?),
+        ("report.md", super::markdown(report)),
+        ("report.json", super::json(report)?),
+    ])
 }
 
 impl Render for Report {

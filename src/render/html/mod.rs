@@ -1,12 +1,16 @@
 //! Self-contained HTML pages. Templates escape every value; only a chart's own SVG goes in as markup.
 
 mod chart;
+mod grid;
+mod incident;
+mod report;
 mod values;
 
 use anyhow::Result;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 pub use self::chart::{Chart, Series, Unit};
+pub(super) use self::report::report;
 use super::Document;
 
 macro_rules! templates {
@@ -22,7 +26,9 @@ pub fn page(title: &str, charts: &[Chart], document: &Document) -> Result<String
 fn render(template: &str, values: Value) -> Result<String> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    for (name, source) in templates!["base.html", "base.css", "parts.html", "page.html"] {
+    let shared = templates!["base.html", "base.css", "parts.html", "page.html"];
+    let report = templates!["report.html", "report.css", "report.js", "incident.html"];
+    for (name, source) in shared.into_iter().chain(report) {
         environment.add_template(name, source)?;
     }
     Ok(environment.get_template(template)?.render(values)?)
