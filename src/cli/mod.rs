@@ -18,6 +18,7 @@ mod reference;
 mod report;
 mod run;
 mod schema;
+mod search;
 mod selection;
 mod sql;
 mod status;
@@ -72,6 +73,7 @@ enum Command {
     Detect(detect::Args),
     Suspects(suspects::Args),
     Changes(changes::Args),
+    Search(search::Args),
     Gate(gate::Args),
     Payloads(payloads::Args),
     Triage(triage::Args),
@@ -96,6 +98,7 @@ impl Command {
             Command::Detect(args) => detect::run(args, context),
             Command::Suspects(args) => suspects::run(args, context),
             Command::Changes(args) => changes::run(args, context),
+            Command::Search(args) => search::run(args, context),
             Command::Gate(args) => gate::run(args, context),
             Command::Payloads(args) => payloads::run(args, context),
             Command::Triage(args) => triage::run(args, context),

@@ -5,6 +5,7 @@ mod identities;
 mod load;
 mod messages;
 pub mod rates;
+mod search;
 mod select;
 #[cfg(feature = "sql")]
 pub mod sql;
@@ -13,6 +14,7 @@ mod tests;
 
 pub use load::load;
 pub use messages::messages;
+pub use search::{Chosen, choose, scan_messages};
 pub use select::{check, release_order};
 
 use crate::model::Time;

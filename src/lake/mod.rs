@@ -23,6 +23,7 @@ mod stage;
 pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
+mod texts;
 mod write;
 
 use std::fs;

@@ -30,7 +30,7 @@ impl<'a> Lookup<'a> {
     }
 
     /// Another engine may have cut its days in another time zone, so its files are all read.
-    fn files<'s>(&self, snapshot: &'s Snapshot, table: Table) -> Vec<&'s DataFile> {
+    pub(super) fn files<'s>(&self, snapshot: &'s Snapshot, table: Table) -> Vec<&'s DataFile> {
         let wanted = |file: &&DataFile| match (file.seal, file.day) {
             (Some(_), Some(day)) => self.days.contains(&day),
             _ => !self.days.is_empty(),
@@ -39,7 +39,7 @@ impl<'a> Lookup<'a> {
     }
 
     /// Calls `visit` with the row, run and test of each wanted row.
-    fn select(&self, rows: &Rows, mut visit: impl FnMut(usize, u32, u32)) -> Result<()> {
+    pub(super) fn select(&self, rows: &Rows, mut visit: impl FnMut(usize, u32, u32)) -> Result<()> {
         let [job, id, test] = read::each(["job", "run_id", "test"], |name| rows.required(name))?;
         let (tests, keys): (Vec<Option<u32>>, _) = (test.values().map(self.test).collect(), test.keys());
         for Range { start, end } in read::stretches(&[&id, &job]) {

@@ -16,6 +16,7 @@ mod overview;
 mod payloads;
 pub mod rates;
 pub mod report;
+pub mod search;
 pub mod slack;
 pub mod sql;
 pub mod status;

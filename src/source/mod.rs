@@ -23,7 +23,7 @@ mod table;
 mod testgrid;
 #[cfg(test)]
 mod testing;
-mod text;
+pub(crate) mod text;
 mod time;
 
 use anyhow::{Result, bail};

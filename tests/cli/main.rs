@@ -23,6 +23,7 @@ mod recorded;
 mod remote;
 mod safety;
 mod saved;
+mod search;
 mod server;
 mod sql;
 mod status;

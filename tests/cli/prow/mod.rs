@@ -1,7 +1,7 @@
 //! Prow trees on disk, and what `onset detect` makes of them.
 
 mod bucket;
-mod fixture;
+pub mod fixture;
 
 use std::sync::Arc;
 

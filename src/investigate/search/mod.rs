@@ -1,0 +1,168 @@
+//! Finds the runs whose failure messages or files hold a text, and says where and when they were.
+
+mod artifacts;
+mod pattern;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use self::artifacts::{Artifacts, Scanned, Unread};
+pub use self::pattern::Pattern;
+use crate::config::Config;
+use crate::history::{self, Chosen};
+use crate::lake::{Snapshot, locked};
+use crate::model::{Time, UNKNOWN};
+
+pub struct Query {
+    pub pattern: Pattern,
+    /// The fewest matches that make a run count.
+    pub min_count: usize,
+    pub artifacts: Option<Artifacts>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Findings {
+    #[serde(flatten)]
+    pub total: Share,
+    /// Runs with no failure message and no file that was read.
+    pub runs_without_text: usize,
+    /// Those of them in which a test failed or flaked.
+    pub failed_runs_without_text: usize,
+    /// Runs that have the text, but fewer times than was asked.
+    pub runs_below_min_count: usize,
+    /// By dimension, `release` among them, and value.
+    pub variants: BTreeMap<String, BTreeMap<String, Share>>,
+    pub jobs: BTreeMap<String, Share>,
+    /// Newest first.
+    pub matches: Vec<Hit>,
+    pub artifacts: Option<Scanned>,
+}
+
+/// The matching runs among some.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Share {
+    pub matching_runs: usize,
+    pub runs: usize,
+    pub first_seen: Option<Time>,
+    pub last_seen: Option<Time>,
+}
+
+impl Share {
+    pub fn fraction(&self) -> f64 {
+        self.matching_runs as f64 / self.runs.max(1) as f64
+    }
+
+    /// Runs must come in the order of their starts.
+    fn add(&mut self, started_at: Time, matches: bool) {
+        self.runs += 1;
+        if matches {
+            self.matching_runs += 1;
+            self.first_seen.get_or_insert(started_at);
+            self.last_seen = Some(started_at);
+        }
+    }
+}
+
+/// A matching run.
+#[derive(Serialize, JsonSchema)]
+pub struct Hit {
+    pub job: String,
+    pub run_id: String,
+    pub started_at: Time,
+    pub release: Option<String>,
+    pub payload: Option<String>,
+    pub pr: Option<String>,
+    pub url: Option<String>,
+    /// The matches in its messages or in its files, whichever has more: a log tends to repeat the messages.
+    pub count: usize,
+    /// Tests by name, then files by name.
+    pub places: Vec<Place>,
+}
+
+/// A test's message or a file that has the text.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct Place {
+    pub test: Option<String>,
+    pub file: Option<String>,
+    /// Of the file's first match, from 1.
+    pub line: Option<usize>,
+    pub count: usize,
+    /// The first match, with some of its line.
+    pub text: String,
+}
+
+/// Searches `runs`, which are in the order of their starts.
+pub fn search(snapshot: Snapshot, config: &Config, runs: &[Chosen], query: &Query) -> Result<Findings> {
+    let messages = in_messages(&snapshot, config, runs, &query.pattern)?;
+    // Downloads can take long, and a snapshot holds up writers.
+    drop(snapshot);
+    let scan = query.artifacts.as_ref().map(|artifacts| artifacts.scan(runs, &query.pattern));
+    let (artifacts, reads) = scan.transpose()?.unzip();
+    let mut reads = reads.into_iter().flatten();
+    let mut findings = Findings { artifacts, ..Findings::default() };
+    for (chosen, messages) in runs.iter().zip(messages) {
+        let read = reads.next().unwrap_or_default();
+        if messages.is_none() && read.files == 0 && read.places.is_empty() {
+            findings.runs_without_text += 1;
+            findings.failed_runs_without_text += usize::from(chosen.has_failures);
+        }
+        let mut places = messages.unwrap_or_default();
+        let sum = |places: &[Place]| places.iter().map(|place| place.count).sum::<usize>();
+        let count = sum(&places).max(sum(&read.places));
+        findings.runs_below_min_count += usize::from((1..query.min_count).contains(&count));
+        findings.tally(chosen, count >= query.min_count);
+        if count >= query.min_count {
+            places.sort();
+            places.extend(read.places);
+            findings.matches.push(hit(chosen, count, places));
+        }
+    }
+    findings.matches.reverse();
+    Ok(findings)
+}
+
+impl Findings {
+    fn tally(&mut self, Chosen { run, release, job, .. }: &Chosen, matches: bool) {
+        self.total.add(run.started_at, matches);
+        self.jobs.entry(run.job.clone()).or_default().add(run.started_at, matches);
+        let variants = job.variants.iter().map(|(dimension, value)| (dimension.as_str(), value.as_str()));
+        for (dimension, value) in variants.chain([("release", release.as_deref().unwrap_or(UNKNOWN))]) {
+            let values = self.variants.entry(dimension.into()).or_default();
+            values.entry(value.into()).or_default().add(run.started_at, matches);
+        }
+    }
+}
+
+/// For each run, the tests whose messages match; `None` if it has no message.
+fn in_messages(
+    snapshot: &Snapshot,
+    config: &Config,
+    runs: &[Chosen],
+    pattern: &Pattern,
+) -> Result<Vec<Option<Vec<Place>>>> {
+    let found: Vec<Mutex<Option<Vec<Place>>>> = runs.iter().map(|_| Mutex::default()).collect();
+    let judge = |text: &str| Some(pattern.count(text)).filter(|&count| count > 0).map(|n| (n, pattern.excerpt(text)));
+    history::scan_messages(snapshot, config, runs, judge, |run, test, judged| {
+        let place = |(count, text)| Place { test: Some(test.into()), count, text, ..Place::default() };
+        locked(&found[run]).get_or_insert_default().extend(judged.clone().map(place));
+    })?;
+    Ok(found.iter().map(|places| locked(places).take()).collect())
+}
+
+fn hit(Chosen { run, release, .. }: &Chosen, count: usize, places: Vec<Place>) -> Hit {
+    Hit {
+        job: run.job.clone(),
+        run_id: run.id.clone(),
+        started_at: run.started_at,
+        release: release.clone(),
+        payload: run.payload.clone(),
+        pr: run.pr.clone(),
+        url: run.url.clone(),
+        count,
+        places,
+    }
+}

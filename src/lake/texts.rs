@@ -1,0 +1,34 @@
+//! Goes through the failure messages of chosen runs without holding them.
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::layout::Table;
+use super::{Lookup, Snapshot, read};
+use crate::model::mask;
+
+impl Snapshot {
+    /// Hands `sink` the run and test of each message with what `judge` made of its text, in no fixed order.
+    /// A text that recurs in a file is judged once.
+    pub(crate) fn scan_messages<T>(
+        &self,
+        lookup: &Lookup,
+        judge: impl Fn(&str) -> T + Sync,
+        sink: impl Fn(u32, &str, &T) + Sync,
+    ) -> Result<()> {
+        lookup.files(self, Table::Failures).into_par_iter().try_for_each(|file| {
+            // Another engine's summary has not been masked.
+            let judge = |text: &str| if file.seal.is_some() { judge(text) } else { judge(&mask::credentials(text)) };
+            read::scan(file, &["job", "run_id", "test", "message"], |rows| {
+                let (test, message) = (rows.required("test")?, rows.text("message")?);
+                let mut judged: Vec<Option<T>> = message.values().map(|_| None).collect();
+                lookup.select(rows, |row, run, _| {
+                    let text = message.at(row);
+                    if let Some(key) = message.key(row).filter(|_| !text.trim().is_empty()) {
+                        sink(run, test.at(row), judged[key].get_or_insert_with(|| judge(text)));
+                    }
+                })
+            })
+        })
+    }
+}
