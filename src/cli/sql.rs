@@ -8,11 +8,16 @@ use super::output::Output;
 use crate::model::words;
 
 /// The files of `queries/` that can be run by name.
-const READY: [(&str, &str); 1] = [("job-pass-rates", include_str!("../../queries/job-pass-rates.sql"))];
+const READY: [(&str, &str); 4] = [
+    ("flakiest-tests", include_str!("../../queries/flakiest-tests.sql")),
+    ("slowest-tests", include_str!("../../queries/slowest-tests.sql")),
+    ("job-pass-rates", include_str!("../../queries/job-pass-rates.sql")),
+    ("payload-acceptance", include_str!("../../queries/payload-acceptance.sql")),
+];
 
 const EXAMPLES: &str = "\
 Examples:
-  onset sql job-pass-rates
+  onset sql flakiest-tests
   onset sql 'DESCRIBE results'
   onset sql \"SELECT variant_platform, count(*) FROM results WHERE status = 'fail' GROUP BY ALL\"";
 
@@ -20,7 +25,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// One SELECT in DuckDB's dialect, or the name of a ready query
+    /// One SELECT in DuckDB's dialect, or flakiest-tests, slowest-tests, job-pass-rates or payload-acceptance
     #[arg(allow_hyphen_values = true)]
     query: String,
     #[command(flatten)]

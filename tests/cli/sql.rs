@@ -45,6 +45,39 @@ mod engine {
     }
 
     #[test]
+    fn each_ready_query_runs_by_name() {
+        let scratch = Scratch::new();
+        let results = Results::default().series("e2e", "flaky", 1, ".F.~.").series("e2e", "broken", 1, "..FFF");
+        scratch.ingest("results.csv", results.csv());
+        let timed = [(1, "pass", 10), (2, "pass", 30), (3, "fail", 900)]
+            .map(|(run, status, seconds)| format!("unit,{run},{},slow,{status},{seconds}\n", hour(run)));
+        scratch.ingest("timed.csv", format!("job,run_id,started_at,test,status,duration_s\n{}", timed.concat()));
+        for (day, phase) in [(1, "Accepted"), (2, "Rejected"), (3, "Accepted"), (4, "Ready")] {
+            let payload = json!({"name": format!("4.14.0-0.ci-2024-01-0{day}-000000"), "phase": phase});
+            scratch.ingest("payload.json", payload.to_string());
+        }
+
+        let rows = |name| scratch.json(&["sql", name])["rows"].clone();
+        assert_eq!(
+            rows("flakiest-tests"),
+            json!([{"test": "flaky", "runs": 5, "flakes": 1, "lone_failures": 1, "flaky_rate": 0.4}])
+        );
+        assert_eq!(
+            rows("slowest-tests"),
+            json!([{"test": "slow", "passes": 2, "median_s": 20.0, "p95_s": 29.0, "total_hours": 0.01}])
+        );
+        assert_eq!(
+            rows("job-pass-rates")[0],
+            json!({"job": "e2e", "runs": 5, "passed": 1, "pass_rate": 0.2, "last_run": hour(4)})
+        );
+        assert_eq!(
+            rows("payload-acceptance"),
+            json!([{"stream": "4.14.0-0.ci", "payloads": 4, "accepted": 2, "rejected": 1, "acceptance_rate": 0.667,
+                    "longest_gap_hours": 48.0, "last_accepted": "4.14.0-0.ci-2024-01-03-000000"}])
+        );
+    }
+
+    #[test]
     fn results_go_by_the_names_of_today() {
         let scratch = Scratch::new();
         scratch.write("onset.toml", "[renames]\nboots = 'starts'\nstarts = \"it's up\"");
