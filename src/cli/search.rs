@@ -10,7 +10,7 @@ use super::output::{self, Format, Output};
 use super::selection::{self, Selection};
 use crate::history;
 use crate::investigate::search::{self, Artifacts, Pattern, Query};
-use crate::model::{Time, mask};
+use crate::model::{Time, mask, words};
 use crate::render::search::Search;
 use crate::source::http::Client;
 
@@ -81,6 +81,8 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     args.output.print(&result)?;
     let unread = result.findings.artifacts.as_ref().map_or(&[][..], |scanned| &scanned.unread);
     if args.output.format == Format::Csv {
+        let (blank, all) = (result.findings.runs_without_text, words::count(runs.len(), "run"));
+        output::note(format_args!("{} of {all} had no text to search.", words::thousands(blank)));
         unread.iter().for_each(output::warn);
     }
     ensure!(unread.is_empty(), "some artifacts could not be read, so more runs may match");

@@ -68,7 +68,10 @@ impl Render for Search {
 impl Search {
     fn facts(&self) -> Vec<(&'static str, Text)> {
         let found = &self.findings;
-        let seen = |hit: &Hit| Text::from(format!("{} UTC in ", hit.started_at)) + run(hit);
+        let seen = |hit: &Hit| {
+            let payload = hit.payload.as_ref().map(|payload| format!(", on payload {payload}")).unwrap_or_default();
+            Text::link(format!("{} UTC{payload}", hit.started_at), hit.url.as_deref())
+        };
         let mut facts = Vec::new();
         facts.extend(found.matches.last().map(|hit| ("First seen", seen(hit))));
         facts.extend(found.matches.first().map(|hit| ("Last seen", seen(hit))));
