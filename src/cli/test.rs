@@ -1,12 +1,14 @@
 //! `onset test`: one test on one screen.
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 
 use super::Exit;
 use super::context::{Context, age_note};
-use super::output::Output;
+use super::output::{self, Output};
 use super::selection::{Selection, check_known};
 use crate::history::View;
 use crate::investigate::test::{self, Cut, Matches, Question, name};
@@ -17,7 +19,7 @@ const EXAMPLES: &str = "\
 Examples:
   onset test 'create sandboxes'
   onset test tests/test_cart.py::TestCart::test_add --by job
-  onset test restart --split 2023-04-04T14:00Z";
+  onset test restart --split 2023-04-04T14:00Z --html restart.html";
 
 /// Show one test: its verdict, rates by variant, duration, incidents and failures
 #[derive(clap::Args)]
@@ -29,6 +31,9 @@ pub struct Args {
     /// Compare pass rate and duration before and after this time, payload or commit
     #[arg(long, value_name = "TIME|PAYLOAD")]
     split: Option<String>,
+    /// Also write a page with its charts
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Split by these variant dimensions together, or by `job` [default: by each dimension alone]
     #[arg(long, value_name = "DIM,...", value_delimiter = ',')]
     by: Vec<String>,
@@ -57,7 +62,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         [test] => test,
         ref several => {
             args.output.print(&Matches::new(&args.name, several, &histories, window)?)?;
-            ensure!(args.split.is_none(), "--split needs a name that fits one test");
+            ensure!(args.split.is_none() && args.html.is_none(), "--split and --html need a name that fits one test");
             return Ok(Exit::Done);
         }
     };
@@ -68,6 +73,10 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let shown = |history: &&History| dossier.releases.first().is_some_and(|first| first.release == history.release);
     dossier.notes = histories.iter().filter(|_| view.as_of.is_none()).filter(shown).filter_map(age_note).collect();
     args.output.print(&dossier)?;
+    if let Some(file) = &args.html {
+        fs::write(file, dossier.page()?).with_context(|| format!("cannot write {}", file.display()))?;
+        output::note(format_args!("Wrote {}.", file.display()));
+    }
     Ok(Exit::Done)
 }
 

@@ -23,6 +23,7 @@ pub mod status;
 pub mod suspects;
 mod terminal;
 mod test;
+mod test_page;
 mod test_split;
 mod text;
 pub mod triage;

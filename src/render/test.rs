@@ -2,11 +2,11 @@
 
 use super::{Column, Document, Render, Table, Text, Tone, incident, suspects, test_split};
 use crate::investigate::test::{Dossier, Failures, Matches, Standing, Trend, Verdict};
-use crate::model::{Counts, Incident, State, words};
+use crate::model::{Counts, Incident, Payload, State, words};
 
 /// How much of each list fits on a screen. The JSON has the rest.
 const MATCHES: usize = 15;
-const VARIANTS: usize = 8;
+const VARIANTS: usize = 6;
 const INCIDENTS: usize = 3;
 const LISTED: usize = 3;
 const MESSAGE_CHARS: usize = 160;
@@ -135,7 +135,11 @@ fn summarise(found: &Incident, test: &str, document: &mut Document) {
     document.subheading(Text::from(format!("Incident {} ", found.id)) + incident::state(found.state) + what);
     let moments = [("Began", found.onset), ("Recovered", found.recovery)].into_iter();
     let moments = moments.filter_map(|(key, moment)| Some((key, Text::from(incident::interval(moment?)))));
-    document.fields(moments.chain(found.triage.iter().flat_map(super::triage::fields)));
+    let payload = found.payloads.first().map(|likeliest| {
+        let (name, chance) = (Payload::short_name(&likeliest.name), incident::chance(likeliest.probability));
+        ("Payload", format!("{name} ({chance} likely the first with the cause)").into())
+    });
+    document.fields(moments.chain(payload).chain(found.triage.iter().flat_map(super::triage::fields)));
     suspects::summarise(found, if found.state == State::Recovered { 1 } else { LISTED }, document);
 }
 

@@ -33,7 +33,11 @@ pub(super) fn describe(split: &Split, document: &mut Document) {
     });
     let measures = [
         Some(("Pass rate", &split.pass_rate, RATE)),
-        (before.flakes + after.flakes > 0).then_some(("First-try rate", &split.first_try_rate, RATE)),
+        (split.first_try_rate.direction != split.pass_rate.direction).then_some((
+            "First-try rate",
+            &split.first_try_rate,
+            RATE,
+        )),
         (before.timed + after.timed > 0).then_some(("Median duration", &split.duration_s, DURATION)),
     ];
     let mut table = Table::new(["", "Before (95% CI)", "After (95% CI)"].map(Column::prose));

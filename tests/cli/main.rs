@@ -16,6 +16,7 @@ mod junit;
 mod kinds;
 mod life;
 mod listing;
+mod lookup;
 mod nightly;
 mod prow;
 mod rates;

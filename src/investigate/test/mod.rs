@@ -1,5 +1,6 @@
 //! Everything that a lake knows about one test.
 
+mod curves;
 mod failures;
 pub mod name;
 mod split;
@@ -11,6 +12,7 @@ use regex::RegexSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use self::curves::Curves;
 pub use self::failures::Failures;
 pub use self::split::{Comparison, Cut, Direction, Estimate, Side, Split};
 pub use self::trend::{Durations, Trend};
@@ -61,6 +63,8 @@ pub struct Standing {
     /// Of all time, open ones first.
     pub incidents: Vec<Incident>,
     pub failures: Failures,
+    #[serde(skip)]
+    pub curves: Curves,
 }
 
 /// The result of `onset test` for a name that fits several.
@@ -150,6 +154,7 @@ fn standing(
     let findings = verdict::Findings { incidents: &incidents, current: &own(current.incidents), watched };
     let recent = &outcomes[outcomes.partition_point(|seen| seen.run.started_at <= history.as_of - 2 * window)..];
     let (verdict, reason) = verdict::judge(outcomes, recent.len(), &findings);
+    let variants = trend::trends(history, test, window, question.by)?;
     Ok(Standing {
         release: history.release.clone(),
         presubmits: history.presubmits,
@@ -157,7 +162,8 @@ fn standing(
         last_run: outcomes.last().map(|seen| seen.run.started_at),
         verdict,
         reason,
-        variants: trend::trends(history, test, window, question.by)?,
+        curves: curves::curves(history, test, outcomes, &variants, window)?,
+        variants,
         duration: trend::durations(recent, history.as_of, window),
         split: question.cut.as_ref().map(|cut| split::split(outcomes, cut, window)),
         incidents,

@@ -39,11 +39,12 @@ pub(super) struct Findings<'a> {
 /// `outcomes` are oldest first, and the last `recent` of them lie in the last two windows.
 pub(super) fn judge(outcomes: &[Outcome], recent: usize, findings: &Findings) -> (Verdict, String) {
     let stale = || findings.incidents.iter().find(|incident| incident.state == State::Stale && recent == 0);
-    if let Some(Incident { id, state, .. }) = findings.current.first().or_else(stale) {
+    if let Some(Incident { id, state, kind, .. }) = findings.current.first().or_else(stale) {
+        let incident = format!("{} incident {id}", kind.name());
         return match state {
-            State::Open => (Verdict::Regressed, format!("incident {id} is open")),
-            State::Stale => (Verdict::Regressed, format!("it stopped running while incident {id} was open")),
-            State::Recovered => (Verdict::Recovered, format!("incident {id} is over")),
+            State::Open => (Verdict::Regressed, format!("{incident} is open")),
+            State::Stale => (Verdict::Regressed, format!("it stopped running while {incident} was open")),
+            State::Recovered => (Verdict::Recovered, format!("{incident} is over")),
         };
     }
     let latest = &outcomes[outcomes.len().saturating_sub(recent.max(JUDGED_RUNS))..];

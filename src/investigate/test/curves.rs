@@ -1,0 +1,51 @@
+//! A test's whole history as lines for charts.
+
+use anyhow::Result;
+
+use super::{Estimate, Outcome, Trend};
+use crate::history::rates::{Windows, sliding};
+use crate::model::{History, Scope, Time};
+
+/// The variants that get a line beside that of all jobs.
+const VARIANTS: usize = 3;
+/// The steps in one window, and those that each point looks back over.
+const STEPS: i64 = 14;
+const LOOK_BACK: i64 = 4;
+
+#[derive(Debug, Default)]
+pub struct Curves {
+    /// The milliseconds that each point looks back over.
+    pub window: i64,
+    /// All jobs first.
+    pub pass_rates: Vec<(Scope, Vec<(Time, f64)>)>,
+    /// Median seconds of clean passes.
+    pub durations: Vec<(Scope, Vec<(Time, f64)>)>,
+}
+
+/// `outcomes` are by start, and `trends` the most worrying first.
+pub(super) fn curves(
+    history: &History,
+    test: u32,
+    outcomes: &[Outcome],
+    trends: &[Trend],
+    window: i64,
+) -> Result<Curves> {
+    let step = window / STEPS;
+    let mut curves = Curves { window: LOOK_BACK * step, ..Curves::default() };
+    let variants = trends.iter().skip(1).take(VARIANTS).map(|trend| trend.scope.clone());
+    for scope in [Scope::default()].into_iter().chain(variants) {
+        let by: Vec<String> = scope.0.keys().cloned().collect();
+        let all = sliding(history, &[test], &by, Windows { length: curves.window, step: Some(step) })?;
+        let own = all.iter().filter(|series| series.values.iter().eq(scope.0.values().flatten()));
+        let windows = own.flat_map(|series| series.earlier.iter().chain([&series.newest]));
+        let up_to = |time: Time| outcomes.partition_point(|seen| seen.run.started_at <= time);
+        let durations = windows.clone().filter_map(|it| {
+            let within = outcomes[up_to(it.start)..up_to(it.end)].iter().filter(|seen| scope.contains(seen.job));
+            Some((it.end, Estimate::median(within.filter_map(|seen| seen.seconds).collect())?.value))
+        });
+        curves.durations.push((scope.clone(), durations.collect()));
+        let rates = windows.filter_map(|it| Some((it.end, it.tally.counts.rate()?))).collect();
+        curves.pass_rates.push((scope, rates));
+    }
+    Ok(curves)
+}
