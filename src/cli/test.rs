@@ -34,7 +34,7 @@ pub struct Args {
     /// Also write a page with its charts
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Split by these variant dimensions together, or by `job` [default: by each dimension alone]
+    /// Split by these variant dimensions together, or by `job` [default: its incident's, else each alone]
     #[arg(long, value_name = "DIM,...", value_delimiter = ',')]
     by: Vec<String>,
     /// The length of a window, and of each side of --split

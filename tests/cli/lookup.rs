@@ -72,6 +72,8 @@ fn a_regressed_test_shows_where_since_when_and_with_what() {
     assert_eq!(found["variants"][1]["previous"], json!({"runs": 42, "passes": 42, "flakes": 0}));
     assert_eq!(found["failures"]["fails_with"][0]["test"], FRIEND);
     assert_eq!(found["failures"]["fails_with"].as_array().unwrap().len(), 1);
+    let unasked = &scratch.json(&["test", "sandboxes"])["releases"][0];
+    assert_eq!(unasked["variants"][1]["scope"], unasked["incidents"][0]["scope"]);
     let screen = scratch.ok(&["test", "sandboxes"]);
     for part in [found["incidents"][0]["id"].as_str().unwrap(), "Began", "█████████▁▁▁▁▁", "e2e-gcp run 119"]
     {

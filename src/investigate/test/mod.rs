@@ -154,7 +154,10 @@ fn standing(
     let findings = verdict::Findings { incidents: &incidents, current: &own(current.incidents), watched };
     let recent = &outcomes[outcomes.partition_point(|seen| seen.run.started_at <= history.as_of - 2 * window)..];
     let (verdict, reason) = verdict::judge(outcomes, recent.len(), &findings);
-    let variants = trend::trends(history, test, window, question.by)?;
+    // Taken alone, a variant that merely overlaps an incident's scope would look like its cause.
+    let scoped = findings.current.first().map(|incident| Vec::from_iter(incident.scope.0.keys().cloned()));
+    let by = scoped.as_deref().filter(|_| question.by.is_empty()).unwrap_or(question.by);
+    let variants = trend::trends(history, test, window, by)?;
     Ok(Standing {
         release: history.release.clone(),
         presubmits: history.presubmits,
