@@ -18,6 +18,7 @@ mod life;
 mod listing;
 mod lookup;
 mod nightly;
+mod page;
 mod prow;
 mod rates;
 mod recorded;
