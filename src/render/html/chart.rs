@@ -1,5 +1,7 @@
 //! Values over time, as an inline SVG figure that takes its colours from the page.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use minijinja::{Value, context};
 use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint};
@@ -9,6 +11,7 @@ use plotters::prelude::*;
 use crate::model::{DAY, HOUR, Time, words};
 
 const SIZE: (u32, u32) = (640, 240);
+const SPARK_SIZE: (u32, u32) = (120, 36);
 /// How many series have a look of their own in the style sheet.
 const LOOKS: usize = 6;
 /// Plotters knows only colours, so each part is drawn in a placeholder that then becomes this CSS class.
@@ -59,12 +62,31 @@ impl Chart {
             band => self.band.is_some(),
             marks => self.marks.iter().any(|mark| span.contains(&mark.0)),
             key => self.key.as_ref().filter(|key| span.contains(&key.0.0)).map(|key| key.1.as_str()),
+            spark => Value::from_safe_string(self.spark(span.clone())?),
             svg => Value::from_safe_string(self.svg(span)?),
         })
     }
 
-    fn svg(&self, span: std::ops::Range<i64>) -> Result<String> {
-        let highest = self.series.iter().flat_map(|series| &series.points).map(|point| point.1).fold(0.0, f64::max);
+    fn highest(&self) -> f64 {
+        self.series.iter().flat_map(|series| &series.points).map(|point| point.1).fold(0.0, f64::max)
+    }
+
+    /// The first series alone, small and without labels.
+    fn spark(&self, span: Range<i64>) -> Result<String> {
+        let top = if self.unit == Unit::Share { 1.0 } else { self.highest().max(f64::EPSILON) };
+        let mut svg = String::new();
+        {
+            let area = SVGBackend::with_string(&mut svg, SPARK_SIZE).into_drawing_area();
+            let mut plot = ChartBuilder::on(&area).margin(4).build_cartesian_2d(span, 0.0..top)?;
+            let points = self.series.iter().take(1).flat_map(|series| &series.points);
+            plot.draw_series(LineSeries::new(points.map(|&(time, value)| (time.0, value)), paint("s0")))?;
+            area.present()?;
+        }
+        Ok(with_classes(svg))
+    }
+
+    fn svg(&self, span: Range<i64>) -> Result<String> {
+        let highest = self.highest();
         let (step, label) = self.unit.scale(highest);
         let steps = if self.unit == Unit::Share { 4 } else { (highest / step) as usize + 1 };
         let top = step * steps as f64;
@@ -107,13 +129,7 @@ impl Chart {
             }
             area.present()?;
         }
-        for part in PARTS {
-            for attribute in ["stroke", "fill"] {
-                let placeholder = format!("{attribute}=\"#0000{:02X}\"", paint(part).2);
-                svg = svg.replace(&placeholder, &format!("class=\"{part}\""));
-            }
-        }
-        Ok(svg.replace(" opacity=\"1\"", "").replace(" stroke-width=\"1\"", ""))
+        Ok(with_classes(svg))
     }
 }
 
@@ -151,7 +167,7 @@ impl Ranged for Levels {
         self.1.clone()
     }
 
-    fn range(&self) -> std::ops::Range<f64> {
+    fn range(&self) -> Range<f64> {
         self.0.range()
     }
 }
@@ -164,4 +180,14 @@ fn time_step(span: i64) -> i64 {
 
 fn paint(part: &str) -> RGBColor {
     RGBColor(0, 0, PARTS.iter().position(|&known| known == part).unwrap_or_default() as u8 + 1)
+}
+
+fn with_classes(mut svg: String) -> String {
+    for part in PARTS {
+        for attribute in ["stroke", "fill"] {
+            let placeholder = format!("{attribute}=\"#0000{:02X}\"", paint(part).2);
+            svg = svg.replace(&placeholder, &format!("class=\"{part}\""));
+        }
+    }
+    svg.replace(" opacity=\"1\"", "").replace(" stroke-width=\"1\"", "")
 }

@@ -1,20 +1,30 @@
 //! A readiness grid on the report's page.
 
+use std::cmp::Reverse;
+
 use minijinja::{Value, context};
 
-use crate::model::words;
+use crate::model::{Incident, words};
 use crate::nightly::{Cell, Grid, GridColumn, Readiness};
 use crate::render::harmless;
 
-pub fn grid(grid: &Grid) -> Value {
-    let groups = || grid.columns.chunk_by(|a, b| a.dimension == b.dimension);
-    let dimensions = groups().map(|group| context! { name => harmless(&group[0].dimension), span => group.len() });
-    let columns = groups().flat_map(|group| group.iter().enumerate()).map(|(place, column)| {
-        let value = if column.dimension.is_empty() { "all" } else { &column.value };
+/// The dimensions that confine the most incidents come first, since a wide grid scrolls.
+pub fn grid(grid: &Grid, incidents: &[Incident]) -> Value {
+    let placed = Vec::from_iter(grid.columns.iter().enumerate());
+    let mut groups = Vec::from_iter(placed.chunk_by(|a, b| a.1.dimension == b.1.dimension));
+    groups.sort_by_key(|group| {
+        let dimension = &group[0].1.dimension;
+        let confined = incidents.iter().filter(|it| it.ended().is_none() && it.scope.0.contains_key(dimension));
+        (!dimension.is_empty(), Reverse(confined.count()))
+    });
+    let dimensions = groups.iter().map(|it| context! { name => harmless(&it[0].1.dimension), span => it.len() });
+    let columns = groups.iter().flat_map(|group| group.iter().enumerate()).map(|(place, (_, column))| {
+        let value = if column.dimension.is_empty() { "all jobs" } else { &column.value };
         context! { value => harmless(value), first => place == 0 }
     });
-    let rows = grid.rows.iter().map(|row| {
-        let cells = row.cells.iter().zip(&grid.columns).map(|(it, column)| cell(it, &row.component, column));
+    let (idle, rows): (Vec<_>, Vec<_>) = grid.rows.iter().partition(|row| row.cells[0].state == Readiness::NoRuns);
+    let rows = rows.into_iter().map(|row| {
+        let cells = groups.iter().copied().flatten().map(|&(at, column)| cell(&row.cells[at], &row.component, column));
         context! { component => harmless(&row.component), cells => Value::from_iter(cells) }
     });
     let release = grid.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
@@ -23,7 +33,7 @@ pub fn grid(grid: &Grid) -> Value {
         dimensions => Value::from_iter(dimensions),
         columns => Value::from_iter(columns),
         rows => Value::from_iter(rows),
-        more => grid.more_rows,
+        more => grid.more_rows + idle.len(),
     }
 }
 

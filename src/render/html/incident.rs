@@ -7,27 +7,23 @@ use super::{Chart, Series, Unit};
 use crate::model::{HOUR, Incident, Kind, Payload, Relevance, Scope, Suspect, words};
 use crate::nightly::{self, Measure, Point, Story};
 use crate::render::{Block, Column, Document, IncidentDetail, Render, Table, Text};
-use crate::render::{harmless, incident, incident_variants, triage};
+use crate::render::{harmless, incident, triage};
 
 /// What keeps the page small. The commands that it names show the rest.
 const TESTS: usize = 10;
-const SUSPECTS: usize = 8;
+const SUSPECTS: usize = 6;
 const MESSAGES: usize = 3;
 const MESSAGE_CHARS: usize = 600;
 const RUNS: usize = 6;
-const FINDINGS: usize = 8;
 
 pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
-    let lines = incident_variants::lines(incident, FINDINGS);
-    let (mut facts, mut findings, mut tests) = <(Document, Document, Document)>::default();
+    let (mut facts, mut tests) = <(Document, Document)>::default();
     let mut summary = Document::default();
     incident::describe(incident, &mut summary);
     if let Some(Block::Fields(fields)) = summary.blocks.into_iter().find(|it| matches!(it, Block::Fields(_))) {
-        // The others have sections of their own.
-        let is_fact = |key: &str| !["Message", "Example"].contains(&key) && lines.iter().all(|line| line.0 != key);
-        facts.fields(fields.into_iter().filter(|(key, _)| is_fact(key)));
+        // Messages and examples have sections of their own.
+        facts.fields(fields.into_iter().filter(|(key, _)| key != "Message" && key != "Example"));
     }
-    findings.fields(lines);
     if let Some(mut table) = (IncidentDetail { incident: incident.clone() }).records() {
         table.rows.truncate(TESTS);
         tests.table(table);
@@ -57,13 +53,13 @@ pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
         chart => story.chart.as_ref().map(|data| chart(incident, data).figure()).transpose()?,
         variants => Value::from_iter(variants(incident)),
         facts => &facts,
-        findings => &findings,
         breakdown => breakdown(incident),
         tests => &tests,
         more_tests => incident.tests.len().saturating_sub(TESTS),
         messages => Value::from_iter(messages),
         runs => &runs(incident),
         suspects => Value::from_iter(incident.suspects.iter().take(SUSPECTS).map(suspect)),
+        changes => incident.suspects.len(),
         more_suspects => incident.suspects.len().saturating_sub(SUSPECTS),
         bug => Value::from_iter(story.bug.lines().map(harmless)),
     })

@@ -59,7 +59,7 @@ pub fn report(report: &Report) -> Result<String> {
         variants => Value::from_iter(BTreeSet::from_iter(listing.incidents.iter().flat_map(incident::variants))),
         cards => Value::from_iter(cards.iter().map(|(_, card)| card.clone())),
         watching => section(&listed, "Watching"),
-        grids => Value::from_iter(overview.grids.iter().map(grid::grid)),
+        grids => Value::from_iter(overview.grids.iter().map(|it| grid::grid(it, &listing.incidents))),
         flakes => section(&flakes, ""),
         data => &data(report, &listed),
         warnings => section(&listed, "Warnings"),
