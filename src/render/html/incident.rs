@@ -93,8 +93,8 @@ fn chart(incident: &Incident, data: &nightly::Chart) -> Chart {
         unit,
         series: vec![series(&incident::place(incident), &data.inside), series("other jobs", &data.outside)],
         band: incident.onset.map(|onset| (onset.earliest, onset.latest)),
-        marks: data.payloads.iter().map(|mark| mark.at).collect(),
-        key: likeliest.map(|mark| (mark.at, Payload::short_name(&mark.payload).into())),
+        marks: data.payloads.iter().filter(|&mark| Some(mark) != likeliest).map(|mark| mark.at).collect(),
+        key: likeliest.map(|mark| (mark.at, format!("payload {}", Payload::short_name(&mark.payload)))),
     }
 }
 
