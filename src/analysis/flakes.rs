@@ -8,15 +8,19 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Analysis;
-use crate::model::stats::wilson;
+use crate::model::stats::{median, wilson};
 use crate::model::{Counts, DAY, History, HistoryRun, Incident, Kind, Scope};
 
 /// How far back a chronic flake is looked for, and on how many of those days it must have shown.
 pub const FLAKE_DAYS: i64 = 14;
 const CHRONIC_DAYS: usize = 3;
+/// A test that goes wrong in a smaller share of runs is not called flaky.
+const LEAST_RATE: f64 = 0.02;
+/// A run failed wholesale if this many more tests failed in it than twice its job's median.
+const WHOLESALE: f64 = 10.0;
 
-/// One test's results outside its incidents, in the jobs where it has passed at all.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+/// One test's results outside its incidents and the runs that failed wholesale, in the jobs where it has passed.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Flake {
     pub release: Option<String>,
     pub test: String,
@@ -32,6 +36,18 @@ pub struct Flake {
     pub url: Option<String>,
 }
 
+impl Flake {
+    /// It went wrong often enough to be called flaky, and on that many days at least.
+    pub fn shows_on(&self, days: usize) -> bool {
+        self.days >= days && self.rate >= LEAST_RATE
+    }
+
+    /// The low end of the rate's 95% interval, so that three bad runs of four do not lead a list.
+    pub fn badness(&self) -> f64 {
+        wilson(Counts { runs: self.runs, passes: self.failures + self.retries }).0
+    }
+}
+
 impl Analysis {
     /// The incidents of `history` in which `test` fails or flakes, worst first.
     pub fn incidents_of<'a>(&'a self, history: &History, test: &str) -> Vec<&'a Incident> {
@@ -39,11 +55,33 @@ impl Analysis {
         let breaks = |it: &&Incident| it.kind != Kind::Duration && it.tests.iter().any(|change| change.name == test);
         self.incidents.iter().filter(same).filter(breaks).collect()
     }
+}
+
+/// Measures flakiness in one history.
+pub struct Noise<'a> {
+    analysis: &'a Analysis,
+    pub history: &'a History,
+    /// For each run, whether so much failed that it says nothing of one test.
+    wholesale: Vec<bool>,
+}
+
+impl<'a> Noise<'a> {
+    pub fn new(analysis: &'a Analysis, history: &'a History) -> Noise<'a> {
+        let mut failed = vec![0.0; history.runs.len()];
+        history.failures.iter().flatten().filter(|it| !it.flake).for_each(|it| failed[it.run as usize] += 1.0);
+        let mut by_job = vec![vec![]; history.jobs.len()];
+        history.runs.iter().zip(&failed).for_each(|(run, &count)| by_job[run.job as usize].push(count));
+        let usual: Vec<f64> = by_job.iter_mut().map(|counts| median(counts).unwrap_or_default()).collect();
+        let runs = history.runs.iter().zip(failed);
+        let wholesale = runs.map(|(run, count)| count >= WHOLESALE + 2.0 * usual[run.job as usize]).collect();
+        Noise { analysis, history, wholesale }
+    }
 
     /// How `test` did in the `chosen` runs.
-    pub fn flakiness(&self, history: &History, test: u32, chosen: impl Fn(&HistoryRun) -> bool) -> Flake {
+    pub fn of(&self, test: u32, chosen: impl Fn(&HistoryRun) -> bool) -> Flake {
+        let history = self.history;
         let (name, failures) = (&history.tests[test as usize], &history.failures[test as usize]);
-        let incidents = self.incidents_of(history, name);
+        let incidents = self.analysis.incidents_of(history, name);
         let explained = |run: &HistoryRun| {
             incidents.iter().any(|incident| {
                 incident.onset.is_none_or(|onset| run.at > onset.earliest)
@@ -53,7 +91,7 @@ impl Analysis {
         };
         let mut jobs = BTreeMap::<u32, Vec<_>>::new();
         for (index, run) in (0..).zip(&history.runs) {
-            if chosen(run) && history.ran(run, test) && !explained(run) {
+            if !self.wholesale[index as usize] && chosen(run) && history.ran(run, test) && !explained(run) {
                 let failure = failures.binary_search_by_key(&index, |it| it.run).ok().map(|at| failures[at]);
                 jobs.entry(run.job).or_default().push((run, failure));
             }
@@ -75,25 +113,17 @@ impl Analysis {
         }
     }
 
-    /// The chronic flakes of the jobs in `wanted`. Rows for CI steps and tests with an open incident are not among them.
-    pub fn chronic_flakes(&self, history: &History, wanted: &Scope, step_patterns: &[String]) -> Result<Vec<Flake>> {
-        let steps = RegexSet::new(step_patterns)?;
+    /// The chronic flakes of the jobs in `wanted`, without rows for CI steps and tests that have an open incident.
+    pub fn chronic(&self, wanted: &Scope, step_patterns: &[String]) -> Result<Vec<Flake>> {
+        let (history, steps) = (self.history, RegexSet::new(step_patterns)?);
         let jobs: Vec<bool> = history.jobs.iter().map(|job| wanted.contains(job)).collect();
         let chosen = |run: &HistoryRun| jobs[run.job as usize] && history.as_of - run.started_at < FLAKE_DAYS * DAY;
         let candidates = (0..).zip(&history.tests).filter(|&(test, name): &(u32, &String)| {
             let recent = history.failures[test as usize].iter().filter(|it| chosen(&history.runs[it.run as usize]));
             recent.count() >= CHRONIC_DAYS
                 && !steps.is_match(name)
-                && self.incidents_of(history, name).iter().all(|incident| incident.ended().is_some())
+                && self.analysis.incidents_of(history, name).iter().all(|incident| incident.ended().is_some())
         });
-        let flakes = candidates.map(|(test, _)| self.flakiness(history, test, chosen));
-        Ok(flakes.filter(|flake| flake.days >= CHRONIC_DAYS).collect())
-    }
-}
-
-impl Flake {
-    /// The low end of the rate's 95% interval, so that three bad runs of four do not lead a list.
-    pub fn badness(&self) -> f64 {
-        wilson(Counts { runs: self.runs, passes: self.failures + self.retries }).0
+        Ok(candidates.map(|(test, _)| self.of(test, chosen)).filter(|flake| flake.shows_on(CHRONIC_DAYS)).collect())
     }
 }

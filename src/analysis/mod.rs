@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::flakes::{FLAKE_DAYS, Flake};
+pub use self::flakes::{FLAKE_DAYS, Flake, Noise};
 pub use self::listing::Listing;
 use crate::config::Config;
 use crate::history::{self, View};

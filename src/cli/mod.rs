@@ -6,6 +6,7 @@ mod completions;
 mod context;
 mod demo;
 mod detect;
+mod explain;
 mod gate;
 mod ingest;
 mod init;
@@ -74,6 +75,7 @@ enum Command {
     Suspects(suspects::Args),
     Changes(changes::Args),
     Search(search::Args),
+    Explain(explain::Args),
     Gate(gate::Args),
     Payloads(payloads::Args),
     Triage(triage::Args),
@@ -99,6 +101,7 @@ impl Command {
             Command::Suspects(args) => suspects::run(args, context),
             Command::Changes(args) => changes::run(args, context),
             Command::Search(args) => search::run(args, context),
+            Command::Explain(args) => explain::run(args, context),
             Command::Gate(args) => gate::run(args, context),
             Command::Payloads(args) => payloads::run(args, context),
             Command::Triage(args) => triage::run(args, context),

@@ -47,6 +47,14 @@ impl RunFacts {
         (facts, warning)
     }
 
+    /// The run as an ingest here would store it, but with an empty job or id where that is unknown.
+    pub fn unstored(self, guess: Time) -> Result<Run> {
+        let (facts, _) = self.completed(Ci::detect());
+        let (job, id) = (facts.job.clone().unwrap_or_default(), facts.id.clone().unwrap_or_default());
+        let run = RunFacts { job: Some(job.clone()), id: Some(id), ..facts }.run(guess)?;
+        Ok(if job.is_empty() { Run { job, ..run } } else { run })
+    }
+
     /// The run, which began at `guess` unless its start is known.
     pub(super) fn run(&self, guess: Time) -> Result<Run> {
         let RunFacts { job, id, started_at, payload, release, url, pr, variants, .. } = self.clone();

@@ -8,9 +8,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::config::Config;
-use crate::model::{Counts, DAY, History, Incident, Job, Scope, State};
+use crate::model::{Counts, DAY, History, HistoryRun, Incident, Job, Scope, State};
 
 const DAYS: i64 = 7;
+const MOST_DIMENSIONS: usize = 4;
 /// A dimension with more values than this has no columns.
 const MOST_VALUES: usize = 12;
 /// Components without an incident are left out beyond this many rows.
@@ -83,7 +84,7 @@ impl Grid {
         let counts = tally(history, &row_of, names.len());
         let jobs: Vec<(usize, &Job)> =
             history.jobs.iter().enumerate().filter(|(_, job)| wanted.contains(job)).collect();
-        let columns = columns(jobs.iter().map(|&(_, job)| job));
+        let columns = columns(jobs.iter().map(|&(_, job)| job), incidents);
 
         let row = |(row, name): (usize, &&str)| {
             let has_test = |incident: &&&Incident| {
@@ -119,21 +120,27 @@ impl Grid {
     }
 }
 
-fn columns<'a>(jobs: impl Iterator<Item = &'a Job>) -> Vec<GridColumn> {
-    let mut dimensions = BTreeMap::<&str, BTreeSet<&str>>::new();
+/// The dimensions that bound a current incident, then those that split the jobs most evenly.
+fn columns<'a>(jobs: impl Iterator<Item = &'a Job>, incidents: &[&Incident]) -> Vec<GridColumn> {
+    let mut dimensions = BTreeMap::<&str, BTreeMap<&str, usize>>::new();
     for (dimension, value) in jobs.flat_map(|job| &job.variants) {
-        dimensions.entry(dimension).or_default().insert(value);
+        *dimensions.entry(dimension).or_default().entry(value).or_default() += 1;
     }
-    dimensions.retain(|_, values| (2..=MOST_VALUES).contains(&values.len()));
-    let variants = dimensions.into_iter().flat_map(|(dimension, values)| {
-        values.into_iter().map(move |value| GridColumn { dimension: dimension.into(), value: value.into() })
+    let mut dimensions: Vec<_> =
+        dimensions.into_iter().filter(|(_, it)| (2..=MOST_VALUES).contains(&it.len())).collect();
+    dimensions.sort_by_key(|(dimension, values)| {
+        let bounds = incidents.iter().any(|it| it.state != State::Recovered && it.scope.0.contains_key(*dimension));
+        (!bounds, values.values().map(|jobs| jobs * jobs).sum::<usize>())
+    });
+    let variants = dimensions.into_iter().take(MOST_DIMENSIONS).flat_map(|(dimension, values)| {
+        values.into_keys().map(move |value| GridColumn { dimension: dimension.into(), value: value.into() })
     });
     [GridColumn::default()].into_iter().chain(variants).collect()
 }
 
 /// The recent results of each job, by row.
 fn tally(history: &History, row_of: &[usize], rows: usize) -> Vec<Vec<Counts>> {
-    let is_recent = |run: &&crate::model::HistoryRun| history.as_of - run.started_at < DAYS * DAY;
+    let is_recent = |run: &&HistoryRun| history.as_of - run.started_at < DAYS * DAY;
     let mut alike = BTreeMap::<(u32, u32), u32>::new();
     history.runs.iter().filter(is_recent).for_each(|run| *alike.entry((run.job, run.roster)).or_default() += 1);
     let mut counts = vec![vec![Counts::default(); rows]; history.jobs.len()];

@@ -1,5 +1,6 @@
 //! What a report adds to each incident: a sentence, the text of a bug, and a chart.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -7,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::chart::Chart;
-use crate::model::{History, Incident, Kind, Payload, State, TestChange, Time, words};
+use crate::model::{Counts, History, Incident, Kind, Payload, State, TestChange, Time, UNKNOWN, words};
 
 /// How many items of each list go into a bug, and how much of a message.
 const LISTED: usize = 5;
@@ -52,7 +53,7 @@ pub fn summary(incident: &Incident) -> String {
     format!("{size}{measure} {}{since}{end}", place(incident))
 }
 
-fn change(test: &TestChange, rate: fn(crate::model::Counts) -> String) -> String {
+fn change(test: &TestChange, rate: fn(Counts) -> String) -> String {
     match test.duration {
         Some(slowdown) => format!("{} → {}", words::seconds(slowdown.before_s), words::seconds(slowdown.after_s)),
         None if test.before.runs == 0 => format!("new → {}", rate(test.after)),
@@ -60,18 +61,22 @@ fn change(test: &TestChange, rate: fn(crate::model::Counts) -> String) -> String
     }
 }
 
-/// `on ovn + gcp`. A value that means nothing alone keeps its dimension.
+/// `on gcp + ovn`. A value that means nothing alone keeps its dimension.
 fn place(incident: &Incident) -> String {
     let part = |(dimension, values): (&String, &Vec<String>)| {
         let vague = |value: &String| {
-            ["yes", "no", "none", "true", "false", "default", crate::model::UNKNOWN].contains(&&**value)
+            ["yes", "no", "none", "true", "false", "default", UNKNOWN].contains(&&**value)
                 || !value.starts_with(char::is_alphabetic)
         };
         let name = if values.iter().any(vague) { format!("{dimension}=") } else { String::new() };
         name + &values.join("/")
     };
+    let mut parts: Vec<_> = incident.scope.0.iter().collect();
+    // The dimension with the most values narrows most, so it leads.
+    let breadth = |dimension| incident.variants.iter().find(|it| it.dimension == dimension).map(|it| it.values.len());
+    parts.sort_by_key(|(dimension, _)| Reverse(breadth(dimension.as_str())));
     match (&incident.jobs[..], incident.scope.0.is_empty()) {
-        (_, false) => format!("on {}", incident.scope.0.iter().map(part).collect::<Vec<_>>().join(" + ")),
+        (_, false) => format!("on {}", parts.into_iter().map(part).collect::<Vec<_>>().join(" + ")),
         ([job], true) => format!("in {job}"),
         (_, true) => "in every job that runs it".into(),
     }

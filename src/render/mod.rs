@@ -4,6 +4,7 @@ mod backtest;
 mod changes;
 mod csv;
 mod document;
+mod explain;
 mod fit;
 mod gate;
 pub mod html;

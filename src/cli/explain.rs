@@ -1,0 +1,75 @@
+//! `onset explain`.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::Exit;
+use super::context::{self, Context};
+use super::output::Output;
+use super::selection::{Selection, time, variant};
+use crate::ingest::RunFacts;
+use crate::investigate::explain::{Finding, explain};
+use crate::investigate::subject::{Subject, read_reports};
+use crate::model::Time;
+
+const FOR_FILES: &str = "For JUnit reports (inside CI, found by themselves)";
+
+/// Say of each failure in a run whether it is a known incident, a known flake or new
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  onset explain 1643262215488409600
+  onset explain 42 --job unit
+  onset explain junit.xml --job e2e-gcp-ovn --fail-on-new")]
+pub struct Args {
+    /// A run's id or link; or a JUnit report, or a folder or archive of them, which is not ingested
+    run: String,
+    /// The run's job
+    #[arg(long, value_name = "NAME")]
+    job: Option<String>,
+    /// Judge it against this release
+    #[arg(long, value_name = "RELEASE")]
+    release: Option<String>,
+    /// Hide the runs started and the payloads created after this time (UTC unless it has a zone)
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    as_of: Option<Time>,
+    /// Exit with 1 if a failure is new
+    #[arg(long)]
+    fail_on_new: bool,
+    #[command(flatten)]
+    output: Output,
+    /// A variant of the run, such as platform=gcp; may be repeated
+    #[arg(long = "variant", value_name = "DIM=VALUE", value_parser = variant, help_heading = FOR_FILES)]
+    variants: Vec<(String, String)>,
+    /// When it began [default: the report's time, else --as-of, else now]
+    #[arg(long, value_name = "TIME", value_parser = time, help_heading = FOR_FILES)]
+    started_at: Option<Time>,
+    /// The payload or commit that it tested
+    #[arg(long, value_name = "NAME", help_heading = FOR_FILES)]
+    payload: Option<String>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Exit> {
+    let Args { run, job, release, as_of, variants, started_at, payload, .. } = args;
+    let path = Path::new(&run);
+    let report = path.exists().then(|| read_reports(path, context.lake_dir())).transpose()?;
+    ensure!(
+        report.is_some() || (variants.is_empty() && started_at.is_none() && payload.is_none()),
+        "--variant, --started-at and --payload describe a JUnit report, and RUN names no file"
+    );
+    let selection = Selection { as_of, release: release.clone(), variants: vec![] };
+    let (snapshot, analysis) = context.analysed(&selection, None)?;
+    let subject = if let Some(report) = report {
+        let variants = variants.into_iter().collect();
+        let facts = RunFacts { job, started_at, payload, release, variants, ..RunFacts::default() };
+        Subject::reported(run, report, facts, &analysis, &context.config, as_of.unwrap_or_else(context::now))?
+    } else {
+        let mut subject = Subject::stored(&run, job.as_deref(), &analysis, &snapshot, &context.config)?;
+        subject.release = release.or(subject.release);
+        subject
+    };
+    let explanation = explain(subject, &analysis, &context.config)?;
+    args.output.print(&explanation)?;
+    Ok(if args.fail_on_new && explanation.count(Finding::New) > 0 { Exit::Found } else { Exit::Done })
+}

@@ -1,0 +1,165 @@
+//! The run that `onset explain` is asked about: one in the lake, or JUnit reports that are not.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::analysis::Analysis;
+use crate::config::Config;
+use crate::history;
+use crate::ingest::RunFacts;
+use crate::lake::Snapshot;
+use crate::model::{Example, History, HistoryRun, Job, PayloadJob, Status, Time, UNKNOWN, mask, words};
+use crate::source::{self, Format, Found, junit};
+
+/// How many of the jobs that share a run id an error names.
+const NAMED_JOBS: usize = 5;
+
+pub struct Subject {
+    pub(super) name: String,
+    /// Its name is empty if it is not known.
+    pub(super) job: Job,
+    pub release: Option<String>,
+    pub(super) url: Option<String>,
+    pub(super) pr: Option<String>,
+    pub(super) started_at: Time,
+    /// See [`HistoryRun::at`].
+    pub(super) at: Time,
+    pub(super) tests: usize,
+    pub(super) retried: usize,
+    /// Each failed test and its message.
+    pub(super) failures: Vec<(String, String)>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Subject {
+    /// The finished run with this id or link, in `job` if that is given.
+    pub fn stored(
+        typed: &str,
+        job: Option<&str>,
+        analysis: &Analysis,
+        snapshot: &Snapshot,
+        config: &Config,
+    ) -> Result<Subject> {
+        let (history, index, run) = find(typed, job, &analysis.histories)?;
+        let job = history.job_of(run).clone();
+        let (mut examples, mut retried) = (vec![], 0);
+        for (test, failures) in history.tests.iter().zip(&history.failures) {
+            match failures.binary_search_by_key(&index, |failure| failure.run) {
+                Ok(at) if failures[at].flake => retried += 1,
+                Ok(_) => examples.push(Example {
+                    job: job.name.clone(),
+                    run_id: run.id.clone(),
+                    started_at: run.started_at,
+                    test: test.clone(),
+                    url: None,
+                }),
+                Err(_) => {}
+            }
+        }
+        let messages = history::messages(snapshot, config, &examples)?;
+        Ok(Subject {
+            name: run.id.clone(),
+            job,
+            release: history.release.clone(),
+            url: run.url.clone(),
+            pr: run.pr.clone(),
+            started_at: run.started_at,
+            at: run.at,
+            tests: history.rosters[run.roster as usize].len(),
+            retried,
+            failures: examples.into_iter().map(|example| example.test).zip(messages).collect(),
+            warnings: vec![],
+        })
+    }
+
+    /// The run that `report` is of. It began at `now` unless the facts or the report say when.
+    pub fn reported(
+        name: String,
+        report: junit::Report,
+        facts: RunFacts,
+        analysis: &Analysis,
+        config: &Config,
+        now: Time,
+    ) -> Result<Subject> {
+        let run = facts.unstored(report.timestamp.unwrap_or(now))?;
+        let (mut release, mut variants) = config.classify(&run.job, run.release.as_deref(), &run.variants);
+        // The job's runs in the lake may state what its name does not.
+        let newest = analysis.histories.iter().rev().filter(|it| release.is_none() || it.release == release);
+        let mut runs =
+            newest.flat_map(|history| history.runs.iter().rev().map(move |run| (history, history.job_of(run))));
+        if let Some((history, job)) = runs.find(|(_, job)| job.name == run.job) {
+            (release, variants) = (history.release.clone(), job.variants.clone());
+        } else if run.job.is_empty() {
+            // What the rules make of no name at all is no fact about this run.
+            variants
+                .iter_mut()
+                .filter(|(it, _)| !run.variants.contains_key(*it))
+                .for_each(|(_, it)| *it = UNKNOWN.into());
+        }
+        let is_failure = |status| status == Status::Fail || (status == Status::Flake && config.detect.flakes_fail);
+        let count = |is: &dyn Fn(Status) -> bool| report.tests.iter().filter(|test| is(test.status)).count();
+        let failed = report.tests.iter().filter(|test| is_failure(test.status));
+        let failures =
+            failed.map(|it| (config.test_identity(&it.identity).into(), it.message.clone().unwrap_or_default()));
+        let same_payload = analysis.histories.iter().flat_map(|history| &history.runs);
+        let mut same_payload =
+            same_payload.filter(|it| run.payload.is_some() && it.payload.as_deref() == run.payload.as_deref());
+        let created = same_payload.next().map(|it| it.at).or_else(|| Time::in_tag(run.payload.as_deref()?));
+        Ok(Subject {
+            name,
+            job: Job { name: run.job, variants },
+            release,
+            url: run.url,
+            pr: run.pr,
+            started_at: run.started_at,
+            at: created.unwrap_or(run.started_at),
+            tests: count(&|status| status != Status::Skip),
+            retried: count(&|status| status == Status::Flake && !is_failure(status)),
+            failures: failures.collect(),
+            warnings: report.warnings.clone(),
+        })
+    }
+}
+
+/// The JUnit reports in a file, an archive or a folder, as one. A damaged one is an error, since it may hide a failure.
+pub fn read_reports(path: &Path, lake: &Path) -> Result<junit::Report> {
+    let mut all = junit::Report::default();
+    source::walk(path, lake, &mut |found| match found {
+        Found::File { entry, .. } => {
+            let mut read = || match source::sniff(&entry)? {
+                Some(Format::Junit) => all.absorb(junit::read(&entry)?),
+                _ => Ok(()),
+            };
+            read().with_context(|| format!("cannot read {}", entry.name))
+        }
+        Found::Other => Ok(()),
+        Found::Unreadable { name, cause } => Err(cause.context(format!("cannot read {name}"))),
+    })?;
+    ensure!(!all.tests.is_empty(), "{} holds no JUnit report", path.display());
+    Ok(all)
+}
+
+fn find<'a>(typed: &str, job: Option<&str>, histories: &'a [History]) -> Result<(&'a History, u32, &'a HistoryRun)> {
+    let linked = PayloadJob::run_in(typed);
+    let all =
+        histories.iter().flat_map(|history| (0..).zip(&history.runs).map(move |(index, run)| (history, index, run)));
+    let named = all.filter(|(history, _, run)| {
+        let name = &*history.job_of(run).name;
+        let same_link = run.url.as_deref().is_some_and(|url| url.trim_end_matches('/') == typed.trim_end_matches('/'));
+        job.is_none_or(|job| job == name) && (run.id == typed || same_link || linked == Some((name, &run.id)))
+    });
+    let typed = mask::credentials(typed);
+    match named.collect::<Vec<_>>()[..] {
+        [found] => Ok(found),
+        [] => {
+            let of = job.map(|job| format!(" of job {job:?}")).unwrap_or_default();
+            bail!("{typed:?} is no file, and no finished run{of} in the lake; `onset ingest` adds a run")
+        }
+        ref several => {
+            let jobs = several.iter().take(NAMED_JOBS).map(|(history, _, run)| &history.job_of(run).name);
+            let jobs = words::list(jobs, "or");
+            bail!("{} have a run {typed:?}; choose one with --job, such as {jobs}", words::count(several.len(), "job"))
+        }
+    }
+}
