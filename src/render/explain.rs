@@ -12,7 +12,8 @@ impl Render for Explanation {
     fn document(&self) -> Document {
         let mut document = Document::default();
         let of = self.job.as_ref().map(|job| format!(" of {job}")).unwrap_or_default();
-        document.heading(Text::from("Run ") + Text::link(&self.run, self.url.as_deref()) + of);
+        document.heading(format!("Run {}{of}", self.run));
+        document.fields(self.url.as_deref().map(|url| ("Link", Text::link(url, Some(url)))));
         let mut facts = vec![format!("{} UTC", self.started_at), words::count(self.tests, "test")];
         facts.extend((self.retried > 0).then(|| format!("{} passed on a retry", self.retried)));
         facts.extend(self.pr.as_ref().map(|pr| format!("a presubmit ({pr}), judged against the periodic runs")));
