@@ -2,7 +2,7 @@
 
 use super::{Column, Document, Render, Table, Text, Tone, incident, suspects, test_split};
 use crate::investigate::test::{Dossier, Failures, Matches, Standing, Trend, Verdict};
-use crate::model::{Counts, Incident, Payload, State, words};
+use crate::model::{Counts, Incident, Kind, Payload, State, words};
 
 /// How much of each list fits on a screen. The JSON has the rest.
 const MATCHES: usize = 15;
@@ -131,7 +131,8 @@ fn windows(standing: &Standing, span: &str, document: &mut Document) {
 
 fn summarise(found: &Incident, test: &str, document: &mut Document) {
     let change = found.tests.iter().find(|it| it.name == test).map(incident::change).unwrap_or_default();
-    let what = format!(" {}: {change} on {}", incident::kind(found), incident::place(found));
+    let measure = if found.kind == Kind::FlakeRate { " passing at the first try" } else { "" };
+    let what = format!(" {}: {change}{measure} on {}", incident::kind(found), incident::place(found));
     document.subheading(Text::from(format!("Incident {} ", found.id)) + incident::state(found.state) + what);
     let moments = [("Began", found.onset), ("Recovered", found.recovery)].into_iter();
     let moments = moments.filter_map(|(key, moment)| Some((key, Text::from(incident::interval(moment?)))));
