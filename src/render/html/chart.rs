@@ -123,9 +123,9 @@ impl Chart {
             plot.draw_series(self.key.iter().filter_map(|key| upright(key.0, top, "key")))?;
             for (place, series) in self.series.iter().enumerate().rev() {
                 let colour = paint(PARTS[place % LOOKS]);
-                let points = series.points.iter().map(|&(time, value)| (time.0, value));
+                let mut points = series.points.iter().map(|&(time, value)| (time.0, value));
                 plot.draw_series(LineSeries::new(points.clone(), colour))?;
-                plot.draw_series(points.last().map(|point| Circle::new(point, 3, colour.filled())))?;
+                plot.draw_series(points.next_back().map(|point| Circle::new(point, 3, colour.filled())))?;
             }
             area.present()?;
         }
