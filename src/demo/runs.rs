@@ -40,7 +40,7 @@ pub(super) struct Run<'a> {
 
 impl Run<'_> {
     pub(super) fn url(&self) -> String {
-        format!("https://prow.example.com/view/gs/demo/logs/{}/{}", self.job, self.id)
+        format!("https://prow.example.com/logs/{}/{}", self.job, self.id)
     }
 }
 
