@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::{Exit, output};
 use crate::model::words;
 use crate::render::{self, Render, Versioned};
-use crate::{analysis, backtest, gate, ingest, nightly, suspects};
+use crate::{analysis, backtest, gate, ingest, investigate, nightly, suspects};
 
 type Shape = fn(&mut SchemaGenerator) -> Schema;
 
@@ -20,15 +20,18 @@ pub const CONTRACTS: &[Contract] = &[
     Contract(&["backtest"], &[shape::<backtest::Backtest>]),
     Contract(&["changes"], &[shape::<suspects::range::Range>]),
     Contract(&["detect"], &[shape::<analysis::Listing>, shape::<render::IncidentDetail>]),
+    Contract(&["explain"], &[shape::<investigate::explain::Explanation>]),
     Contract(&["gate"], &[shape::<gate::Verdict>]),
     Contract(&["ingest", "pull"], &[shape::<ingest::Outcome>]),
     Contract(&["payloads"], &[shape::<gate::Streams>]),
     Contract(&["rates"], &[shape::<render::rates::Rates>]),
     Contract(&["report", "run"], &[shape::<nightly::Report>]),
+    Contract(&["search"], &[shape::<render::search::Search>]),
     Contract(&["sql"], &[shape::<render::sql::Answer>]),
     Contract(&["status"], &[shape::<render::status::Status>]),
     Contract(&["suspects"], &[shape::<render::suspects::Lineup>]),
     Contract(&["test"], &[shape::<crate::investigate::test::Dossier>, shape::<crate::investigate::test::Matches>]),
+    Contract(&["test"], &[shape::<investigate::test::Dossier>, shape::<investigate::test::Matches>]),
     Contract(&["triage"], &[shape::<render::triage::TriageList>]),
 ];
 

@@ -50,7 +50,7 @@ impl Terminal {
     fn block(&self, block: &Block) -> String {
         match block {
             Block::Heading(text) => {
-                let rule = "─".repeat(harmless(&text.plain()).width().min(self.width.unwrap_or(80)));
+                let rule = "─".repeat(harmless(&with_addresses(text).plain()).width().min(self.width.unwrap_or(80)));
                 self.hanging("", &emphasised(text)) + &self.hanging("", &Text::dim(rule))
             }
             Block::Subheading(text) => self.hanging("", &emphasised(text)),

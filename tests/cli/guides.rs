@@ -36,3 +36,11 @@ fn the_gatekeeper_blocks_a_payload_and_ships_it_under_a_waiver() {
         assert_contains(&text, part);
     }
 }
+
+#[test]
+fn the_engineer_gets_from_a_failure_to_its_cause_and_confirms_a_fix() {
+    let text = follow("engineer.md", &Scratch::new(), "");
+    for part in ["regressed", "1. example/ovn-kubernetes#1612", "confirmed"] {
+        assert_contains(&text, part);
+    }
+}
