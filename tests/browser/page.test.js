@@ -46,7 +46,7 @@ test("the first screen says what blocks, what is new and whom to ask", () =>
   visit(DEMO, {}, async (page) => {
     assert.match(await page.locator(".stream").first().innerText(), /block[^]*create sandboxes/i);
     const first = page.locator(".card > summary").first();
-    assert.match(await first.innerText(), /new[^]*blocks[^]*on ovn \+ gcp since payload[^]*ovn-kubernetes#/);
+    assert.match(await first.innerText(), /new[^]*blocks[^]*on gcp \+ ovn since payload[^]*ovn-kubernetes#/);
     assert.ok((await first.boundingBox()).y < page.viewportSize().height);
   }));
 
