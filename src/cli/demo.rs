@@ -71,8 +71,10 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let selection = Selection { as_of: Some(date), ..Selection::default() };
     let folder = if scratch.is_some() { lake.path() } else { Path::new(FOLDER) }.join("report");
     let listing = nightly::report(&lake, &analysis, Edition::Excerpt, (None, date), |news| {
-        let report = report::compose(context, (&snapshot, &analysis), &selection, date, news)?;
-        report::write(&report, &[&folder]).map(|()| report.listing)
+        let mut report = report::compose(context, (&snapshot, &analysis), &selection, date, news)?;
+        let listing = report.listing.clone();
+        report.listing.warnings.push("This history is synthetic: every run, change and link in it is made up.".into());
+        report::write(&report, &[&folder]).map(|()| listing)
     })?;
     let worst = listing.incidents.first().map(|incident| &*incident.id);
     let mut document = Document::default();

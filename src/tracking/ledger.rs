@@ -105,7 +105,11 @@ impl Ledger {
             let likeness = |(place, tests): (usize, usize)| {
                 let comparable = incidents[place].release == known.release && incidents[place].kind == known.kind;
                 let shared = known.runs.iter().filter(|(job, id)| comparable && runs[place].contains(&(&**job, &**id)));
-                (shared.count() * tests, Reverse(place))
+                // An older, wider incident can hold the same tests in the same runs, but it begins and leads otherwise.
+                let first = known.runs.first().map(|(job, id)| (&**job, &**id));
+                let same_start = failed_runs(&incidents[place]).next() == first;
+                let same_lead = known.tests.first().is_some_and(|lead| lead == incidents[place].lead());
+                (shared.count() * tests * (1 + usize::from(same_start) + usize::from(same_lead)), Reverse(place))
             };
             if let Some((1.., Reverse(place))) = shared_tests.into_iter().map(likeness).max() {
                 heirs[place].push(age);
@@ -200,6 +204,14 @@ mod tests {
         slow.tests[0].step = true;
         let mut ledger = Ledger::default();
         assert_eq!(night(&mut ledger, 1, [slow.clone()])[0].id, night(&mut ledger, 2, [slow])[0].id);
+    }
+
+    #[test]
+    fn an_incident_within_a_wider_one_keeps_its_own_id() {
+        let mut ledger = Ledger::default();
+        let both = || [incident(&["a", "b"], 0..90), incident(&["b"], 60..90)];
+        let ids = |found: [Incident; 2]| found.map(|incident| (incident.id, incident.aliases));
+        assert_eq!(ids(night(&mut ledger, 1, both())), ids(night(&mut ledger, 2, both())));
     }
 
     #[test]
