@@ -127,3 +127,11 @@ fn the_page_has_a_chart_for_each_measure_and_keeps_a_name_as_text() {
     assert_eq!(marked_up.matches("<figure>").count(), 1);
     assert!(marked_up.contains("&lt;script&gt;alert(1)") && !marked_up.contains("<script"));
 }
+
+#[test]
+fn a_long_record_groups_the_digits_of_both_counts() {
+    let scratch = Scratch::new();
+    let add = |all: Results, job: &&str| all.series(job, "steady", 1, &".".repeat(300));
+    scratch.ingest("a.csv", ["a", "b", "c", "d"].iter().fold(Results::default(), add).csv());
+    assert_contains(&scratch.ok(&["test", "steady"]), "it passed 1,200 of its last 1,200 runs");
+}

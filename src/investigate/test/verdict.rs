@@ -61,7 +61,7 @@ pub(super) fn judge(outcomes: &[Outcome], recent: usize, findings: &Findings) ->
     let outside = if judged.len() < latest.len() { " outside incidents" } else { "" };
     let record = format!(
         "it passed {} of its last {}{outside}{retries}",
-        total.counts.passes,
+        words::thousands(total.counts.passes),
         words::count(judged.len(), "run")
     );
 
