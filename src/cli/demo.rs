@@ -90,6 +90,9 @@ fn next_commands(lake: &Path, incident: Option<&str>) -> Vec<String> {
         lake = format!("'{}'", lake.replace('\'', r"'\''"));
     }
     let others = [
+        "test 'create sandboxes'",
+        "payloads --limit 3",
+        "search 'timed out'",
         "rates --test sandboxes --by platform,network",
         "changes --from 2023-04-04 --to 2023-04-05",
         "backtest",

@@ -30,7 +30,6 @@ pub const CONTRACTS: &[Contract] = &[
     Contract(&["sql"], &[shape::<render::sql::Answer>]),
     Contract(&["status"], &[shape::<render::status::Status>]),
     Contract(&["suspects"], &[shape::<render::suspects::Lineup>]),
-    Contract(&["test"], &[shape::<crate::investigate::test::Dossier>, shape::<crate::investigate::test::Matches>]),
     Contract(&["test"], &[shape::<investigate::test::Dossier>, shape::<investigate::test::Matches>]),
     Contract(&["triage"], &[shape::<render::triage::TriageList>]),
 ];

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::Exit;
 use super::context::{Context, age_note};
-use super::output::{self, Output};
+use super::output::{self, Format, Output};
 use super::selection::{Selection, check_known};
 use crate::history::View;
 use crate::investigate::test::{self, Cut, Matches, Question, name};
@@ -48,6 +48,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
     ensure!(!args.name.trim().is_empty(), "the test's name is empty; give any part of it");
+    ensure!(args.split.is_none() || args.output.format != Format::Csv, "--split has no CSV form; use --format json");
     let (snapshot, window) = (context.snapshot()?, args.days * DAY);
     let view = View { bare_verdicts: true, ..args.selection.view() };
     let histories = context.histories(&snapshot, &view)?;

@@ -137,7 +137,7 @@ impl Judge<'_> {
         let known = self.noise.as_ref().and_then(|noise| Some((noise, noise.history.test_index(test)?)));
         let (rate, mut reason) = match known {
             Some((noise, test)) => self.record(noise, test),
-            None => (None, "No periodic run has had this test.".into()),
+            None => (None, self.unknown(test)),
         };
         if rate.is_some() {
             return (Finding::Flake, None, rate, reason);
@@ -145,6 +145,15 @@ impl Judge<'_> {
         let near = incidents.first().and_then(|it| Some(format!(" Incident {} {}.", it.id, self.misfit(it)?)));
         reason.extend(near);
         (Finding::New, None, None, reason)
+    }
+
+    /// Says that the lake lacks a test, and names one that differs from it only by a suite in front.
+    fn unknown(&self, test: &str) -> String {
+        let extends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|suite| suite.ends_with('.'));
+        let mut known = self.noise.iter().flat_map(|noise| &noise.history.tests);
+        let near = known.find(|known| extends(test, known) || extends(known, test));
+        let hint = near.map(|near| format!(" If it is {near:?} under another name, join the two under [renames]."));
+        format!("No periodic run has had this test.{}", hint.unwrap_or_default())
     }
 
     /// Why an incident of the failed test does not cover this run.

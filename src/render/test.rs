@@ -6,10 +6,10 @@ use crate::model::{Counts, Incident, Kind, Payload, State, words};
 
 /// How much of each list fits on a screen. The JSON has the rest.
 const MATCHES: usize = 15;
-const VARIANTS: usize = 6;
+const VARIANTS: usize = 4;
 const INCIDENTS: usize = 3;
-const LISTED: usize = 3;
-const MESSAGE_CHARS: usize = 160;
+const LISTED: usize = 2;
+const MESSAGE_CHARS: usize = 110;
 /// A change with a smaller p-value is coloured.
 const NOTABLE: f64 = 0.05;
 
@@ -157,7 +157,7 @@ fn failures(failures: &Failures, document: &mut Document) {
         more(document, failures.messages.len(), LISTED, "message");
     }
     if !failures.fails_with.is_empty() {
-        let mut table = Table::new([Column::number("With it"), Column::number("Otherwise"), Column::name("Test")]);
+        let mut table = Table::new([Column::number("With it"), Column::number("Otherwise"), Column::prose("Test")]);
         let failed = |counts: Counts| words::rate_of(Counts { passes: counts.failures(), ..counts });
         for other in failures.fails_with.iter().take(LISTED) {
             table.row([failed(other.with), failed(other.without), other.test.clone()]);

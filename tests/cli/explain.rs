@@ -30,6 +30,15 @@ fn verdicts(explanation: &Value) -> Vec<String> {
 }
 
 #[test]
+fn a_test_that_differs_only_by_its_suite_is_new_but_pointed_out() {
+    let scratch = lake();
+    scratch.write("run.xml", junit(&["shop.pays"], "boom"));
+    let run = scratch.json(&["explain", "run.xml", "--job", "e2e-gcp"]);
+    assert_eq!(verdicts(&run), ["shop.pays new"]);
+    assert_contains(run["failures"][0]["reason"].as_str().unwrap(), "If it is \"pays\" under another name");
+}
+
+#[test]
 fn a_stored_run_is_found_by_id_or_link() {
     let scratch = lake();
     let run = scratch.json(&["explain", "59", "--job", "e2e-gcp", "--fail-on-new"]);

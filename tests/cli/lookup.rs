@@ -103,6 +103,7 @@ fn a_split_confirms_a_faster_restart_at_a_time_or_a_payload() {
         assert_contains(&scratch.ok(&["test", "restart", "--split", cut]), "faster: 5.2 s → 0.35 s");
     }
     assert_contains(&scratch.ok(&["test", "restart", "--split", "2030-01-01"]), "too few runs to tell");
+    assert_contains(&scratch.error(&["test", "restart", "--split", "build-30", "--format", "csv"]), "no CSV form");
     assert_contains(&scratch.error(&["test", "restart", "--split", "biuld-30"]), "did you mean build-30");
 }
 
