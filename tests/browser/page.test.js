@@ -99,7 +99,7 @@ test("a dark phone gets a dark page no wider than itself", () =>
   visit(DEMO, { colorScheme: "dark", viewport: { width: 360, height: 740 } }, async (page) => {
     await page.locator("details").evaluateAll((all) => all.forEach((each) => (each.open = true)));
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
-    const names = page.locator(".card tbody td:first-child");
+    const names = page.locator(".card td:not(.fixed, .number), .card .pair td:first-child");
     const widths = await names.evaluateAll((all) => all.map((cell) => cell.offsetWidth));
     assert.ok(Math.min(...widths) >= 70, "names are squeezed");
     const colour = await page.evaluate(() => getComputedStyle(document.body).backgroundColor);
