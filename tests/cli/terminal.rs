@@ -44,6 +44,8 @@ fn no_csv_cell_is_a_formula() {
     let scratch = lake();
     let mut guarded = 0;
     for (name, args) in QUESTIONS {
+        // A split has no CSV form.
+        let args = args.split(|arg| *arg == "--split").next().unwrap();
         let text = answer(&scratch, args, "csv", 80).stdout;
         for record in csv::Reader::from_reader(text.as_bytes()).records() {
             for cell in &record.unwrap() {
