@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use regex::RegexSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Analysis;
 use crate::model::stats::{median, wilson};
-use crate::model::{Counts, DAY, History, HistoryRun, Incident, Kind, Scope};
+use crate::model::{Counts, DAY, DetectSettings, History, HistoryRun, Incident, Kind, Scope};
 
 /// How far back a chronic flake is looked for, and on how many of those days it must have shown.
 pub const FLAKE_DAYS: i64 = 14;
@@ -114,8 +113,8 @@ impl<'a> Noise<'a> {
     }
 
     /// The chronic flakes of the jobs in `wanted`, without rows for CI steps and tests that have an open incident.
-    pub fn chronic(&self, wanted: &Scope, step_patterns: &[String]) -> Result<Vec<Flake>> {
-        let (history, steps) = (self.history, RegexSet::new(step_patterns)?);
+    pub fn chronic(&self, wanted: &Scope, detect: &DetectSettings) -> Result<Vec<Flake>> {
+        let (history, steps) = (self.history, detect.steps()?);
         let jobs: Vec<bool> = history.jobs.iter().map(|job| wanted.contains(job)).collect();
         let chosen = |run: &HistoryRun| jobs[run.job as usize] && history.as_of - run.started_at < FLAKE_DAYS * DAY;
         let candidates = (0..).zip(&history.tests).filter(|&(test, name): &(u32, &String)| {

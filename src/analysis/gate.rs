@@ -50,7 +50,7 @@ impl Analysis {
             watching: &self.watching,
             unread,
             settings: &config.gate,
-            step_patterns: &config.detect.step_patterns,
+            detect: &config.detect,
         })
     }
 }

@@ -10,10 +10,9 @@ mod sippy;
 mod tests;
 mod trial;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use fastrand::Rng;
 use rayon::prelude::*;
-use regex::RegexSet;
 
 use self::plant::Stretch;
 pub use self::plant::{MIN_RUNS_AFTER, MIN_RUNS_BEFORE};
@@ -69,7 +68,7 @@ pub fn backtest(histories: &[History], plan: &Plan, step: &(dyn Fn() + Sync)) ->
 /// `None` if the history has no room for enough drops.
 fn measure(history: &History, plan: &Plan, step: &(dyn Fn() + Sync)) -> Result<Option<Measured>> {
     let Some(stretch) = Stretch::of(history) else { return Ok(None) };
-    let patterns = RegexSet::new(&plan.settings.step_patterns).context("detect.step_patterns")?;
+    let patterns = plan.settings.steps()?;
     let is_step: Vec<bool> = history.tests.iter().map(|test| patterns.is_match(test)).collect();
     let one_at_a_time = plants_at_once(history) == 1;
     let bench = Bench { history, settings: &plan.settings, is_step: &is_step, stretch: &stretch, one_at_a_time };

@@ -9,7 +9,7 @@ use super::selection::{time, variant};
 use crate::analysis::{self, Question};
 use crate::gate::{Decision, Gate};
 use crate::history::{self, View};
-use crate::model::Time;
+use crate::model::{Scope, Time};
 
 /// Say whether a payload can ship, and why
 #[derive(clap::Args)]
@@ -50,10 +50,7 @@ impl Terms {
         let snapshot = lake.snapshot()?;
         let mut config = context.config.clone();
         let scope = &mut config.gate.variants.0;
-        scope.retain(|dimension, _| self.variants.iter().all(|(given, _)| given != dimension));
-        for (dimension, value) in self.variants {
-            scope.entry(dimension).or_default().push(value);
-        }
+        scope.extend(Scope::of(&self.variants).0);
         let pairs =
             scope.iter().flat_map(|(dimension, values)| values.iter().map(|it| (dimension.clone(), it.clone())));
         let view = View { variants: pairs.collect(), ..View::default() };

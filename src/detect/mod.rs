@@ -29,9 +29,8 @@ mod splice;
 mod spread;
 mod streams;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rayon::prelude::*;
-use regex::RegexSet;
 
 use self::describe::Describer;
 pub use self::elsewhere::note_other_releases;
@@ -54,7 +53,7 @@ pub struct Detection {
 
 /// Finds the incidents of every kind. With a `base`, also what has been worse than there from the start.
 pub fn detect(history: &History, base: Option<&History>, settings: &DetectSettings) -> Result<Detection> {
-    let patterns = RegexSet::new(&settings.step_patterns).context("detect.step_patterns")?;
+    let patterns = settings.steps()?;
     let index = &Index::new(history, &patterns);
     let (failures, steps) = (Signal::failures(index), Signal::steps(index));
     let mut found = search(index, &failures, Some(&steps), settings);

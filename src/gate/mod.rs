@@ -18,7 +18,7 @@ use rayon::prelude::*;
 use self::policy::{Policy, Roles};
 use self::runs::{Attempt, Runs};
 pub use self::verdict::{Cause, Decision, Effect, JobRuns, Reason, Stream, Streams, Verdict};
-use crate::model::{GateSettings, History, Incident, Job, Payload, Run, words};
+use crate::model::{DetectSettings, GateSettings, History, Incident, Job, Payload, Run, words};
 
 /// The fewest characters that stand for a commit, and the fewest that a commit's name has.
 const SHORTEST_PREFIX: usize = 7;
@@ -40,7 +40,7 @@ pub struct Input<'a> {
     pub watching: &'a [Incident],
     pub unread: Vec<Unread>,
     pub settings: &'a GateSettings,
-    pub step_patterns: &'a [String],
+    pub detect: &'a DetectSettings,
 }
 
 /// Judges any number of payloads from one analysis.
@@ -54,7 +54,7 @@ pub struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub fn new(input: Input<'a>) -> Result<Gate<'a>> {
-        let policy = Policy::new(input.settings, input.step_patterns)?;
+        let policy = Policy::new(input.settings, input.detect)?;
         let histories = input.histories.iter().filter(|history| !history.presubmits);
         let runs: Vec<Runs> = histories.map(|history| Runs::new(history, input.incidents, &policy)).collect();
         let attempts = runs::attempts(&runs, &input.unread, &policy);

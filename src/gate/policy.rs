@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use regex::RegexSet;
 
 use super::runs::Attempt;
-use crate::model::{GateSettings, History, Incident, Job, Kind, Payload, PayloadJob};
+use crate::model::{DetectSettings, GateSettings, History, Incident, Job, Kind, Payload, PayloadJob};
 
 /// How many earlier payloads show which jobs a stream usually runs.
 const USUAL_PAYLOADS: usize = 12;
@@ -26,10 +26,10 @@ pub struct Policy<'a> {
 }
 
 impl<'a> Policy<'a> {
-    pub fn new(settings: &'a GateSettings, step_patterns: &[String]) -> Result<Policy<'a>> {
+    pub fn new(settings: &'a GateSettings, detect: &DetectSettings) -> Result<Policy<'a>> {
         Ok(Policy {
             settings,
-            steps: RegexSet::new(step_patterns).context("detect.step_patterns")?,
+            steps: detect.steps()?,
             informing_tests: RegexSet::new(&settings.informing_tests).context("gate.informing_tests")?,
             jobs: RegexSet::new(&settings.jobs).context("gate.jobs")?,
         })

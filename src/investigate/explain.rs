@@ -1,7 +1,6 @@
 //! Says of each failure in one run whether it is a known incident, a known flake or new.
 
 use anyhow::Result;
-use regex::RegexSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -71,7 +70,7 @@ impl Explanation {
 pub fn explain(subject: Subject, analysis: &Analysis, config: &Config) -> Result<Explanation> {
     let mut notes = subject.warnings.clone();
     let history = baseline(&subject, analysis, &mut notes);
-    let steps = RegexSet::new(&config.detect.step_patterns)?;
+    let steps = config.detect.steps()?;
     let any_test = subject.failures.iter().any(|(test, _)| !steps.is_match(test));
     let (echoes, own): (Vec<_>, Vec<_>) =
         subject.failures.iter().partition(|(test, _)| any_test && steps.is_match(test));

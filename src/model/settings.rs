@@ -1,5 +1,7 @@
 //! What a user can tune in the analysis.
 
+use anyhow::{Context, Result};
+use regex::RegexSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, Scope};
@@ -25,6 +27,13 @@ pub struct DetectSettings {
     pub flakes_fail: bool,
     /// Regular expressions for rows that stand for a whole job or CI step, and so fail whenever a test does.
     pub step_patterns: Vec<String>,
+}
+
+impl DetectSettings {
+    /// Matches the rows that stand for a whole job or CI step.
+    pub fn steps(&self) -> Result<RegexSet> {
+        RegexSet::new(&self.step_patterns).context("detect.step_patterns")
+    }
 }
 
 impl Default for DetectSettings {

@@ -159,8 +159,7 @@ fn tally(history: &History, row_of: &[usize], rows: usize) -> Vec<Vec<Counts>> {
 /// Each test's component: by `[[suspects.map]]`, else by its name.
 fn components<'a>(history: &'a History, config: &'a Config) -> Result<Vec<&'a str>> {
     let map = &config.suspects.map;
-    let (owners, steps) =
-        (RegexSet::new(map.iter().map(|it| &it.tests))?, RegexSet::new(&config.detect.step_patterns)?);
+    let (owners, steps) = (RegexSet::new(map.iter().map(|it| &it.tests))?, config.detect.steps()?);
     let component = |test: &'a String| {
         let owner = owners.matches(test).iter().next().map(|index| &map[index]);
         match owner.and_then(|owner| owner.components.first().or(owner.repos.first())) {

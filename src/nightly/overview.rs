@@ -64,7 +64,7 @@ impl Overview {
             let own = listing.incidents.iter().filter(|it| !it.presubmits && it.release == history.release);
             freshness.push(Freshness::of(history, date));
             grids.push(Grid::of(history, &own.collect::<Vec<_>>(), wanted, config)?);
-            flakes.extend(Noise::new(analysis, history).chronic(wanted, &config.detect.step_patterns)?);
+            flakes.extend(Noise::new(analysis, history).chronic(wanted, &config.detect)?);
         }
         flakes.sort_by(|a, b| b.badness().total_cmp(&a.badness()));
         flakes.truncate(MOST_FLAKES);

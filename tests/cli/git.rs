@@ -44,6 +44,23 @@ fn report(fails: bool) -> String {
     format!("<testsuite><testcase name='invoice totals'>{failure}</testcase><testcase name='login'/></testsuite>")
 }
 
+fn ingest_run(scratch: &Scratch, id: usize, at: usize, payload: &str, fails: bool) {
+    scratch.write("junit.xml", report(fails));
+    let (id, start) = (id.to_string(), hour(at));
+    scratch.ok(&[
+        "ingest",
+        "junit.xml",
+        "--job",
+        "unit",
+        "--run-id",
+        &id,
+        "--started-at",
+        &start,
+        "--payload",
+        payload,
+    ]);
+}
+
 #[test]
 fn the_breaking_commit_is_the_first_suspect() {
     let (scratch, mut breaking) = (Scratch::new(), String::new());
@@ -52,22 +69,9 @@ fn the_breaking_commit_is_the_first_suspect() {
         if number == 20 {
             breaking.clone_from(&hash);
         }
-        scratch.write("junit.xml", report(number >= 20));
         // A run may start after later commits, and name its own by a short hash.
-        let (id, start) = (number.to_string(), hour(number * 24 + 60));
         let name = if number % 2 == 0 { &hash[..7] } else { &hash };
-        scratch.ok(&[
-            "ingest",
-            "junit.xml",
-            "--job",
-            "unit",
-            "--run-id",
-            &id,
-            "--started-at",
-            &start,
-            "--payload",
-            name,
-        ]);
+        ingest_run(&scratch, number, number * 24 + 60, name, number >= 20);
     }
     scratch.ok(&["ingest", "app"]);
     let found = scratch.json(&["detect"]);
@@ -90,20 +94,7 @@ fn among_commits_that_were_tested_together_the_paths_decide() {
             let path = if number == 61 { "src/invoice/totals.rs".into() } else { format!("src/part{number}.rs") };
             tip = commit(&scratch, day * 24 + number % 3, &path, &format!("Tidy up (#{number})"));
         }
-        scratch.write("junit.xml", report(day >= 20));
-        let (id, start) = (day.to_string(), hour(day * 24 + 5));
-        scratch.ok(&[
-            "ingest",
-            "junit.xml",
-            "--job",
-            "unit",
-            "--run-id",
-            &id,
-            "--started-at",
-            &start,
-            "--payload",
-            &tip,
-        ]);
+        ingest_run(&scratch, day, day * 24 + 5, &tip, day >= 20);
     }
     scratch.ok(&["ingest", "app"]);
     let suspects = &scratch.json(&["detect"])["incidents"][0]["suspects"];

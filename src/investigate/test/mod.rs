@@ -7,7 +7,7 @@ mod split;
 mod trend;
 mod verdict;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use regex::RegexSet;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -109,7 +109,7 @@ pub fn dossier(
     snapshot: &Snapshot,
     config: &Config,
 ) -> Result<Dossier> {
-    let steps = RegexSet::new(&config.detect.step_patterns).context("detect.step_patterns")?;
+    let steps = config.detect.steps()?;
     let tests = TestFilter::Containing(question.test.into());
     // A filter on tests keeps every run, so these histories number their runs as the others do.
     let timed = history::load(snapshot, config, &View { durations: true, tests, ..question.view.clone() })?;
