@@ -1,0 +1,88 @@
+"""The steps from results to a summary, the same on both engines."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from importlib import resources
+
+from . import columns, source
+from .engine import Engine, Refused
+
+WORK = "work"
+CATALOG = ["payloads", "changes"]
+TABLES = ["test_sets", "failures", "durations", "runs"]
+MAX_PROBLEMS = 10
+
+
+def sql(name: str) -> str:
+    return resources.files(__package__).joinpath("sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
+
+
+def build(engine: Engine, results: str, summary: str, payloads: str | None = None) -> tuple[int, int]:
+    """Writes the summary whole or not at all, and returns its numbers of runs and results."""
+    results, summary = engine.resolve(results), engine.resolve(summary)
+    lake = source.lake_at(engine, results)
+    if f"{summary}/".startswith(f"{lake or results}/"):
+        raise Refused(f"{summary} lies inside the input; name a folder outside it")
+    if engine.files(summary):
+        raise Refused(f"{summary} is not empty; name a new or empty folder")
+    if payloads is not None:
+        payloads = engine.resolve(payloads)
+        if not source.is_lake(engine, payloads):
+            raise Refused(f"--payloads {payloads} is not a lake")
+    present = source.open_results(engine, f"{lake}/results" if lake else results, in_lake=lake is not None)
+    try:
+        survey(engine, present, f"{summary}/{WORK}")
+        write_tables(engine, summary, lake)
+        if catalog := payloads or lake:
+            for file in (file for table in CATALOG for file in source.visible_files(engine, f"{catalog}/{table}")):
+                engine.copy(file, summary + file[len(catalog) :])
+        [(runs, total)] = engine.rows("SELECT count(*), sum(passes + failures + flakes + skips) FROM runs")
+        engine.remove(f"{summary}/{WORK}")
+        # Last, because onset takes a folder for a lake only if it has this file.
+        engine.write_text(f"{summary}/{source.FORMAT_FILE}", json.dumps(source.FORMAT) + "\n")
+    except BaseException:
+        with suppress(*engine.errors):
+            for name in (source.FORMAT_FILE, WORK, *TABLES, *CATALOG):
+                engine.remove(f"{summary}/{name}")
+        raise
+    return runs, total
+
+
+def survey(engine: Engine, present: list[str], work: str) -> None:
+    """Finds the tests and the runs, and refuses what is wrong with them."""
+    engine.view("blanks", sql("blanks"))
+    for name in ("spellings", "tallies"):
+        engine.write(name, sql(name), f"{work}/{name}")
+    list_cells(engine, present, work)
+    is_flat = "state" not in present
+    engine.view("stated", sql("flat_stated") if is_flat else "SELECT * FROM cells")
+    for name in ["problems", "flat_problems"] if is_flat else ["problems"]:
+        if problems := engine.rows(f"SELECT DISTINCT * FROM ({sql(name)}) AS found ORDER BY 1 LIMIT {MAX_PROBLEMS}"):
+            raise Refused("\n".join(problem for (problem,) in problems))
+
+
+def list_cells(engine: Engine, present: list[str], work: str) -> None:
+    """Makes the view `cells`: a row for each run, column that describes it, and value. The columns differ by table."""
+    of_result = [*columns.REQUIRED, *columns.OF_RESULT, "signature"]
+    names = ", ".join(source.quoted(engine, name) for name in present if name not in of_result)
+    if not names:
+        engine.view("cells", "SELECT job, run_id, '' AS name, '' AS cell FROM tallies WHERE FALSE")
+        return
+    engine.write("details", f"SELECT DISTINCT job, run_id, {names} FROM results", f"{work}/details")
+    engine.view("cells", f"SELECT job, run_id, name, cell FROM details UNPIVOT (cell FOR name IN ({names}))")
+
+
+def write_tables(engine: Engine, summary: str, lake: str | None) -> None:
+    for name in ("shape_tests", "tests", "shapes"):
+        engine.write(name, sql(name), f"{summary}/{WORK}/{name}")
+    engine.view("outcomes", sql("outcomes"))
+    engine.write("folded", sql("folded"), f"{summary}/{WORK}/folded")
+    for name in TABLES:
+        engine.write(name, sql(name), f"{summary}/{name}")
+    if lake and (files := source.visible_files(engine, f"{lake}/runs")):
+        engine.open("lake_runs", files)
+        engine.write("runs", sql("empty_runs"), f"{summary}/runs")
+    if not engine.rows("SELECT 1 FROM runs WHERE has_durations LIMIT 1"):
+        engine.remove(f"{summary}/durations")
