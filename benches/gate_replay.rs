@@ -6,11 +6,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use onset::analysis::{Question, analyse_for_gate};
-use onset::config::{Config, Source};
-use onset::gate::Decision;
-use onset::lake::Lake;
-use onset::{demo, ingest};
+use onset::Lake;
+use onset::internals::{demo_truth, stored_runs, write_demo};
 use rayon::prelude::*;
 
 fn main() -> Result<()> {
@@ -22,10 +19,10 @@ fn main() -> Result<()> {
     let number = |place: usize, default| numbers.get(place).map_or(Ok(default), |text| text.parse::<usize>());
     let (seeds, stride) = (number(0, 20).context("SEEDS")?, number(1, 1).context("STRIDE")?);
     ensure!(stride > 0, "STRIDE must be at least 1");
-    let mut tally = BTreeMap::<&str, BTreeMap<&str, usize>>::new();
+    let mut tally = BTreeMap::<&str, BTreeMap<String, usize>>::new();
     for seed in 1..=seeds {
         for (class, decision) in replay(seed as u64, stride)? {
-            *tally.entry(class).or_default().entry(decision.name()).or_default() += 1;
+            *tally.entry(class).or_default().entry(decision).or_default() += 1;
         }
         println!("seeds 1 to {seed}: {tally:?}");
     }
@@ -33,14 +30,12 @@ fn main() -> Result<()> {
 }
 
 /// What each payload really is, and its verdict. Prints those that are not as they should be.
-fn replay(seed: u64, stride: usize) -> Result<Vec<(&'static str, Decision)>> {
+fn replay(seed: u64, stride: usize) -> Result<Vec<(&'static str, String)>> {
     let folder = tempfile::tempdir()?;
-    let files = demo::write(&folder.path().join("input"), seed)?;
-    let files: Vec<_> = files.into_iter().map(|path| Source::Files { path }).collect();
-    let lake = Lake::open(&folder.path().join("lake"))?;
-    ingest::ingest(&lake, &files, &ingest::Options::default())?;
-    let (snapshot, config, truth) = (lake.snapshot()?, Config::default(), demo::truth());
-    let runs = snapshot.runs()?;
+    let (input, lake) = (folder.path().join("input"), folder.path().join("lake"));
+    let files = write_demo(&input, seed)?;
+    Lake::open(&lake)?.ingest(files.iter().map(|file| file.to_string_lossy()))?;
+    let (runs, truth) = (stored_runs(&lake)?, demo_truth());
     let class = |payload: &String| match [&truth.sandbox, &truth.disruption]
         .map(|it| it.payloads.iter().position(|bad| bad == payload))
     {
@@ -52,15 +47,14 @@ fn replay(seed: u64, stride: usize) -> Result<Vec<(&'static str, Decision)>> {
         truth.payloads.iter().enumerate().filter(|(place, it)| place % stride == 0 || class(it) == "first bad");
     let judge = |payload: &String| {
         let own = runs.iter().filter(|stored| stored.run.payload.as_ref() == Some(payload));
-        let as_of = own.map(|stored| stored.run.started_at).max();
-        let analysis = analyse_for_gate(&lake, &snapshot, &config, &Question { as_of, ..Question::default() })?;
-        let verdict = analysis.gate(&snapshot, &config, as_of)?.judge(payload)?;
-        let class = class(payload);
-        if verdict.verdict != if class == "good" { Decision::Ship } else { Decision::Block } {
-            let why = verdict.reasons.first().map_or("", |reason| &reason.text);
-            println!("  seed {seed}, {class} {payload}: {}. {why}", verdict.verdict.name());
+        let as_of = own.map(|stored| stored.run.started_at).max().context("a payload has no runs")?;
+        let verdict = Lake::open(&lake)?.as_of(&as_of.rfc3339())?.gate(payload)?;
+        let (class, decision) = (class(payload), verdict["verdict"].as_str().context("there is no verdict")?);
+        if decision != if class == "good" { "ship" } else { "block" } {
+            let why = verdict["reasons"][0]["text"].as_str().unwrap_or_default();
+            println!("  seed {seed}, {class} {payload}: {decision}. {why}");
         }
-        Ok((class, verdict.verdict))
+        Ok((class, decision.to_owned()))
     };
     chosen.map(|(_, payload)| payload).collect::<Vec<_>>().into_par_iter().map(judge).collect()
 }

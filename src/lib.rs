@@ -1,21 +1,39 @@
 //! Tells a CI team which tests really broke, where, since when, and what merged then.
 //!
-//! Data moves one way through the modules; `docs/architecture.md` has the map.
+//! onset is first a command, and [`main`] is all of it. A program can also fill and question a [`Lake`] itself. It gets
+//! the JSON that the commands print, which `docs/schema` describes.
+//!
+//! ```no_run
+//! let lake = onset::Lake::open("onset-lake")?;
+//! lake.ingest(["results.csv", "changes.csv"])?;
+//!
+//! for incident in lake.detect()?["incidents"].as_array().into_iter().flatten() {
+//!     println!("{} is {}: {}", incident["id"], incident["state"], incident["tests"][0]["name"]);
+//! }
+//! let can_ship = lake.gate("3f9a1c0")?["verdict"] == "ship";
+//! # Ok::<(), anyhow::Error>(())
+//! ```
 
-pub mod analysis;
-pub mod backtest;
-pub mod cli;
-pub mod config;
-pub mod demo;
-pub mod detect;
-pub mod gate;
-pub mod history;
-pub mod ingest;
-pub mod investigate;
-pub mod lake;
-pub mod model;
-pub mod nightly;
-pub mod render;
-pub mod source;
-pub mod suspects;
-pub mod tracking;
+mod analysis;
+mod api;
+mod backtest;
+mod cli;
+mod config;
+mod demo;
+mod detect;
+mod gate;
+mod history;
+mod ingest;
+#[doc(hidden)]
+pub mod internals;
+mod investigate;
+mod lake;
+mod model;
+mod nightly;
+mod render;
+mod source;
+mod suspects;
+mod tracking;
+
+pub use api::Lake;
+pub use cli::main;

@@ -50,9 +50,7 @@ impl Flake {
 impl Analysis {
     /// The incidents of `history` in which `test` fails or flakes, worst first.
     pub fn incidents_of<'a>(&'a self, history: &History, test: &str) -> Vec<&'a Incident> {
-        let same = |it: &&Incident| it.release == history.release && it.presubmits == history.presubmits;
-        let breaks = |it: &&Incident| it.kind != Kind::Duration && it.tests.iter().any(|change| change.name == test);
-        self.incidents.iter().filter(same).filter(breaks).collect()
+        self.incidents.iter().filter(|it| history.holds(it) && it.kind != Kind::Duration && it.names(test)).collect()
     }
 }
 
@@ -83,8 +81,8 @@ impl<'a> Noise<'a> {
         let incidents = self.analysis.incidents_of(history, name);
         let explained = |run: &HistoryRun| {
             incidents.iter().any(|incident| {
-                incident.onset.is_none_or(|onset| run.at > onset.earliest)
-                    && incident.recovery.is_none_or(|recovery| run.at < recovery.latest)
+                !incident.began_after(run.at)
+                    && !incident.was_over_by(run.at)
                     && incident.scope.contains(history.job_of(run))
             })
         };

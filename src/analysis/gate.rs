@@ -1,33 +1,39 @@
 //! Gathers what the gate judges by.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::Analysis;
 use crate::config::Config;
 use crate::gate::{Gate, Input, Unread};
-use crate::lake::Snapshot;
+use crate::lake::StoredRun;
 use crate::model::{Job, Payload, Time};
 
+/// The periodic runs in view that name a payload, by start, job and id.
+pub(super) fn payload_runs(mut runs: Vec<StoredRun>, as_of: Option<Time>) -> Vec<StoredRun> {
+    runs.retain(|StoredRun { run, .. }| run.payload.is_some() && run.pr.is_none() && in_view(run.started_at, as_of));
+    runs.sort_by(|StoredRun { run: a, .. }, StoredRun { run: b, .. }| {
+        (a.started_at, &a.job, &a.id).cmp(&(b.started_at, &b.job, &b.id))
+    });
+    runs.shrink_to_fit();
+    runs
+}
+
 impl Analysis {
-    /// A gate for the payloads in view. `snapshot` and `as_of` must be those of the analysis.
-    pub fn gate<'a>(&'a self, snapshot: &Snapshot, config: &'a Config, as_of: Option<Time>) -> Result<Gate<'a>> {
-        let mut payloads: Vec<Payload> = snapshot.bare_payloads(None)?;
-        let mut known: BTreeSet<String> = payloads.iter().map(|payload| payload.name.clone()).collect();
+    /// A gate for the payloads in view.
+    pub fn gate<'a>(&'a self, config: &'a Config) -> Result<Gate<'a>> {
+        let mut payloads = self.payloads.clone();
+        let mut known: FxHashSet<&String> = self.payloads.iter().map(|payload| &payload.name).collect();
         let in_history = self.histories.iter().flat_map(|history| {
             history.runs.iter().filter(|run| run.payload.is_some()).map(|run| (&*history.job_of(run).name, &*run.id))
         });
-        let in_history: BTreeSet<(&str, &str)> = in_history.collect();
-        let in_view = |time: Time| as_of.is_none_or(|as_of| time <= as_of);
+        let mut read = FxHashSet::with_capacity_and_hasher(self.payload_runs.len(), FxBuildHasher);
+        read.extend(in_history);
         let mut unread = vec![];
-        for stored in snapshot.runs()? {
-            let run = stored.run;
-            let Some(name) = run.payload.as_ref().filter(|_| run.pr.is_none() && in_view(run.started_at)) else {
-                continue;
-            };
+        for StoredRun { run, passes, .. } in &self.payload_runs {
+            let Some(name) = &run.payload else { continue };
             let classify = || config.classify(&run.job, run.release.as_deref(), &run.variants);
-            if known.insert(name.clone()) {
+            if known.insert(name) {
                 payloads.push(Payload {
                     name: name.clone(),
                     stream: Payload::stream_in_tag(name).unwrap_or_default().into(),
@@ -36,12 +42,12 @@ impl Analysis {
                     ..Payload::default()
                 });
             }
-            if !in_history.contains(&(&*run.job, &*run.id)) {
+            if !read.contains(&(&*run.job, &*run.id)) {
                 let job = Job { name: run.job.clone(), variants: classify().1 };
-                unread.push(Unread { job, passed: stored.passes > 0, run });
+                unread.push(Unread { job, passed: *passes > 0, run: run.clone() });
             }
         }
-        payloads.retain(|payload| in_view(payload.created_at));
+        payloads.retain(|payload| in_view(payload.created_at, self.as_of));
         payloads.sort_by_key(|payload| payload.created_at);
         Gate::new(Input {
             payloads,
@@ -53,4 +59,8 @@ impl Analysis {
             detect: &config.detect,
         })
     }
+}
+
+fn in_view(time: Time, as_of: Option<Time>) -> bool {
+    as_of.is_none_or(|as_of| time <= as_of)
 }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::findings::Findings;
 use super::{Analysis, SilentJob, history_of};
 use crate::model::stats::median;
 use crate::model::{DAY, History, Incident, Job, Scope, State, Time};
@@ -48,11 +49,7 @@ impl Listing {
         let chosen = |history: &&History| release.is_none() || history.release.as_deref() == release;
         let listed = |incident: &&Incident| {
             history_of(&analysis.histories, incident).filter(chosen).is_some_and(|history| {
-                let affected = |job: &Job| {
-                    wanted.contains(job) && incident.scope.contains(job) && incident.jobs.contains(&job.name)
-                };
-                (all_time || incident.ended().is_none_or(|ended| history.as_of - ended <= listed_for(incident)))
-                    && (variants.is_empty() || history.jobs.iter().any(affected))
+                (all_time || is_current(incident, history.as_of)) && strikes(incident, history, &wanted)
             })
         };
         let releases: Vec<Coverage> =
@@ -68,7 +65,7 @@ impl Listing {
             watching: analysis
                 .watching
                 .iter()
-                .filter(|sign| sign.state == State::Open && sign.evidence > Incident::WORTH_WATCHING)
+                .filter(|sign| sign.is_worth_watching())
                 .filter(listed)
                 .cloned()
                 .collect(),
@@ -81,6 +78,32 @@ impl Listing {
     pub fn count(&self, state: State) -> usize {
         self.incidents.iter().filter(|incident| incident.state == state).count()
     }
+}
+
+/// The incidents and signs that name one test.
+pub struct TestFindings(pub(super) Findings);
+
+impl TestFindings {
+    /// Those of all time that strike `wanted` jobs of `history`, each with whether `detect` still lists it.
+    pub fn incidents(&self, history: &History, wanted: &Scope) -> Vec<(&Incident, bool)> {
+        let own = self.0.incidents.iter().filter(|incident| strikes(incident, history, wanted));
+        own.map(|incident| (incident, is_current(incident, self.0.as_of(incident)))).collect()
+    }
+
+    /// Whether those jobs show a sign that is too weak to be an incident.
+    pub fn is_watched(&self, history: &History, wanted: &Scope) -> bool {
+        self.0.watching.iter().any(|sign| sign.is_worth_watching() && strikes(sign, history, wanted))
+    }
+}
+
+fn strikes(incident: &Incident, history: &History, wanted: &Scope) -> bool {
+    let affected =
+        |job: &Job| wanted.contains(job) && incident.scope.contains(job) && incident.jobs.contains(&job.name);
+    history.holds(incident) && (wanted.0.is_empty() || history.jobs.iter().any(affected))
+}
+
+fn is_current(incident: &Incident, as_of: Time) -> bool {
+    incident.ended().is_none_or(|ended| as_of - ended <= listed_for(incident))
 }
 
 fn listed_for(incident: &Incident) -> i64 {

@@ -16,7 +16,7 @@ use rayon::prelude::*;
 
 use self::plant::Stretch;
 pub use self::plant::{MIN_RUNS_AFTER, MIN_RUNS_BEFORE};
-pub use self::score::{Backtest, DropScore, FalseAlarms, Finds, MIN_PLANTS, Measured, ReleaseScore, Verdict};
+pub use self::score::{Backtest, DropScore, FalseAlarms, MIN_PLANTS, Measured, ReleaseScore, Verdict};
 use self::trial::Bench;
 use crate::model::{DetectSettings, History};
 

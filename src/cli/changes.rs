@@ -6,8 +6,8 @@ use anyhow::{Context as _, Result, anyhow, ensure};
 
 use super::Exit;
 use super::context::Context;
+use super::flags::{check_known, time};
 use super::output::{self, Format, Output};
-use super::selection::{check_known, time};
 use crate::ingest;
 use crate::model::{Catalog, Time, words};
 use crate::source::parse_time;
@@ -74,7 +74,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
 }
 
 fn bound(catalog: &Catalog, text: &str) -> Result<Bound> {
-    if let Some(bound) = Bound::payload(catalog, text) {
+    if let Some(bound) = Bound::payload(catalog, text)? {
         return Ok(bound);
     }
     parse_time(text).map(Bound::at).map_err(|cause| {

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::selection::Selection;
-use crate::analysis::{self, Analysis, Question};
+use crate::analysis::{Analysis, Inquiry, Question};
 use crate::config::Config;
 use crate::history::{self, View};
 use crate::lake::{Lake, Snapshot};
-use crate::model::{History, RunState, Time, words};
+use crate::model::{History, RunState};
 
 const DEFAULT_LAKE: &str = "onset-lake";
 
@@ -54,7 +54,7 @@ impl Context {
 
     /// The histories in view. If there are none, the error says why, and what there is instead.
     pub fn histories(&self, snapshot: &Snapshot, view: &View) -> Result<Vec<History>> {
-        ensure!(!snapshot.files("runs").is_empty(), self.empty_lake());
+        self.require_runs(snapshot)?;
         let histories = history::load(snapshot, &self.config, view)?;
         if !histories.is_empty() {
             return Ok(histories);
@@ -68,20 +68,29 @@ impl Context {
         }
     }
 
-    /// The incidents of the whole lake, after checking that the selection names things that it has.
-    pub fn analyse(&self, selection: &Selection, base_release: Option<String>) -> Result<Analysis> {
-        Ok(self.analysed(selection, base_release)?.1)
+    /// Puts a question to the whole lake, after checking that the selection names things that it has.
+    pub fn inquire<T>(
+        &self,
+        selection: &Selection,
+        base_release: Option<String>,
+        answer: impl FnOnce(&Inquiry) -> Result<T>,
+    ) -> Result<T> {
+        let lake = &self.lake()?;
+        let snapshot = &lake.snapshot()?;
+        self.require_runs(snapshot)?;
+        history::check(snapshot, &self.config, &selection.view())?;
+        let question = Question { as_of: selection.as_of, base_release };
+        answer(&Inquiry { lake, snapshot, config: &self.config, question })
     }
 
-    /// The same, with the snapshot that they were found in.
-    pub fn analysed(&self, selection: &Selection, base_release: Option<String>) -> Result<(Snapshot, Analysis)> {
-        let lake = self.lake()?;
-        let snapshot = lake.snapshot()?;
+    /// The incidents of the whole lake, found afresh.
+    pub fn analyse(&self, selection: &Selection) -> Result<Analysis> {
+        self.inquire(selection, None, |inquiry| inquiry.afresh())
+    }
+
+    pub fn require_runs(&self, snapshot: &Snapshot) -> Result<()> {
         ensure!(!snapshot.files("runs").is_empty(), self.empty_lake());
-        history::check(&snapshot, &self.config, &selection.view())?;
-        let question = Question { as_of: selection.as_of, base_release };
-        let analysis = analysis::analyse(&lake, &snapshot, &self.config, &question)?;
-        Ok((snapshot, analysis))
+        Ok(())
     }
 
     /// What to tell someone whose lake has nothing to analyse.
@@ -91,16 +100,4 @@ impl Context {
             self.lake_dir().display()
         )
     }
-}
-
-pub fn now() -> Time {
-    chrono::Utc::now().into()
-}
-
-/// A sentence for a history that is judged as of its newest run, if that is old.
-pub fn age_note(history: &History) -> Option<String> {
-    let age = now() - history.as_of;
-    let of = history.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
-    (age > History::OLD && !history.presubmits)
-        .then(|| format!("The newest run{of} is {} old ({} UTC).", words::span(age), history.as_of))
 }

@@ -65,13 +65,13 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         words::count(tally.payloads_added, "payload"),
         lake.path().display()
     );
-    let (snapshot, analysis) = context.analysed(&Selection::default(), None)?;
+    let analysis = context.analyse(&Selection::default())?;
     // The story has fixed dates, so the report is of its last day and does not warn of their age.
     let date = analysis.histories.iter().map(|history| history.as_of).max().unwrap_or_default();
     let selection = Selection { as_of: Some(date), ..Selection::default() };
     let folder = if scratch.is_some() { lake.path() } else { Path::new(FOLDER) }.join("report");
     let listing = nightly::report(&lake, &analysis, Edition::Excerpt, (None, date), |news| {
-        let mut report = report::compose(context, (&snapshot, &analysis), &selection, date, news)?;
+        let mut report = report::compose(context, &analysis, &selection, date, news)?;
         let listing = report.listing.clone();
         report.listing.warnings.push("This history is synthetic: every run, change and link in it is made up.".into());
         report::write(&report, &[&folder]).map(|()| listing)

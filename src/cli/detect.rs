@@ -42,7 +42,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         let base = View { release: args.base_release.clone(), ..View::default() };
         history::check(&context.snapshot()?, &context.config, &base).context("--base-release")?;
     }
-    let analysis = context.analyse(&args.selection, args.base_release)?;
+    let analysis = context.inquire(&args.selection, args.base_release, |it| it.afresh())?;
     let open = if let Some(id) = &args.incident {
         let incident = analysis.incident(id)?.clone();
         let open = incident.state == State::Open;
@@ -53,5 +53,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         args.output.print(&listing)?;
         listing.count(State::Open) > 0
     };
+    // The process is about to end, which frees a large history far sooner than dropping it does.
+    std::mem::forget(analysis);
     Ok(if open && args.fail_on_regression { Exit::Found } else { Exit::Done })
 }

@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::Exit;
-use super::context::{self, Context};
+use super::context::Context;
+use super::flags::{time, variant};
 use super::output::Output;
-use super::selection::{Selection, time, variant};
+use super::selection::Selection;
 use crate::ingest::RunFacts;
 use crate::investigate::explain::{Finding, explain};
 use crate::investigate::subject::{Subject, read_reports};
@@ -59,17 +60,19 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         "--variant, --started-at and --payload describe a JUnit report, and RUN names no file"
     );
     let selection = Selection { as_of, release: release.clone(), variants: vec![] };
-    let (snapshot, analysis) = context.analysed(&selection, None)?;
-    let subject = if let Some(report) = report {
-        let variants = variants.into_iter().collect();
-        let facts = RunFacts { job, started_at, payload, release, variants, ..RunFacts::default() };
-        Subject::reported(run, report, facts, &analysis, &context.config, as_of.unwrap_or_else(context::now))?
-    } else {
-        let mut subject = Subject::stored(&run, job.as_deref(), &analysis, &snapshot, &context.config)?;
-        subject.release = release.or(subject.release);
-        subject
-    };
-    let explanation = explain(subject, &analysis, &context.config)?;
+    let explanation = context.inquire(&selection, None, |inquiry| {
+        let (analysis, config) = (inquiry.reusing()?, inquiry.config);
+        let subject = if let Some(report) = report {
+            let variants = variants.into_iter().collect();
+            let facts = RunFacts { job, started_at, payload, release, variants, ..RunFacts::default() };
+            Subject::reported(run, report, facts, &analysis, config, as_of.unwrap_or_else(Time::now))?
+        } else {
+            let mut subject = Subject::stored(&run, job.as_deref(), &analysis, inquiry.snapshot, config)?;
+            subject.release = release.or(subject.release);
+            subject
+        };
+        explain(subject, &analysis, config)
+    })?;
     args.output.print(&explanation)?;
     Ok(if args.fail_on_new && explanation.count(Finding::New) > 0 { Exit::Found } else { Exit::Done })
 }

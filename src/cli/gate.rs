@@ -4,9 +4,9 @@ use anyhow::{Context as _, Result};
 
 use super::Exit;
 use super::context::Context;
+use super::flags::{time, variant};
 use super::output::Output;
-use super::selection::{time, variant};
-use crate::analysis::{self, Question};
+use crate::analysis::{Inquiry, Question};
 use crate::gate::{Decision, Gate};
 use crate::history::{self, View};
 use crate::model::{Scope, Time};
@@ -30,17 +30,17 @@ pub struct Args {
 }
 
 /// The flags that bear on verdicts.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Terms {
     /// Hide the runs started and the payloads created after this time (UTC unless it has a zone)
     #[arg(long, value_name = "TIME", value_parser = time)]
-    as_of: Option<Time>,
+    pub as_of: Option<Time>,
     /// Only jobs with this variant can block, such as platform=gcp; may be repeated
     #[arg(long = "variant", value_name = "DIM=VALUE", value_parser = variant)]
-    variants: Vec<(String, String)>,
+    pub variants: Vec<(String, String)>,
     /// Also block for what has been worse than in this release from the start
     #[arg(long, value_name = "RELEASE")]
-    base_release: Option<String>,
+    pub base_release: Option<String>,
 }
 
 impl Terms {
@@ -60,8 +60,12 @@ impl Terms {
             super::output::warn(context.empty_lake());
         }
         let question = Question { as_of: self.as_of, base_release: self.base_release };
-        let analysis = analysis::analyse_for_gate(&lake, &snapshot, &config, &question)?;
-        ask(&analysis.gate(&snapshot, &config, self.as_of)?)
+        let inquiry = Inquiry { lake: &lake, snapshot: &snapshot, config: &config, question };
+        let analysis = inquiry.for_gate()?;
+        let answer = ask(&analysis.gate(&config)?);
+        // Freeing a large history takes long, and the answer need not wait for it.
+        rayon::spawn(|| drop(analysis));
+        answer
     }
 }
 

@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 
 use super::Exit;
 use super::context::Context;
+use super::flags::{text, time, variant};
 use super::output::{self, Output};
-use super::selection;
 use crate::config::Source;
 use crate::ingest::{self, Options, RunFacts};
 use crate::model::{Scope, Time, Variants};
@@ -54,7 +54,7 @@ struct RunFlags {
     #[arg(long, value_name = "ID", value_parser = text)]
     run_id: Option<String>,
     /// When the run began [default: the reports' earliest timestamp, or else now]
-    #[arg(long, value_name = "TIME", value_parser = selection::time)]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     started_at: Option<Time>,
     /// The commit or payload under test. A short hash needs at least 7 digits
     #[arg(long, value_name = "NAME")]
@@ -63,7 +63,7 @@ struct RunFlags {
     #[arg(long, value_name = "RELEASE")]
     release: Option<String>,
     /// A variant, such as os=linux; may be repeated. Each combination is a job of its own
-    #[arg(long = "variant", value_name = "DIM=VALUE", value_parser = selection::variant)]
+    #[arg(long = "variant", value_name = "DIM=VALUE", value_parser = variant)]
     variants: Vec<(String, String)>,
     /// A link to the run
     #[arg(long, value_name = "URL")]
@@ -90,10 +90,6 @@ impl RunFlags {
         let RunFlags { job, run_id: id, started_at, mainline, .. } = self;
         Ok(RunFacts { job, id, started_at, payload, release, url, pr, variants, mainline })
     }
-}
-
-fn text(flag: &str) -> Result<String, &'static str> {
-    Some(flag.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it is empty")
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {

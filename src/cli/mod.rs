@@ -7,6 +7,7 @@ mod context;
 mod demo;
 mod detect;
 mod explain;
+mod flags;
 mod gate;
 mod ingest;
 mod init;
@@ -32,12 +33,15 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use context::{Context, Globals};
+pub use context::Context;
+use context::Globals;
+pub use gate::Terms;
 pub use reference::generated_docs;
+pub use selection::Selection;
 
 /// How a command ended. Scripts rely on the numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
+enum Exit {
     /// For a gate: ship.
     Done = 0,
     /// A gate blocks, or the command found what it was told to fail on.
@@ -118,7 +122,7 @@ impl Command {
     }
 }
 
-/// Runs the command that the process was started with.
+/// Runs the `onset` command with the arguments of this process.
 pub fn main() -> ExitCode {
     let Cli { mut command, globals } = Cli::parse();
     let context = match &mut command {

@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 
 use super::Exit;
 use super::context::Context;
+use super::flags::check_known;
 use super::gate::Terms;
 use super::output::Output;
-use super::selection::check_known;
 
 /// List each stream's payloads with their verdicts, and the last one fit to ship
 #[derive(clap::Args)]

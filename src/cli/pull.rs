@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::Exit;
-use super::context::{self, Context};
+use super::context::Context;
 use super::ingest::tell;
 use super::output::Output;
 use crate::ingest::{self, Options, Outcome};
@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    let outcome = pull(context, context::now(), args.quiet)?;
+    let outcome = pull(context, Time::now(), args.quiet)?;
     args.output.print(&outcome)?;
     Ok(if outcome.refused.is_empty() { Exit::Done } else { Exit::Error })
 }

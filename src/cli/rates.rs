@@ -3,11 +3,12 @@
 use anyhow::{Result, bail};
 
 use super::Exit;
-use super::context::{Context, age_note};
+use super::context::Context;
+use super::flags::{self, check_known};
 use super::output::{self, Format, Output};
-use super::selection::{Selection, check_known};
+use super::selection::Selection;
 use crate::history::rates::{self, Series, Windows};
-use crate::model::{DAY, History, Scope, words};
+use crate::model::{DAY, History, words};
 use crate::render::rates::{Figures, Rate, Rates};
 
 /// How many rows a reader is shown unless they ask, and for how many of those every window.
@@ -73,7 +74,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         rates: found.into_iter().take(limit).map(|(history, series)| rate(history, series, &by)).collect(),
         by,
         omitted,
-        notes: histories.iter().filter(|_| args.selection.as_of.is_none()).filter_map(age_note).collect(),
+        notes: args.selection.age_notes(&histories),
         detailed: step.map_or(0, |_| if args.limit.is_some() { limit } else { SERIES }),
     })?;
     Ok(Exit::Done)
@@ -91,8 +92,7 @@ fn rate(history: &History, series: Series, by: &[String]) -> Rate {
 
 /// Each asked dimension once. Releases are always apart, so `release` adds nothing.
 fn dimensions(asked: &[String], histories: &[History]) -> Result<Vec<String>> {
-    let jobs = histories.iter().flat_map(|history| &history.jobs);
-    let known = jobs.flat_map(|job| job.variants.keys()).map(String::as_str).chain([Scope::JOB]).collect();
+    let known = flags::dimensions(histories);
     let mut by = Vec::new();
     for dimension in asked.iter().map(|dimension| dimension.trim().to_owned()) {
         if dimension != "release" && !by.contains(&dimension) {

@@ -1,17 +1,16 @@
 //! `onset report`, and the one place that writes a report's files.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 
 use super::Exit;
-use super::context::{self, Context};
+use super::context::Context;
 use super::output::{self, Output};
 use super::selection::Selection;
 use crate::analysis::Analysis;
-use crate::lake::Snapshot;
+use crate::lake::replace_file;
 use crate::model::{Scope, Time, words};
 use crate::nightly::{self, Edition, News, Overview, Report};
 use crate::render;
@@ -48,30 +47,30 @@ impl Destination {
 }
 
 pub fn run(Args { destination, selection, output }: Args, context: &Context) -> Result<Exit> {
-    let (snapshot, analysis) = context.analysed(&selection, None)?;
+    let analysis = context.analyse(&selection)?;
     let whole = selection.release.is_none() && selection.variants.is_empty();
     let edition = if whole { Edition::OnDemand } else { Edition::Excerpt };
-    let date = selection.as_of.unwrap_or_else(context::now);
+    let date = selection.as_of.unwrap_or_else(Time::now);
     let report = nightly::report(&context.lake()?, &analysis, edition, (selection.as_of, date), |mut news| {
         let chosen = selection.listing(&analysis, true).incidents;
         news.items.retain(|item| chosen.iter().any(|incident| incident.id == item.id));
-        let report = compose(context, (&snapshot, &analysis), &selection, date, news)?;
+        let report = compose(context, &analysis, &selection, date, news)?;
         write(&report, &[destination.dir(context)]).map(|()| report)
     })?;
     output.print(&report)?;
     Ok(Exit::Done)
 }
 
-/// The report of an analysis and the snapshot that it was made from, with nothing refused.
+/// The report of an analysis, with nothing refused.
 pub fn compose(
     context: &Context,
-    (snapshot, analysis): (&Snapshot, &Analysis),
+    analysis: &Analysis,
     selection: &Selection,
     date: Time,
     news: News,
 ) -> Result<Report> {
     let listing = selection.listing(analysis, false);
-    let streams = analysis.gate(snapshot, &context.config, selection.as_of)?.streams();
+    let streams = analysis.gate(&context.config)?.streams();
     let overview =
         Overview::new(analysis, (&listing, &Scope::of(&selection.variants)), &streams, &context.config, date)?;
     Ok(Report { date, refused: vec![], news, listing, overview })
@@ -83,15 +82,7 @@ pub fn write(report: &Report, folders: &[&Path]) -> Result<()> {
     for folder in folders {
         fs::create_dir_all(folder).with_context(|| format!("cannot create the folder {}", folder.display()))?;
         for (name, content) in &files {
-            let path = folder.join(name);
-            let replace = || -> io::Result<()> {
-                // The default temporary file is private to its owner, and a report is for others to read.
-                let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-                file.write_all(content.as_bytes())?;
-                file.persist(&path)?;
-                Ok(())
-            };
-            replace().with_context(|| format!("cannot write {}", path.display()))?;
+            replace_file(folder, name, content.as_bytes())?;
         }
         let names = words::list(files.iter().map(|(name, _)| name), "and");
         output::note(format_args!("Wrote {names} in {}.", folder.display()));

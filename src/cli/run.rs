@@ -4,10 +4,11 @@ use std::env;
 
 use anyhow::{Context as _, Result, bail};
 
-use super::context::{self, Context};
+use super::context::Context;
+use super::flags::time;
 use super::output::{self, Output};
 use super::report::{self, Destination};
-use super::selection::{self, Selection};
+use super::selection::Selection;
 use super::{Exit, pull};
 use crate::analysis::Analysis;
 use crate::model::{State, Time, words};
@@ -31,7 +32,7 @@ pub struct Args {
     #[command(flatten)]
     destination: Destination,
     /// Act as on this night: date the report by it, and hide later runs (UTC unless it has a zone)
-    #[arg(long, value_name = "TIME", value_parser = selection::time)]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     as_of: Option<Time>,
     /// Exit with 1 if an incident is open
     #[arg(long)]
@@ -44,7 +45,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    let (lake, date) = (context.lake()?, args.as_of.unwrap_or_else(context::now));
+    let (lake, date) = (context.lake()?, args.as_of.unwrap_or_else(Time::now));
     // A lake that `onset ingest` fills needs no sources.
     let refused = if context.config.sources.is_empty() && !lake.snapshot()?.is_empty() {
         vec![]
@@ -52,13 +53,12 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         pull::pull(context, date, args.quiet)?.refused
     };
     let selection = Selection { as_of: args.as_of, ..Selection::default() };
-    let (snapshot, analysis) = context.analysed(&selection, None)?;
+    let analysis = context.analyse(&selection)?;
     let report = nightly::report(&lake, &analysis, Edition::Nightly, (args.as_of, date), |news| {
-        let report = Report { refused, ..report::compose(context, (&snapshot, &analysis), &selection, date, news)? };
+        let report = Report { refused, ..report::compose(context, &analysis, &selection, date, news)? };
         let dir = args.destination.dir(context);
         report::write(&report, &[&dir.join(date.date()), dir]).map(|()| report)
     })?;
-    drop(snapshot);
     if !args.quiet {
         args.output.print(&report)?;
     }

@@ -7,11 +7,12 @@ use anyhow::{Result, bail, ensure};
 use super::Exit;
 use super::context::Context;
 use super::output::{self, Format, Output};
-use super::selection::{self, Selection};
+use super::selection::Selection;
 use crate::history;
 use crate::investigate::search::{self, Artifacts, Pattern, Query};
-use crate::model::{Time, mask, words};
+use crate::model::{mask, words};
 use crate::render::search::Search;
+use crate::source::Since;
 use crate::source::http::Client;
 
 const EXAMPLES: &str = "\
@@ -48,24 +49,14 @@ pub struct Args {
     output: Output,
 }
 
-#[derive(Clone, Copy)]
-enum Since {
-    Time(Time),
-    Millis(i64),
-}
-
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let artifacts = args.artifacts.map(|glob| Artifacts::new(glob, Client::new(&context.config.http))).transpose()?;
     let query = Query { pattern: Pattern::new(&args.text, args.regex)?, min_count: args.min_count.get(), artifacts };
     let snapshot = context.snapshot()?;
-    ensure!(!snapshot.files("runs").is_empty(), context.empty_lake());
+    context.require_runs(&snapshot)?;
     let mut runs = history::choose(&snapshot, &context.config, &args.selection.view())?;
     let end = args.selection.as_of.or(runs.last().map(|chosen| chosen.run.started_at)).unwrap_or_default();
-    runs.retain(|chosen| match args.since {
-        None => true,
-        Some(Since::Time(time)) => chosen.run.started_at >= time,
-        Some(Since::Millis(span)) => end - chosen.run.started_at <= span,
-    });
+    runs.retain(|chosen| args.since.is_none_or(|since| chosen.run.started_at >= since.before(end)));
     let (Some(first), Some(last)) = (runs.first(), runs.last()) else {
         bail!("no finished run fits --since, --as-of, --release and --variant together")
     };
@@ -89,9 +80,6 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn since(text: &str) -> Result<Since, String> {
-    match humantime::parse_duration(text) {
-        Ok(span) => Ok(Since::Millis(i64::try_from(span.as_millis()).unwrap_or(i64::MAX))),
-        Err(_) => selection::time(text).map(Since::Time).map_err(|_| "expected a span such as 3d, or a time".into()),
-    }
+fn since(text: &str) -> Result<Since, &'static str> {
+    Since::parse(text).map_err(|_| "expected a span such as 3d, or a time")
 }

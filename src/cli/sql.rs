@@ -63,7 +63,7 @@ fn answer(sql: &str, context: &Context, output: Output) -> Result<()> {
 #[cfg(not(feature = "sql"))]
 fn answer(_sql: &str, _context: &Context, _output: Output) -> Result<()> {
     bail!(
-        "this build has no SQL engine; build one with `cargo install --path . --features sql`, \
+        "this build has no SQL engine; build one with `cargo install --locked --path . --features sql`, \
          or query the lake from any DuckDB as queries/README.md shows"
     )
 }

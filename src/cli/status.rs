@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 
 use super::Exit;
-use super::context::{Context, now};
+use super::context::Context;
 use super::output::Output;
 use crate::config::Config;
 use crate::history::release_order;
 use crate::lake::{Snapshot, StoredRun};
-use crate::model::RunState;
+use crate::model::{RunState, Time};
 use crate::render::status::{Holding, Status};
 
 const EXAMPLES: &str = "\
@@ -39,7 +39,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     };
     let notes = (sound && releases.is_empty()).then(|| context.empty_lake()).into_iter().collect();
     let lake = context.lake_dir().display().to_string();
-    let status = Status { lake, inventory, sound, checked_at: now(), releases, notes };
+    let status = Status { lake, inventory, sound, checked_at: Time::now(), releases, notes };
     args.output.print(&status)?;
     ensure!(sound, "the lake {} is damaged", status.lake);
     Ok(Exit::Done)

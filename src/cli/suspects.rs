@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::Exit;
 use super::context::Context;
+use super::flags::time;
 use super::output::Output;
-use super::selection::{Selection, time};
+use super::selection::Selection;
 use crate::model::Time;
 use crate::render::suspects::Lineup;
 
@@ -27,7 +28,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    let analysis = context.analyse(&Selection { as_of: args.as_of, ..Selection::default() }, None)?;
+    let selection = Selection { as_of: args.as_of, ..Selection::default() };
+    let analysis = context.inquire(&selection, None, |it| it.reusing())?;
     args.output.print(&Lineup::of(analysis.incident(&args.incident)?))?;
     Ok(Exit::Done)
 }

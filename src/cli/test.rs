@@ -7,9 +7,11 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::Exit;
-use super::context::{Context, age_note};
+use super::context::Context;
+use super::flags::{self, check_known};
 use super::output::{self, Format, Output};
-use super::selection::{Selection, check_known};
+use super::selection::Selection;
+use crate::analysis::{self, Inquiry};
 use crate::history::View;
 use crate::investigate::test::{self, Cut, Matches, Question, name};
 use crate::model::{Catalog, DAY, History, Scope, Time, words};
@@ -49,11 +51,11 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
     ensure!(!args.name.trim().is_empty(), "the test's name is empty; give any part of it");
     ensure!(args.split.is_none() || args.output.format != Format::Csv, "--split has no CSV form; use --format json");
-    let (snapshot, window) = (context.snapshot()?, args.days * DAY);
+    let lake = context.lake()?;
+    let (snapshot, window) = (lake.snapshot()?, args.days * DAY);
     let view = View { bare_verdicts: true, ..args.selection.view() };
     let histories = context.histories(&snapshot, &view)?;
-    let jobs = histories.iter().flat_map(|history| &history.jobs);
-    let dimensions = jobs.flat_map(|job| job.variants.keys()).map(String::as_str).chain([Scope::JOB]).collect();
+    let dimensions = flags::dimensions(&histories);
     args.by.iter().try_for_each(|dimension| check_known("dimension", dimension, &dimensions))?;
 
     let names: BTreeSet<&str> = histories.iter().flat_map(|history| &history.tests).map(String::as_str).collect();
@@ -68,11 +70,13 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         }
     };
     let cut = args.split.as_deref().map(|typed| cut(typed, &snapshot.catalog(view.as_of)?, &histories)).transpose()?;
-    let analysis = context.analyse(&args.selection, None)?;
-    let question = Question { test, view: &view, window, by: &args.by, cut };
-    let mut dossier = test::dossier(&question, &histories, &analysis, &snapshot, &context.config)?;
+    let question = analysis::Question { as_of: view.as_of, base_release: None };
+    let inquiry = Inquiry { lake: &lake, snapshot: &snapshot, config: &context.config, question };
+    let (wanted, charts) = (Scope::of(&view.variants), args.html.is_some());
+    let question = Question { test, wanted, window, by: &args.by, cut, charts };
+    let mut dossier = test::dossier(&question, &histories, &inquiry)?;
     let shown = |history: &&History| dossier.releases.first().is_some_and(|first| first.release == history.release);
-    dossier.notes = histories.iter().filter(|_| view.as_of.is_none()).filter(shown).filter_map(age_note).collect();
+    dossier.notes = args.selection.age_notes(histories.iter().filter(shown));
     args.output.print(&dossier)?;
     if let Some(file) = &args.html {
         fs::write(file, dossier.page()?).with_context(|| format!("cannot write {}", file.display()))?;
@@ -92,7 +96,7 @@ fn no_match(Args { name, selection, .. }: &Args, names: &[&str]) -> String {
 fn cut(typed: &str, catalog: &Catalog, histories: &[History]) -> Result<Cut> {
     let runs = histories.iter().flat_map(|history| &history.runs);
     let tested = runs.filter_map(|run| Some((run.payload.as_deref()?, run.at)));
-    let known = catalog.find(typed).map(|payload| (&*payload.name, payload.created_at));
+    let known = catalog.find(typed)?.map(|payload| (&*payload.name, payload.created_at));
     let untested = || Time::in_tag(typed).map(|at| (typed, at));
     if let Some((name, at)) = known.or_else(|| tested.clone().find(|&(name, _)| name == typed)).or_else(untested) {
         return Ok(Cut { at, payload: Some(name.into()) });

@@ -3,9 +3,10 @@
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::Exit;
-use super::context::{Context, now};
+use super::context::Context;
+use super::flags::{text, time};
 use super::output::{self, Output};
-use super::selection::{self, Selection};
+use super::selection::Selection;
 use crate::analysis::Analysis;
 use crate::model::{Catalog, Incident, Time, words};
 use crate::render::triage::{TriageList, Triaged, Unmatched};
@@ -43,7 +44,7 @@ pub struct Args {
     #[arg(long, value_name = "PAYLOAD", requires = "incident", value_parser = text)]
     fixed_in: Option<String>,
     /// Hide the runs started after this time, and let waivers expire by it instead of the clock
-    #[arg(long, value_name = "TIME", value_parser = selection::time)]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     as_of: Option<Time>,
     /// As for `onset detect`, to reach the incidents that only it shows
     #[arg(long, value_name = "RELEASE")]
@@ -55,10 +56,10 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let config = &context.config;
     let path = config.triage.as_deref().context("the configuration names no triage file")?;
-    let now = args.as_of.unwrap_or_else(now);
+    let now = args.as_of.unwrap_or_else(Time::now);
     let until = args.until.as_deref().map(|text| expiry(text, now)).transpose()?;
     let selection = Selection { as_of: args.as_of, ..Selection::default() };
-    let mut analysis = context.analyse(&selection, args.base_release.clone())?;
+    let mut analysis = context.inquire(&selection, args.base_release.clone(), |it| it.reusing())?;
     let chosen = args.incident.as_deref().map(|id| analysis.incident(id)).transpose()?;
     if let Some(record) = chosen.map(|incident| record(&args, until, incident, &analysis)).transpose()?.flatten() {
         tracking::add_record(path, &record)?;
@@ -111,6 +112,7 @@ fn record(args: &Args, until: Option<Time>, incident: &Incident, analysis: &Anal
 }
 
 fn check_fix(payload: &str, incident: &Incident, catalog: &Catalog) -> Result<()> {
+    let known = catalog.find(payload)?;
     let hint = || words::did_you_mean(payload, catalog.payloads.iter().map(|known| &*known.name));
     let Some((made, _)) = tracking::locate(payload, incident, catalog) else {
         bail!("the lake has no payload {payload:?}; ingest it first{}", hint());
@@ -118,7 +120,7 @@ fn check_fix(payload: &str, incident: &Incident, catalog: &Catalog) -> Result<()
     if let Some(onset) = incident.onset {
         ensure!(made > onset.earliest, "{payload} was made before the incident began, after {} UTC", onset.earliest);
     }
-    match catalog.find(payload) {
+    match known {
         Some(known) => {
             if let Some((its, ours)) = known.release.as_ref().zip(incident.release.as_ref()) {
                 ensure!(its == ours, "{payload} is of release {its}, but the incident is in {ours}");
@@ -131,7 +133,7 @@ fn check_fix(payload: &str, incident: &Incident, catalog: &Catalog) -> Result<()
 }
 
 fn expiry(text: &str, now: Time) -> Result<Time> {
-    match (selection::time(text), humantime::parse_duration(text)) {
+    match (time(text), humantime::parse_duration(text)) {
         (Ok(time), _) => Ok(time),
         (_, Ok(span)) => {
             const CENTURY_S: u64 = 100 * 365 * 86_400;
@@ -140,8 +142,4 @@ fn expiry(text: &str, now: Time) -> Result<Time> {
         }
         (Err(cause), _) => bail!("--until: {cause}, or as a span such as 14d"),
     }
-}
-
-fn text(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it is empty")
 }

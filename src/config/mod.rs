@@ -92,6 +92,7 @@ impl Config {
     }
 
     /// Each former name of a test, and the name that it goes by today.
+    #[cfg(any(test, feature = "sql"))]
     pub fn renames(&self) -> impl Iterator<Item = (&str, &str)> {
         self.renames.keys().map(|old| (old.as_str(), self.test_identity(old)))
     }
@@ -224,6 +225,13 @@ mod tests {
             let all = parse(&starter.lines().map(taken).collect::<Vec<_>>().join("\n")).unwrap();
             assert!(all.sources.len() >= 4 && all.retention.days == Some(90));
         }
+    }
+
+    #[test]
+    fn a_configured_path_is_beside_the_file_and_a_date_needs_no_quotes() {
+        let config = parse("[[sources]]\nkind = 'prow'\npath = 'copy'\nsince = 2024-01-02\n").unwrap();
+        let (path, since) = (Some("ci/copy".into()), Some("2024-01-02".into()));
+        assert_eq!(config.sources, [Source::Prow(ProwSource { path, since, ..ProwSource::default() })]);
     }
 
     #[test]

@@ -4,7 +4,9 @@ use once_cell::sync::OnceCell;
 
 use super::episode::Episodes;
 use super::index::Index;
-use super::signal::{Point, Signal};
+use super::runs::{RunSet, Words};
+use super::series::{Series, difference};
+use super::signal::Signal;
 use crate::model::Counts;
 
 /// How many runs' worth of weight a test's overall rate has in each job's.
@@ -14,44 +16,59 @@ pub struct Background<'a> {
     index: &'a Index<'a>,
     signal: &'a Signal,
     episodes: &'a Episodes,
-    /// For each test and job, the runs outside the test's episodes. A miss counts as a pass.
-    counts: Vec<OnceCell<Vec<Counts>>>,
+    known: Vec<OnceCell<Known>>,
+}
+
+/// What is worked out once for a test.
+#[derive(Clone)]
+struct Known {
+    /// Those that ran it.
+    jobs: Vec<u32>,
+    /// The runs of its episodes, if it has any, and for each job the others.
+    unusual: Option<RunSet>,
+    counts: Vec<Counts>,
 }
 
 impl<'a> Background<'a> {
     pub fn new(index: &'a Index, signal: &'a Signal, episodes: &'a Episodes) -> Background<'a> {
-        Background { index, signal, episodes, counts: vec![OnceCell::new(); signal.hits.len()] }
+        Background { index, signal, episodes, known: vec![OnceCell::new(); signal.hits.len()] }
     }
 
-    /// For each job, the test's runs outside its episodes and apart from `set_aside`.
-    pub fn counts<'p>(&self, test: u32, set_aside: impl Iterator<Item = &'p Point>) -> Vec<Counts> {
-        let ordinary = |point: &Point| {
-            !self.episodes.of(test).iter().any(|episode| episode.stands_out && episode.covers(self.index, point.run))
-        };
-        let count = || by_job(self.index, self.signal.series(self.index, test).iter().filter(|point| ordinary(point)));
-        let mut counts = self.counts[test as usize].get_or_init(count).clone();
-        for point in set_aside.filter(|point| ordinary(point)) {
-            counts[point.job as usize].runs -= 1;
-            counts[point.job as usize].passes -= u32::from(!point.hit);
-        }
-        counts
+    /// For each job, the runs of the test's `series` outside its episodes and apart from `set_aside`.
+    pub fn counts(&self, test: u32, series: &Series, set_aside: impl Words) -> Vec<Counts> {
+        let Known { unusual, counts, .. } = self.known(test, series);
+        let ordinary = set_aside.map(|word| unusual.as_ref().map_or(word, |unusual| unusual.lack(word)));
+        difference(counts, &series.by_job(self.index, ordinary))
     }
-}
 
-pub fn by_job<'p>(index: &Index, points: impl Iterator<Item = &'p Point>) -> Vec<Counts> {
-    let mut counts = vec![Counts::default(); index.jobs()];
-    points.for_each(|point| counts[point.job as usize].add(!point.hit));
-    counts
+    /// The runs of the jobs that ran a test, but never passed it in these `counts` of its.
+    pub fn never_passed(&self, test: u32, series: &Series, counts: &[Counts]) -> Vec<&[u32]> {
+        let jobs = self.known(test, series).jobs.iter();
+        jobs.filter(|&&job| counts[job as usize].passes == 0)
+            .map(|&job| &*self.index.runs_of_job[job as usize])
+            .collect()
+    }
+
+    fn known(&self, test: u32, series: &Series) -> &Known {
+        self.known[test as usize].get_or_init(|| {
+            let (index, all, mut unusual) = (self.index, self.signal.by_job(self.index, test), None);
+            let episodes = self.episodes.of(test).iter().filter(|episode| episode.stands_out);
+            episodes
+                .flat_map(|episode| episode.runs())
+                .for_each(|word| unusual.get_or_insert_with(|| index.set([])).add(word));
+            let jobs = (0..).zip(&all).filter(|(_, counts)| counts.runs > 0).map(|(job, _)| job).collect();
+            let within = unusual.as_ref().map(|unusual| series.by_job(index, unusual.words()));
+            Known { jobs, counts: within.map(|within| difference(&all, &within)).unwrap_or(all), unusual }
+        })
+    }
 }
 
 /// Each job's rate of hits, drawn towards the overall one. A job that is clearly worse keeps most of its own.
-pub fn rates(counts: &[Counts]) -> Vec<f64> {
-    let (hits, runs) = counts
-        .iter()
-        .fold((0.3, 1.0), |(hits, runs), job| (hits + f64::from(job.failures()), runs + f64::from(job.runs)));
-    let rate = |job: &Counts| {
-        let (own_hits, own_runs) = (f64::from(job.failures()), f64::from(job.runs));
-        ((own_hits + POOLING * hits / runs) / (own_runs + POOLING)).max((own_hits - 1.0) / (own_runs + 1.0))
-    };
-    counts.iter().map(rate).collect()
+pub fn rates(counts: &[Counts]) -> impl Fn(u32) -> f64 {
+    let (hits, runs) = counts.iter().fold((0, 0), |(hits, runs), job| (hits + job.failures(), runs + job.runs));
+    let pooled = POOLING * (f64::from(hits) + 0.3) / (f64::from(runs) + 1.0);
+    move |job| {
+        let (hits, runs) = (f64::from(counts[job as usize].failures()), f64::from(counts[job as usize].runs));
+        ((hits + pooled) / (runs + POOLING)).max((hits - 1.0) / (runs + 1.0))
+    }
 }

@@ -35,10 +35,7 @@ pub fn log_factor(tallies: &[Tally]) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn tally(hits_out: u32, misses_out: u32, hits_in: u32, misses_in: u32) -> Tally {
-        Tally { hits_in, misses_in, hits_out, misses_out }
-    }
+    use crate::detect::level::tests::tally;
 
     #[test]
     fn the_factor_averages_one_over_every_order_of_the_runs() {

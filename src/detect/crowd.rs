@@ -8,7 +8,8 @@ use super::episode::{self, Episode};
 use super::evidence::Bar;
 use super::group::Group;
 use super::index::Index;
-use super::signal::{Point, Signal};
+use super::series::{Counted, Series};
+use super::signal::Signal;
 
 /// How many healthy tests a run must fail to be a hit. Each size is a series; a noisy job needs the larger.
 const SIZES: [usize; 2] = [3, 8];
@@ -21,11 +22,17 @@ const FIRM: f64 = 6.0;
 
 /// Adds the batches that `groups` leave unexplained, in place of the weak groups that were glimpses of them.
 pub fn add(index: &Index, signal: &Signal, bar: Bar, groups: &mut Vec<Group>) {
+    let mut loose = loose_hits(index, signal, groups);
     for size in SIZES {
-        let loose = loose_hits(index, signal, groups);
-        let point = |run: u32| Point { run, job: index.job[run as usize], hit: loose[run as usize].len() >= size };
-        let series: Vec<Point> = index.all_runs().filter(|&run| !index.partial[run as usize]).map(point).collect();
-        for episode in episode::episodes(index, series.clone(), Bar { log_odds: bar.log_odds + MARGIN, ..bar }) {
+        let mut added = false;
+        let crowded = index.all_runs().filter(|&run| loose[run as usize].len() >= size);
+        let mut series = Series { runs: index.set(index.all_runs()), hits: index.set(crowded) };
+        series.remove(index.partial.words());
+        for episode in episode::episodes(
+            index,
+            Counted::new(index, series.clone()),
+            Bar { log_odds: bar.log_odds + MARGIN, ..bar },
+        ) {
             let real = || groups.iter().filter(|group| group.episode.evidence >= FIRM);
             let explained = |run: &&u32| real().any(|group| group.episode.hits.binary_search(run).is_ok());
             if episode.evidence < 0.0 || episode.hits.iter().filter(explained).count() * 2 > episode.hits.len() {
@@ -46,7 +53,11 @@ pub fn add(index: &Index, signal: &Signal, bar: Bar, groups: &mut Vec<Group>) {
                     }
                 }
                 groups.push(Group { tests, episode, series: series.clone() });
+                added = true;
             }
+        }
+        if added {
+            loose = loose_hits(index, signal, groups);
         }
     }
 }
@@ -60,7 +71,7 @@ fn loose_hits(index: &Index, signal: &Signal, groups: &[Group]) -> Vec<Vec<u32>>
     let mut loose = vec![vec![]; index.at.len()];
     for ((test, hits), incidents) in (0..).zip(&signal.hits).zip(incidents) {
         let free = || hits.iter().filter(|hit| !incidents.iter().any(|episode| episode.covers(index, hit.run)));
-        if free().count() <= (index.runs_of_test(test) / 10).max(3) {
+        if free().count() <= (index.presence.total(test) / 10).max(3) {
             free().for_each(|hit| loose[hit.run as usize].push(test));
         }
     }
@@ -77,7 +88,7 @@ fn members(index: &Index, signal: &Signal, loose: &[Vec<u32>], episode: &Episode
     typical.flat_map(|&run| &loose[run as usize]).for_each(|&test| *counts.entry(test).or_default() += 1);
     let stands_out = |&(test, here): &(u32, usize)| {
         let elsewhere = signal.hits[test as usize].iter().filter(|hit| !episode.covers(index, hit.run)).count();
-        here as f64 / episode.hits.len() as f64 > LIFT * elsewhere as f64 / index.runs_of_test(test) as f64
+        here as f64 / episode.hits.len() as f64 > LIFT * elsewhere as f64 / index.presence.total(test) as f64
     };
     let mut members: Vec<(u32, usize)> = counts.into_iter().filter(stands_out).collect();
     members.sort_by_key(|&(test, here)| (Reverse(here), test));

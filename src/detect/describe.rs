@@ -3,13 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
+
 use super::episode::{Episode, Episodes};
 use super::group::Group;
 use super::index::Index;
-use super::signal::{Point, Signal, without_hollow_passes};
+use super::series::Point;
+use super::signal::Signal;
 use super::{duration, relevance, silence, streams};
 use crate::model::stats::fisher_drop;
-use crate::model::{Counts, DAY, Example, Incident, Kind, Message, Observation, State, TestChange, Time, Trace};
+use crate::model::{DAY, Example, Incident, Kind, Message, Observation, State, TestChange, Time, Trace};
 
 const MESSAGES: usize = 5;
 const EXAMPLES: usize = 5;
@@ -32,10 +35,10 @@ impl Describer<'_> {
     pub fn incident(&self, group: &Group) -> Incident {
         let (index, episode) = (self.index, &group.episode);
         let history = index.history;
-        let in_scope = |point: &&Point| episode.inside[point.job as usize];
-        let points: Vec<Point> = group.series.iter().filter(in_scope).copied().collect();
-        let firm = without_hollow_passes(index, &points);
-        let last_run = firm.iter().map(|point| history.runs[point.run as usize].started_at).max().unwrap_or_default();
+        let mut firm = group.series.clone();
+        firm.remove(group.series.hollow_passes(index));
+        let firm: Vec<Point> = firm.points(index, episode.inside.runs.words(index.all_runs())).collect();
+        let last_run = firm.iter().map(|point| index.started_at[point.run as usize]).max().unwrap_or_default();
 
         let mut tests: Vec<TestChange> =
             group.tests.iter().map(|&test| self.change(self.signal, test, episode)).collect();
@@ -49,9 +52,10 @@ impl Describer<'_> {
         let onset =
             plain_onset.and_then(|_| streams::first_arrival(&trace, end)).unwrap_or_else(|| episode.onset.clone());
         let trace = Trace { onset: onset.0.clone(), ..trace };
-        let since = points.iter().filter(|point| point.run >= episode.window.start);
-        let jobs: BTreeSet<&str> = since.map(|point| &*history.jobs[point.job as usize].name).collect();
-        let within = points.iter().filter(|point| episode.covers(index, point.run));
+        let since = group.series.by_job(index, episode.inside.runs.words(episode.window.start..index.end()));
+        let ran = history.jobs.iter().zip(since).filter(|(_, counts)| counts.runs > 0);
+        let jobs: BTreeSet<&str> = ran.map(|(job, _)| &*job.name).collect();
+        let within = group.series.points(index, episode.runs());
         let excess: f64 = within.map(|point| f64::from(u8::from(point.hit)) - episode.usual[point.job as usize]).sum();
         let (masked, examples) = (self.is_masked(group), self.examples(group));
         let state = match episode.recovery {
@@ -103,23 +107,22 @@ impl Describer<'_> {
     fn is_masked(&self, group: &Group) -> bool {
         let episode = &group.episode;
         let Some(steps) = self.steps.filter(|_| self.signal.setup && episode.recovery.is_some()) else { return false };
-        let mut later = steps.series_in(self.index, group.tests[0], episode.window.end..self.index.at.len() as u32);
-        later.retain(|point| episode.inside[point.job as usize]);
-        later.iter().filter(|point| point.hit).count() * 10 > later.len() * 9
+        let later = episode.inside.runs.words(episode.window.end..self.index.end());
+        let later = steps.series(self.index, group.tests[0]).counts(later);
+        later.failures() * 10 > later.runs * 9
     }
 
     fn change(&self, signal: &Signal, test: u32, episode: &Episode) -> TestChange {
         let series = self.episodes.apart_from_others(self.index, test, episode, signal.series(self.index, test));
-        let (mut before, mut after) = (Counts::default(), Counts::default());
-        for point in series.iter().filter(|point| episode.inside[point.job as usize] && point.run < episode.window.end)
-        {
-            if point.run < episode.window.start { &mut before } else { &mut after }.add(!point.hit);
-        }
+        let before = series.counts(episode.inside.runs.words(0..episode.window.start));
+        let after = series.counts(episode.runs());
         TestChange {
             name: self.index.history.tests[test as usize].clone(),
             p_value: fisher_drop(before, after),
             step: self.index.is_step[test as usize],
-            duration: (signal.kind == Kind::Duration).then(|| duration::slowdown(self.index, test, episode)).flatten(),
+            duration: (signal.kind == Kind::Duration)
+                .then(|| duration::slowdown(self.index, test, episode, self.episodes.of(test)))
+                .flatten(),
             before,
             after,
         }
@@ -129,14 +132,17 @@ impl Describer<'_> {
     fn echoes(&self, group: &Group) -> Vec<(u32, TestChange)> {
         let Some(steps) = self.steps else { return vec![] };
         let (history, struck) = (self.index.history, &group.episode.hits);
+        let is_struck = self.index.set(struck.iter().copied());
         let echo = |test: u32| {
-            let failed = steps.hits[test as usize].iter().filter(|hit| struck.binary_search(&hit.run).is_ok()).count();
+            let failed = steps.hits[test as usize].iter().filter(|hit| is_struck.contains(hit.run)).count();
             let ran = || struck.iter().filter(|&&run| history.ran(&history.runs[run as usize], test)).count();
             let change = (failed >= 2 && failed * 10 >= ran() * 8).then(|| self.change(steps, test, &group.episode))?;
             (change.p_value < 0.05).then_some((test, change))
         };
-        let mut echoes: Vec<_> =
-            (0..steps.hits.len() as u32).filter(|test| !group.tests.contains(test)).filter_map(echo).collect();
+        let mut echoes: Vec<_> = (0..steps.hits.len() as u32)
+            .filter(|&test| self.index.is_step[test as usize] && !group.tests.contains(&test))
+            .filter_map(echo)
+            .collect();
         echoes.sort_by(|a, b| surprise(&b.1).total_cmp(&surprise(&a.1)).then(a.0.cmp(&b.0)));
         echoes
     }
@@ -146,31 +152,23 @@ impl Describer<'_> {
         let recent = &points[points.len().saturating_sub(silence::RECENT_RUNS)..];
         let Some((first, last)) = recent.first().zip(recent.last()) else { return true };
         let silence = history.as_of - last_run;
-        let runs_it = |job: u32| recent.iter().any(|point| point.job == job) && episode.inside[job as usize];
+        let runs_it = |job: u32| recent.iter().any(|point| point.job == job) && episode.inside.has(job);
         let full_runs = |runs: std::ops::Range<u32>| {
-            runs.filter(|&run| !index.partial[run as usize] && runs_it(index.job[run as usize])).count() as f64
+            runs.filter(|&run| !index.partial.contains(run) && runs_it(index.job[run as usize])).count() as f64
         };
         let presence = recent.len() as f64 / full_runs(first.run..last.run + 1).max(recent.len() as f64);
         silence > silence::patience(index, points.iter().map(|point| point.run))
-            || (silence as f64 > index.day && full_runs(last.run + 1..index.at.len() as u32) * presence >= MISSED_RUNS)
+            || (silence as f64 > index.day && full_runs(last.run + 1..index.end()) * presence >= MISSED_RUNS)
     }
 
     fn trace(&self, episode: &Episode, points: &[Point], earliest: Time) -> Trace {
-        let observe = |point: &Point| {
-            let run = &self.index.history.runs[point.run as usize];
-            Observation {
-                job: self.index.history.job_of(run).name.clone(),
-                run_id: run.id.clone(),
-                started_at: run.started_at,
-                at: run.at,
-                payload: run.payload.as_deref().map(str::to_owned),
-                stream: run.stream.to_string(),
-                hit: point.hit,
-                usual: episode.usual[point.job as usize],
-            }
+        let observe = |point: &Point| Observation {
+            run: self.index.observed(point.run),
+            hit: point.hit,
+            usual: episode.usual[point.job as usize],
         };
         let first = self.index.first_run_from(earliest - LEAD_IN);
-        let observations = points.iter().filter(|point| point.run >= first).map(observe).collect();
+        let observations = points[points.partition_point(|point| point.run < first)..].iter().map(observe).collect();
         Trace { observations, severity: episode.severity, onset: vec![] }
     }
 
@@ -202,16 +200,18 @@ impl Describer<'_> {
         let members = group.tests.iter().map(|&test| (self.signal, test, false));
         let echoes = self.steps.iter().flat_map(|&steps| echoes.iter().map(move |&(test, _)| (steps, test, true)));
         let mut seen: BTreeMap<u32, (bool, Reverse<u32>, u32, u32)> = BTreeMap::new();
-        let mut earlier = BTreeSet::new();
+        let mut earlier = FxHashSet::default();
         let onset = group.episode.onset.interval().map_or(Time::default(), |onset| onset.earliest);
+        let after_onset = self.index.first_run_from(onset + 1);
         for (signal, test, echo) in members.chain(echoes) {
-            for hit in signal.hits[test as usize].iter().filter(|hit| hit.signature != 0) {
+            let hits = signal.hits_in(test, 0..after_onset.max(group.episode.window.end));
+            for hit in hits.iter().filter(|hit| hit.signature != 0) {
                 if group.episode.covers(self.index, hit.run) {
                     let (_, count, newest_run, its_test) =
                         seen.entry(hit.signature).or_insert((echo, Reverse(0), hit.run, test));
                     count.0 += 1;
                     (*newest_run, *its_test) = (*newest_run, *its_test).max((hit.run, test));
-                } else if self.index.at[hit.run as usize] <= onset {
+                } else if hit.run < after_onset {
                     earlier.insert(hit.signature);
                 }
             }

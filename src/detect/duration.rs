@@ -2,18 +2,20 @@
 //! slow run counts for no more than any other slow run.
 
 mod shift;
-
-use std::collections::BTreeMap;
+mod shortlist;
 
 use rayon::prelude::*;
 
-use self::shift::{RUNS_BEFORE, beyond_noise, clearest_rise};
+use self::shift::{RUNS_BEFORE, Rise, beyond_noise, clearest_rise};
+use self::shortlist::shortlist;
 use super::episode::Episode;
-use super::index::{Index, runs_in};
+use super::index::Index;
+use super::runs::Word;
 use super::screen::propose;
+use super::series::{Counted, Series};
 use super::signal::{Hit, Signal};
 use crate::model::stats::median;
-use crate::model::{Incident, Kind, Slowdown, TestChange, Timing, words};
+use crate::model::{Counts, Incident, Kind, Slowdown, TestChange, Timing, words};
 
 /// The smallest slowdown that is an incident, as a ratio of medians and in seconds.
 const MIN_RATIO: f64 = 1.15;
@@ -21,62 +23,85 @@ const MIN_SECONDS: f64 = 1.0;
 
 pub fn signal(index: &Index) -> Signal {
     let tests = index.is_step.len();
-    let slow = |test: usize| slow_runs(index, test as u32, index.history.timings.get(test)?);
-    let (hits, mute) = (0..tests).into_par_iter().map(|test| slow(test).unwrap_or_default()).unzip();
-    Signal { kind: Kind::Duration, setup: false, hits, mute }
+    let mut signal =
+        Signal { kind: Kind::Duration, setup: false, hits: vec![vec![]; tests], mute: vec![vec![]; tests] };
+    let slow = |test: u32| Some((test as usize, slow_runs(index, test, &index.history.timings[test as usize])?));
+    for (test, found) in shortlist(index).into_par_iter().filter_map(slow).collect::<Vec<_>>() {
+        (signal.hits[test], signal.mute[test]) = found;
+    }
+    signal
 }
 
 /// A test's slow runs and its runs without a duration, if the slow ones bunch up at all.
 fn slow_runs(index: &Index, test: u32, timings: &[Timing]) -> Option<(Vec<Hit>, Vec<u32>)> {
     let by_job = by_job(index, timings.iter());
-    let rises: Vec<Option<(f64, f64)>> = by_job.values().map(|seconds| rise(seconds)).collect();
-    let mut ratios: Vec<f64> = rises.iter().flatten().map(|(usual, slow)| slow / usual).collect();
+    let mut rises: Vec<Option<Rise>> = by_job.iter().map(|seconds| rise(seconds)).collect();
+    // Beside a clear rise, the best stretch of another job's noise would put its cut among its ordinary runs.
+    if rises.iter().flatten().any(|rise| rise.clear) {
+        rises.iter_mut().for_each(|rise| *rise = rise.filter(|rise| rise.clear));
+    }
+    let mut ratios: Vec<f64> = rises.iter().flatten().map(|rise| rise.slow / rise.usual).collect();
     let typical = median(&mut ratios)?;
     // A job that shows no rise, perhaps for want of runs, is held to the rise that the others show.
-    let cut = |(seconds, rise): (&Vec<f64>, Option<(f64, f64)>)| match rise {
-        Some((usual, slow)) => (usual * slow).sqrt(),
+    let cut = |(seconds, rise): (&Vec<f64>, Option<Rise>)| match rise {
+        Some(Rise { usual, slow, .. }) => (usual * slow).sqrt(),
         None => median(&mut seconds[..seconds.len().div_ceil(2)].to_vec()).unwrap_or_default() * typical.sqrt(),
     };
-    let cuts: BTreeMap<u32, f64> = by_job.keys().copied().zip(by_job.values().zip(rises).map(cut)).collect();
-    let point = |timing: &Timing| {
-        let job = index.job[timing.run as usize];
-        super::signal::Point { run: timing.run, job, hit: f64::from(timing.seconds) > cuts[&job] }
-    };
-    let series: Vec<_> = timings.iter().map(point).collect();
-    propose(index, &series)?;
-    let mut untimed = runs_in(index.presence(test), index.all_runs());
-    untimed.retain(|&run| timings.binary_search_by_key(&run, |timing| timing.run).is_err());
-    Some((series.iter().filter(|point| point.hit).map(|point| Hit { run: point.run, signature: 0 }).collect(), untimed))
+    let counted = slower_than(index, timings, &by_job.iter().zip(rises).map(cut).collect::<Vec<_>>());
+    propose(index, &counted)?;
+    let untimed = index.presence.runs(test).words().flat_map(|word| counted.series.runs.lack(word)).collect();
+    Some((counted.series.hits.words().flatten().map(|run| Hit { run, signature: 0 }).collect(), untimed))
 }
 
-fn by_job<'a>(index: &Index, timings: impl Iterator<Item = &'a Timing>) -> BTreeMap<u32, Vec<f64>> {
-    let mut by_job: BTreeMap<u32, Vec<f64>> = BTreeMap::new();
-    timings.for_each(|timing| by_job.entry(index.job[timing.run as usize]).or_default().push(timing.seconds.into()));
+/// The timed runs, as hits where they took longer than their job's cut.
+fn slower_than(index: &Index, timings: &[Timing], cuts: &[f64]) -> Counted {
+    let (mut series, mut by_job) = (Series::of(index, &[]), vec![Counts::default(); index.jobs()]);
+    for &Timing { run, seconds } in timings {
+        let job = index.job[run as usize] as usize;
+        let slow = f64::from(seconds) > cuts[job];
+        series.runs.add(Word::of(run, true));
+        series.hits.add(Word::of(run, slow));
+        by_job[job].add(!slow);
+    }
+    Counted { series, by_job }
+}
+
+fn by_job<'a>(index: &Index, timings: impl Iterator<Item = &'a Timing> + Clone) -> Vec<Vec<f64>> {
+    let mut sizes = vec![0; index.jobs()];
+    timings.clone().for_each(|timing| sizes[index.job[timing.run as usize] as usize] += 1);
+    let mut by_job: Vec<Vec<f64>> = sizes.into_iter().map(Vec::with_capacity).collect();
+    timings.for_each(|timing| by_job[index.job[timing.run as usize] as usize].push(timing.seconds.into()));
     by_job
 }
 
-/// The usual and the slow speed around one job's clearest rise, if it is large enough to matter.
-fn rise(seconds: &[f64]) -> Option<(f64, f64)> {
-    let (usual, slow) = clearest_rise(seconds).map(|(usual, slow)| (usual.max(0.001), slow))?;
-    (slow / usual >= MIN_RATIO.powf(0.75) && slow - usual >= MIN_SECONDS).then_some((usual, slow))
+/// One job's clearest rise, if it is large enough to matter.
+fn rise(seconds: &[f64]) -> Option<Rise> {
+    clearest_rise(seconds)
+        .filter(|Rise { usual, slow, .. }| slow / usual >= MIN_RATIO.powf(0.75) && slow - usual >= MIN_SECONDS)
 }
 
 /// Each slow run is set against its own job's earlier median, so that a shift in the mix of jobs is no slowdown.
 /// The cut was chosen to fit these runs, which flatters the search, so the rise must also stand clear of the noise.
-pub fn slowdown(index: &Index, test: u32, episode: &Episode) -> Option<Slowdown> {
-    let in_scope = |timing: &&Timing| episode.inside[index.job[timing.run as usize] as usize];
+/// The runs of a stronger one among the test's `own` episodes are left out: they would lend this one their slowness.
+pub fn slowdown(index: &Index, test: u32, episode: &Episode, own: &[Episode]) -> Option<Slowdown> {
+    let stronger: Vec<&Episode> = own.iter().filter(|other| other.evidence > episode.evidence).collect();
+    let in_scope = |timing: &&Timing| {
+        episode.inside.has(index.job[timing.run as usize])
+            && !stronger.iter().any(|other| other.covers(index, timing.run))
+    };
     let timings = || index.history.timings[test as usize].iter().filter(in_scope);
     let earlier = by_job(index, timings().filter(|timing| timing.run < episode.window.start));
     let log_ratio = |usual: f64, seconds: f64| (seconds.max(0.001) / usual.max(0.001)).ln();
-    let (mut usual, mut noise) = (BTreeMap::new(), vec![]);
-    for (job, mut seconds) in earlier {
+    let (mut usual, mut noise) = (vec![], vec![]);
+    for mut seconds in earlier {
         let recent = seconds.len().saturating_sub(RUNS_BEFORE);
-        let middle = median(&mut seconds[recent..])?;
-        usual.insert(job, middle);
-        noise.extend(seconds[recent..].iter().map(|&seconds| log_ratio(middle, seconds)));
+        let middle = median(&mut seconds[recent..]);
+        usual.push(middle);
+        noise
+            .extend(middle.map(|middle| seconds[recent..].iter().map(|&seconds| log_ratio(middle, seconds)).collect()));
     }
     let beside_usual =
-        |timing: &Timing| Some((*usual.get(&index.job[timing.run as usize])?, f64::from(timing.seconds)));
+        |timing: &Timing| Some((usual[index.job[timing.run as usize] as usize]?, f64::from(timing.seconds)));
     let (mut before, mut after): (Vec<f64>, Vec<f64>) =
         timings().filter(|timing| episode.covers(index, timing.run)).filter_map(beside_usual).unzip();
     let rises: Vec<f64> = before.iter().zip(&after).map(|(&usual, &seconds)| log_ratio(usual, seconds)).collect();
@@ -132,7 +157,8 @@ mod tests {
     fn a_rise_is_found_after_an_earlier_speed_up_but_not_in_one_slow_run() {
         let levels =
             |parts: &[(usize, f64)]| parts.iter().flat_map(|&(runs, seconds)| vec![seconds; runs]).collect::<Vec<_>>();
-        assert_eq!(rise(&levels(&[(18, 500.0), (18, 100.0), (9, 130.0)])), Some((100.0, 130.0)));
+        let found = rise(&levels(&[(18, 500.0), (18, 100.0), (9, 130.0)])).unwrap();
+        assert_eq!((found.usual, found.slow), (100.0, 130.0));
         assert_eq!(rise(&levels(&[(30, 100.0), (1, 9000.0), (2, 100.0)])), None);
     }
 }

@@ -1,13 +1,19 @@
 //! Finds every stretch in which one series was worse than usual.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
-use super::bayes::{MISS, SEVERITIES, lift, usual_rates};
+use super::bayes::{MISS, SEVERITIES, lift};
 use super::evidence::{Bar, repeats, weigh, weighed_runs};
-use super::fit::{fit, members, tally};
-use super::index::Index;
+use super::fit::{fit, tally};
+use super::index::{Index, Jobs};
+use super::level::usual_rates;
+use super::runs::Words;
 use super::screen::{Window, propose};
-use super::signal::{Point, Signal, without_hollow_passes};
+use super::series::{Counted, Point, Series};
+use super::signal::Signal;
 use super::spread::Spread;
 use super::{contrast, scopes};
 use crate::model::{Interval, Scope};
@@ -31,9 +37,9 @@ impl Episodes {
     pub fn find(index: &Index, signal: &Signal, bar: Bar) -> Episodes {
         let search = |test: usize| match signal.hits[test].len() {
             0 | 1 => vec![],
-            _ => episodes(index, signal.series(index, test as u32), bar),
+            _ => episodes(index, signal.counted(index, test as u32), bar),
         };
-        Episodes((0..signal.hits.len()).into_par_iter().map(search).collect())
+        Episodes((0..signal.hits.len()).into_par_iter().with_max_len(8).map(search).collect())
     }
 
     pub fn of(&self, test: u32) -> &[Episode] {
@@ -41,9 +47,13 @@ impl Episodes {
     }
 
     /// A series without the runs that a test's other episodes account for.
-    pub fn apart_from_others(&self, index: &Index, test: u32, this: &Episode, mut series: Vec<Point>) -> Vec<Point> {
-        for other in self.of(test).iter().filter(|other| other.stands_out && other.share_within(index, this) < 0.3) {
-            series.retain(|point| !other.covers(index, point.run) || this.covers(index, point.run));
+    pub fn apart_from_others(&self, index: &Index, test: u32, this: &Episode, mut series: Series) -> Series {
+        let mut others =
+            self.of(test).iter().filter(|it| it.stands_out && it.share_within(index, this) < 0.3).peekable();
+        if others.peek().is_some() {
+            let whole = series.clone();
+            others.for_each(|other| series.remove(other.runs()));
+            series.extend(&whole, this.runs());
         }
         series
     }
@@ -52,9 +62,8 @@ impl Episodes {
 #[derive(Clone)]
 pub struct Episode {
     pub scope: Scope,
-    /// For each job: it is in scope.
-    pub inside: Vec<bool>,
-    /// For each job, the chance that it is.
+    pub inside: Arc<Jobs>,
+    /// For each job, the chance that it is in scope.
     pub chance_inside: Vec<f64>,
     pub window: Window,
     pub onset: Spread,
@@ -75,12 +84,23 @@ pub struct Episode {
 
 impl Episode {
     pub fn covers(&self, index: &Index, run: u32) -> bool {
-        (self.window.start..self.window.end).contains(&run) && self.inside[index.job[run as usize] as usize]
+        self.window.range().contains(&run) && self.inside.has(index.job[run as usize])
+    }
+
+    /// The runs that it covers.
+    pub fn runs(&self) -> impl Words {
+        self.inside.runs.words(self.window.range())
     }
 
     /// The share of this episode's hits that lie within the other.
     pub fn share_within(&self, index: &Index, other: &Episode) -> f64 {
-        self.hits.iter().filter(|&&run| other.covers(index, run)).count() as f64 / self.hits.len().max(1) as f64
+        let within = self.hits_in(other.window.range()).iter().filter(|&&run| other.covers(index, run));
+        within.count() as f64 / self.hits.len().max(1) as f64
+    }
+
+    pub fn hits_in(&self, range: Range<u32>) -> &[u32] {
+        let later = &self.hits[self.hits.partition_point(|&run| run < range.start)..];
+        &later[..later.partition_point(|&run| run < range.end)]
     }
 
     pub fn began_with(&self, other: &Episode) -> bool {
@@ -90,18 +110,17 @@ impl Episode {
 
     /// Widens the scope and the window to take in another sighting of the same cause.
     pub fn absorb(&mut self, index: &Index, other: &Episode) {
-        let is_within = |a: &Episode, b: &Episode| a.inside.iter().zip(&b.inside).all(|(a, b)| !a || *b);
+        let is_within = |a: &Episode, b: &Episode| a.inside.iter().all(|job| b.inside.has(job));
+        let both = Jobs::new(index, self.inside.iter().chain(other.inside.iter()));
         if is_within(self, other) {
             self.scope = other.scope.clone();
         } else if !is_within(other, self) {
-            let jobs = (0..index.jobs()).filter(|&job| self.inside[job] || other.inside[job]);
+            let jobs = both.iter().map(|job| job as usize);
             let active = jobs.filter(|&job| index.runs_of_job[job].last().is_some_and(|&run| run >= self.window.start));
             self.scope = scopes::union(&self.scope, &other.scope, active.map(|job| &*index.history.jobs[job].name));
         }
-        for job in 0..index.jobs() {
-            self.inside[job] |= other.inside[job];
-            self.chance_inside[job] = self.chance_inside[job].max(other.chance_inside[job]);
-        }
+        self.inside = both;
+        self.chance_inside.iter_mut().zip(&other.chance_inside).for_each(|(own, other)| *own = own.max(*other));
         if other.recovery.is_none() || (self.recovery.is_some() && other.window.end > self.window.end) {
             self.recovery.clone_from(&other.recovery);
         }
@@ -113,21 +132,24 @@ impl Episode {
 }
 
 /// Takes the best episode, sets its runs aside, and searches again.
-pub fn episodes(index: &Index, mut series: Vec<Point>, bar: Bar) -> Vec<Episode> {
-    let (mut found, mut ordinary): (Vec<Episode>, Vec<Point>) = (vec![], vec![]);
+pub fn episodes(index: &Index, mut counted: Counted, bar: Bar) -> Vec<Episode> {
+    let (mut found, mut ordinary): (Vec<Episode>, _) = (vec![], Series::of(index, &[]));
     for _ in 0..MAX_EPISODES {
-        let settled = propose(index, &series).and_then(|window| settle(index, &series, &ordinary, window, bar));
+        let settled = propose(index, &counted).and_then(|window| settle(index, &counted, &ordinary, window, bar));
         let Some(episode) = settled else { break };
-        let (stands_out, fits_well, before) = (episode.stands_out, episode.fits_well, series.len());
-        let set_aside = series.extract_if(.., |point| episode.covers(index, point.run));
-        ordinary.extend(set_aside.filter(|_| !stands_out));
+        let stands_out = episode.stands_out;
+        let is_last = !episode.fits_well || counted.series.counts(episode.runs()).runs == 0;
+        if !stands_out {
+            ordinary.extend(&counted.series, episode.runs());
+        }
+        counted = counted.without(index, episode.runs());
         let real = episode.evidence >= 0.0;
         match found.iter_mut().find(|earlier| real && earlier.evidence >= 0.0 && earlier.began_with(&episode)) {
             Some(earlier) => earlier.absorb(index, &episode),
             None if stands_out || episode.evidence > WEAK => found.push(episode),
             None => {}
         }
-        if !fits_well || series.len() == before {
+        if is_last {
             break;
         }
     }
@@ -136,44 +158,41 @@ pub fn episodes(index: &Index, mut series: Vec<Point>, bar: Bar) -> Vec<Episode>
 
 /// The episode nearest to `window`. If a clean stretch cuts it in two, the later part. The `ordinary` runs are no
 /// longer searched, but still show what is usual.
-pub fn settle(index: &Index, series: &[Point], ordinary: &[Point], window: Window, bar: Bar) -> Option<Episode> {
-    let fit = fit(index, &without_hollow_passes(index, series), window)?;
-    if fit.factor + fit.search_cost - bar.log_odds < WEAK {
-        return None;
-    }
-    let inside = members(index, fit.window.scope);
-    let within = |point: &Point| inside[point.job as usize] && (fit.window.start..fit.window.end).contains(&point.run);
-    let points: Vec<Point> = series.iter().copied().filter(within).collect();
-    let mut tallies = tally(index, series, fit.window);
+pub fn settle(index: &Index, counted: &Counted, ordinary: &Series, window: Window, bar: Bar) -> Option<Episode> {
+    let series = &counted.series;
+    let firm = counted.clone().without(index, series.hollow_passes(index));
+    let fit = fit(index, &firm, window, WEAK + bar.log_odds)?;
+    let mut tallies = tally(index, counted, fit.window);
     let usual = usual_rates(&tallies);
-    if let Some((lull, resumed)) = lull(index, &without_hollow_passes(index, &points), &usual) {
-        let later: Vec<Point> = series.iter().copied().filter(|point| !within(point) || point.run >= lull).collect();
-        let earlier: Vec<Point> =
-            series.iter().copied().filter(|point| !within(point) || point.run < resumed).collect();
-        return settle(index, &later, ordinary, Window { start: resumed, ..fit.window }, bar)
-            .filter(|episode| episode.stands_out || episode.evidence >= 0.0)
-            .or_else(|| settle(index, &earlier, ordinary, Window { end: lull, ..fit.window }, bar));
+    let firm_points: Vec<Point> = firm.series.points(index, fit.window.runs(index)).collect();
+    if let Some((lull, resumed)) = lull(index, &firm_points, &usual) {
+        let part = |kept, dropped: Window| {
+            settle(index, &counted.clone().without(index, dropped.runs(index)), ordinary, kept, bar)
+        };
+        let (earlier, later) = (Window { end: lull, ..fit.window }, Window { start: resumed, ..fit.window });
+        let clear = |episode: &Episode| episode.stands_out || episode.evidence >= 0.0;
+        return part(later, earlier).filter(clear).or_else(|| part(earlier, later));
     }
+    let inside = index.jobs_in(fit.window.scope).clone();
+    let points: Vec<Point> = series.points(index, fit.window.runs(index)).collect();
     let mut chance_inside = vec![0.0; index.jobs()];
     for &(scope, chance) in &fit.scopes {
         index.scopes.all[scope as usize].jobs.iter().for_each(|&job| chance_inside[job as usize] += chance);
     }
     let log_prior = fit.search_cost - bar.log_odds;
     let repeats = repeats(index, &points);
-    let weighed = weighed_runs(index, series, ordinary, fit.window, &points, &repeats);
+    let weighed = weighed_runs(index, counted, ordinary, fit.window, &points, &repeats);
     let evidence = weigh(index, &weighed, &fit, &points, &usual, bar);
     repeats.iter().for_each(|&run| tallies[index.job[run as usize] as usize].hits_in -= 1);
-    let window = Window { end: fit.end.as_ref().map_or(index.at.len() as u32, |&(_, run)| run), ..fit.window };
-    let struck =
-        |point: &&Point| point.hit && inside[point.job as usize] && (window.start..window.end).contains(&point.run);
-    let others = series.iter().filter(|point| inside[point.job as usize]).count() - points.len();
+    let window = Window { end: fit.end.as_ref().map_or(index.end(), |&(_, run)| run), ..fit.window };
+    let others = inside.iter().map(|job| counted.by_job[job as usize].runs as usize).sum::<usize>() - points.len();
     let margin = if points.len() > others { NEW_NORMAL } else { 0.0 };
     Some(Episode {
         scope: index.scopes.all[fit.window.scope as usize].scope.clone(),
         evidence,
         fits_well: fit.factor + log_prior >= 0.0,
         stands_out: evidence >= margin || (fit.severity > MILD && contrast::log_factor(&tallies) + log_prior >= margin),
-        hits: series.iter().filter(struck).map(|point| point.run).collect(),
+        hits: series.hits(window.runs(index)).collect(),
         recovery: fit.end.map(|(when, _)| when),
         window,
         onset: fit.onset,
@@ -189,10 +208,11 @@ pub fn settle(index: &Index, series: &[Point], ordinary: &[Point], window: Windo
 fn lull(index: &Index, points: &[Point], usual: &[f64]) -> Option<(u32, u32)> {
     let (mut whole, mut best) = (f64::NEG_INFINITY, (f64::NEG_INFINITY, 0, 0));
     for (q, miss) in SEVERITIES.into_iter().zip(*MISS) {
-        let lifts: Vec<f64> = usual.iter().map(|&rate| lift(q, rate)).collect();
+        let mut lifts = vec![None; usual.len()];
         let (mut total, mut dip, mut from, mut deepest) = (0.0, 0.0, 0, (0.0, 0, 0));
         for (place, point) in points.iter().enumerate() {
-            let odds = if point.hit { lifts[point.job as usize] } else { miss };
+            let job = point.job as usize;
+            let odds = if point.hit { *lifts[job].get_or_insert_with(|| lift(q, usual[job])) } else { miss };
             total += odds;
             if dip >= 0.0 {
                 (dip, from) = (0.0, place);

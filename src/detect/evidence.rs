@@ -2,12 +2,15 @@
 
 use std::f64::consts::LN_10;
 
-use super::bayes::{Tally, strict_factor};
+use super::bayes::Tally;
 use super::contrast;
 use super::fit::Fit;
 use super::index::Index;
+use super::level::strict_factor;
+use super::runs::span;
 use super::screen::Window;
-use super::signal::{Point, Signal};
+use super::series::{Counted, Point, Series, difference};
+use super::signal::Signal;
 use crate::model::{DetectSettings, HOUR, Kind, Sensitivity, Time};
 
 /// The most evidence that too few hits can have: worth watching, but no incident.
@@ -63,26 +66,27 @@ impl Bar {
 /// before proves nothing, and `repeats` are left out.
 pub fn weighed_runs(
     index: &Index,
-    series: &[Point],
-    ordinary: &[Point],
+    Counted { series, by_job }: &Counted,
+    ordinary: &Series,
     window: Window,
     points: &[Point],
     repeats: &[u32],
 ) -> Vec<Tally> {
-    let mut tallies = vec![Tally::default(); index.jobs()];
-    let mut witness = vec![false; index.jobs()];
-    let mut within = points.iter().peekable();
-    for point in series.iter().take_while(|point| point.run < window.end) {
-        let (job, inside) = (point.job as usize, within.next_if(|next| next.run == point.run).is_some());
-        witness[job] |= point.run < window.start && !point.hit;
-        if !inside || (witness[job] && repeats.binary_search(&point.run).is_err()) {
-            tallies[job].add(inside, point.hit);
+    let earlier = difference(by_job, &series.by_job(index, span(window.start..index.end())));
+    let (meanwhile, inside) = (series.by_job(index, span(window.range())), index.jobs_in(window.scope));
+    let outside = (0..).zip(ordinary.by_job(index, span(0..window.start))).map(|(job, mut counts)| {
+        counts += earlier[job as usize];
+        if !inside.has(job) {
+            counts += meanwhile[job as usize];
+        }
+        Tally { hits_out: counts.failures(), misses_out: counts.passes, ..Tally::default() }
+    });
+    let mut tallies: Vec<Tally> = outside.collect();
+    for point in points.iter().filter(|point| earlier[point.job as usize].passes > 0) {
+        if !point.hit || repeats.binary_search(&point.run).is_err() {
+            tallies[point.job as usize].add(true, point.hit);
         }
     }
-    ordinary
-        .iter()
-        .filter(|point| point.run < window.start)
-        .for_each(|point| tallies[point.job as usize].add(false, point.hit));
     tallies
 }
 

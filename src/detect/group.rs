@@ -1,19 +1,19 @@
 //! Gathers the episodes that one cause explains better than several, and the tests that fail along with them.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
 use super::background::Background;
 use super::episode::{Episode, Episodes, WEAK, settle};
 use super::evidence::Bar;
 use super::index::Index;
 use super::membership::{self, Exposure};
-use super::merge::merge;
 use super::messages::Messages;
 use super::profile::Profile;
-use super::signal::{Hit, Point, Signal};
+use super::runs::singly;
+use super::series::{Counted, Series};
+use super::signal::{Hit, Signal};
 use crate::model::Incident;
 
 const ROUNDS: usize = 5;
@@ -28,18 +28,17 @@ pub struct Group {
     pub tests: Vec<u32>,
     pub episode: Episode,
     /// The tests as one, without the runs of the first test's other episodes.
-    pub series: Vec<Point>,
+    pub series: Series,
 }
 
 /// Grows a group from each episode that no stronger group has taken. Those with negative evidence are only worth
 /// watching.
-pub fn groups(index: &Index, signal: &Signal, episodes: &Episodes, bar: Bar) -> Vec<Group> {
+pub fn groups(index: &Index, signal: &Signal, episodes: &Episodes, messages: &Messages, bar: Bar) -> Vec<Group> {
     let all =
         (0..signal.hits.len() as u32).flat_map(|test| episodes.of(test).iter().map(move |episode| (test, episode)));
     let mut seeds: Vec<_> = all.filter(|(_, episode)| episode.evidence > WEAK).collect();
     seeds.sort_by(|a, b| b.1.evidence.total_cmp(&a.1.evidence));
-    let messages = Messages::new(signal, index.history.signatures.len());
-    let mut grouper = Grouper::new(index, signal, episodes, &messages, bar);
+    let mut grouper = Grouper::new(index, signal, episodes, messages, bar);
     let mut groups = vec![];
     for (test, seed) in seeds {
         if grouper.is_taken(test, seed) {
@@ -51,7 +50,7 @@ pub fn groups(index: &Index, signal: &Signal, episodes: &Episodes, bar: Bar) -> 
             groups.push(group);
         }
     }
-    merge(index, &messages, groups)
+    groups
 }
 
 /// Knows which hits a group has accounted for so far.
@@ -63,6 +62,8 @@ struct Grouper<'a> {
     bar: Bar,
     /// For each test, beside its hits.
     claimed: Vec<Vec<bool>>,
+    /// For each test, the runs of its claimed hits.
+    claimed_runs: Vec<Vec<u32>>,
     /// For each run, the tests with a hit in it that no group has claimed, ascending.
     loose: Vec<Vec<u32>>,
     messages: &'a Messages<'a>,
@@ -82,23 +83,28 @@ impl<'a> Grouper<'a> {
             background: Background::new(index, signal, episodes),
             bar,
             claimed,
+            claimed_runs: vec![vec![]; signal.hits.len()],
             loose,
             messages,
         }
     }
 
     fn claim(&mut self, test: u32, nth: usize) {
-        self.claimed[test as usize][nth] = true;
-        self.loose[self.signal.hits[test as usize][nth].run as usize].retain(|&other| other != test);
+        if !std::mem::replace(&mut self.claimed[test as usize][nth], true) {
+            let run = self.signal.hits[test as usize][nth].run;
+            self.claimed_runs[test as usize].push(run);
+            self.loose[run as usize].retain(|&other| other != test);
+        }
     }
 
-    fn loose_hits(&self, test: u32) -> impl Iterator<Item = (usize, &Hit)> {
-        self.signal.hits[test as usize].iter().enumerate().filter(move |&(nth, _)| !self.claimed[test as usize][nth])
+    fn loose_hits(&self, test: u32, range: Range<u32>) -> impl Iterator<Item = (usize, &Hit)> {
+        let loose = self.signal.places(test, range).filter(move |&nth| !self.claimed[test as usize][nth]);
+        loose.map(move |nth| (nth, &self.signal.hits[test as usize][nth]))
     }
 
     fn is_taken(&self, test: u32, episode: &Episode) -> bool {
-        let left = self.loose_hits(test).filter(|(_, hit)| episode.hits.binary_search(&hit.run).is_ok());
-        left.count() * 2 <= episode.hits.len()
+        let claimed = self.claimed_runs[test as usize].iter().filter(|run| episode.hits.binary_search(run).is_ok());
+        claimed.count() * 2 >= episode.hits.len()
     }
 
     fn grow(&self, lead: u32, seed: &Episode) -> (Group, Vec<(u32, usize)>) {
@@ -116,22 +122,26 @@ impl<'a> Grouper<'a> {
             profile =
                 Profile::new(index, self.signal, &self.background, &group.tests, &group.episode, self.noise(&group));
             let series = self.episodes.apart_from_others(self.index, lead, seed, profile.series(index));
-            let joint = settle(index, &series, &[], group.episode.window, self.bar);
+            let counted = Counted::new(index, series);
+            let joint = settle(index, &counted, &Series::of(index, &[]), group.episode.window, self.bar);
             if let Some(mut joint) = joint.filter(|joint| {
                 joint.evidence > WEAK + seed.evidence.max(0.0) / 2.0 && seed.share_within(index, joint) > 0.7
             }) {
                 joint.evidence = seed.evidence.max(joint.evidence - PICKED);
-                (group.episode, group.series) = (joint, series);
+                (group.episode, group.series) = (joint, counted.series);
             }
             exposure = Exposure::new(index, &group.episode, &profile);
         }
         let reached = |test: u32| {
             let hits = self
-                .loose_hits(test)
-                .filter(|(_, hit)| exposure.reaches(hit.run) || group.episode.covers(index, hit.run));
+                .loose_hits(test, index.all_runs())
+                .filter(|(_, hit)| exposure.reached.contains(hit.run) || group.episode.covers(index, hit.run));
             hits.map(move |(nth, _)| (test, nth))
         };
-        let own = self.loose_hits(lead).filter(|(_, hit)| seed.covers(index, hit.run)).map(|(nth, _)| (lead, nth));
+        let own = self
+            .loose_hits(lead, seed.window.range())
+            .filter(|(_, hit)| seed.covers(index, hit.run))
+            .map(|(nth, _)| (lead, nth));
         let claims = group.tests.iter().flat_map(|&test| reached(test)).chain(own).collect();
         (group, claims)
     }
@@ -139,56 +149,60 @@ impl<'a> Grouper<'a> {
     /// A run's chance of a hit in any one test, by how many more outsiders it hit than the group's struck runs
     /// usually do. It keeps a run that failed wholesale from bringing in all of its failures.
     fn noise(&self, group: &Group) -> impl Fn(u32) -> f64 + Sync + use<'_, 'a> {
-        let mut member = vec![false; self.signal.hits.len()];
-        group.tests.iter().for_each(|&test| member[test as usize] = true);
-        let count = |run: u32| self.loose[run as usize].iter().filter(|&&test| !member[test as usize]).count();
-        let mut counts: Vec<usize> = group.episode.hits.iter().map(|&run| count(run)).collect();
+        let mut members_in = vec![0u32; self.index.at.len()];
+        for (_, hit) in group.tests.iter().flat_map(|&test| self.loose_hits(test, self.index.all_runs())) {
+            members_in[hit.run as usize] += 1;
+        }
+        let outsiders = move |run: u32| self.loose[run as usize].len() - members_in[run as usize] as usize;
+        let mut counts: Vec<usize> = group.episode.hits.iter().map(|&run| outsiders(run)).collect();
         counts.sort_unstable();
         let typical = counts.get(counts.len() / 3).copied().unwrap_or(0).max(1);
-        let mut members_in: FxHashMap<u32, usize> = FxHashMap::default();
-        for (_, hit) in group.tests.iter().flat_map(|&test| self.loose_hits(test)) {
-            *members_in.entry(hit.run).or_default() += 1;
-        }
-        move |run| {
-            let outsiders = self.loose[run as usize].len() - members_in.get(&run).unwrap_or(&0);
-            (outsiders.saturating_sub(typical) as f64 / self.index.tests_in(run) as f64).min(0.9)
-        }
+        move |run| (outsiders(run).saturating_sub(typical) as f64 / self.index.tests_in(run) as f64).min(0.9)
     }
 
     fn recruits(&self, group: &Group, exposure: &Exposure) -> Vec<u32> {
-        let mut candidates: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
-        for run in exposure.struck_runs() {
-            self.loose[run as usize].iter().for_each(|&test| candidates.entry(test).or_default().push(run));
-        }
-        for test in &group.tests {
-            candidates.remove(test);
-        }
-        let voice = |tests: &[u32]| self.messages.shares(tests, |run| exposure.reaches(run));
+        let (index, tests) = (self.index, self.signal.hits.len());
+        let mut is_candidate = vec![false; tests];
+        let in_struck_runs = exposure.struck.words().flatten().flat_map(|run| &self.loose[run as usize]);
+        in_struck_runs.for_each(|&test| is_candidate[test as usize] = true);
+        group.tests.iter().for_each(|&test| is_candidate[test as usize] = false);
+        let candidates: Vec<u32> = (0..tests as u32).filter(|&test| is_candidate[test as usize]).collect();
+
+        let voice =
+            |tests: &[u32]| self.messages.shares(tests, exposure.range.clone(), |run| exposure.reached.contains(run));
         let (noise, members_voice) = (self.noise(group), voice(&group.tests));
-        let prior = membership::log_prior(group.tests.len(), self.signal.hits.len());
-        let weigh = |(test, here): (u32, Vec<u32>)| {
+        let prior = membership::log_prior(group.tests.len(), tests);
+        let weigh = |test: u32| {
             let words = self.messages.likeness(&members_voice, &voice(&[test]));
-            let elsewhere = self.loose_hits(test).count() - here.len();
-            let own = self.own_episode(test, exposure);
-            if own.is_none() && prior + words + exposure.guess(test, &here, elsewhere, &noise) < HOPELESS {
-                return None;
+            let (own, claimed) = (self.own_episode(test, exposure), &self.claimed_runs[test as usize]);
+            if own.is_none() {
+                let loose = self.loose_hits(test, exposure.range.clone()).map(|(_, hit)| hit.run);
+                let here: Vec<u32> = loose.filter(|&run| exposure.struck.contains(run)).collect();
+                let elsewhere = self.signal.hits[test as usize].len() - claimed.len() - here.len();
+                if prior + words + exposure.guess(test, &here, elsewhere, &noise) < HOPELESS {
+                    return None;
+                }
             }
-            let mut series = self.signal.series_in(self.index, test, exposure.range(own));
-            let explained = |point: &&Point| {
-                exposure.reaches(point.run) || own.is_some_and(|own| own.covers(self.index, point.run))
-            };
-            let background = self.background.counts(test, series.iter().filter(explained));
-            series.retain(|point| !point.hit || self.loose[point.run as usize].binary_search(&test).is_ok());
-            let series = self.episodes.apart_from_others(self.index, test, own.unwrap_or(&group.episode), series);
-            Some((test, exposure.log_odds(&series, own, &background, &noise).map(|odds| odds + words)))
+            let mut series = self.signal.series(index, test);
+            let background = self.background.counts(test, &series, exposure.explained(own));
+            series.remove(singly(claimed));
+            // A job in which the test never passed otherwise has nothing to say about what broke it.
+            self.background
+                .never_passed(test, &series, &background)
+                .into_iter()
+                .for_each(|runs| series.remove(singly(runs)));
+            let series = self.episodes.apart_from_others(index, test, own.unwrap_or(&group.episode), series);
+            Some((test, exposure.log_odds(test, &series, own, &background, &noise).map(|odds| odds + words)))
         };
-        let weighed: Vec<_> = candidates.into_iter().collect::<Vec<_>>().into_par_iter().filter_map(weigh).collect();
-        membership::choose(&weighed, group.tests.len(), self.signal.hits.len())
+        let weighed: Vec<_> = candidates.into_par_iter().filter_map(weigh).collect();
+        membership::choose(&weighed, group.tests.len(), tests)
     }
 
     /// The test's own episode with the most hits among the exposed runs.
     fn own_episode(&self, test: u32, exposure: &Exposure) -> Option<&Episode> {
-        let shared = |episode: &Episode| episode.hits.iter().filter(|&&run| exposure.reaches(run)).count();
+        let shared = |episode: &Episode| {
+            episode.hits_in(exposure.range.clone()).iter().filter(|&&run| exposure.reached.contains(run)).count()
+        };
         let episodes = self.episodes.of(test).iter().map(|episode| (shared(episode), episode));
         episodes.filter(|&(shared, _)| shared > 0).max_by_key(|&(shared, _)| shared).map(|(_, episode)| episode)
     }

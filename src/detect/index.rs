@@ -1,12 +1,18 @@
 //! Look-up tables over one history, built once and shared by every search.
 
+use std::iter::repeat_n;
 use std::ops::Range;
+use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
+use rayon::prelude::*;
 use regex::RegexSet;
 
+use super::dimension::Dimension;
+use super::presence::Presence;
+use super::runs::{RunSet, Sparse};
 use super::scopes::Scopes;
-use crate::model::{DAY, History, Time};
+use crate::model::{DAY, History, ObservedRun, Time};
 
 /// How many of a job's earlier runs say how many tests it usually runs.
 const USUAL_RUNS: usize = 50;
@@ -15,58 +21,84 @@ const SETTLED_DAYS: f64 = 30.0;
 
 pub struct Index<'a> {
     pub history: &'a History,
+    pub dimensions: Vec<Dimension<'a>>,
     pub scopes: Scopes,
-    /// `job`, `at` and `roster` repeat the fields of each run, packed for scanning.
+    pub presence: Presence,
+    /// These four repeat the fields of each run, packed for scanning.
     pub job: Vec<u32>,
     pub at: Vec<Time>,
+    pub started_at: Vec<Time>,
     pub roster: Vec<u32>,
-    /// For each run: it lacks most of the tests that its job usually runs.
-    pub partial: Vec<bool>,
+    /// Each distinct `at` with its runs, and for each run which of them it has.
+    pub moments: Vec<(Time, Range<u32>)>,
+    pub moment: Vec<u32>,
+    /// The runs that lack most of the tests that their job usually runs.
+    pub partial: RunSet,
     /// For each test: it stands for a whole job or CI step.
     pub is_step: Vec<bool>,
     pub runs_of_job: Vec<Vec<u32>>,
     /// The milliseconds that the priors on time take for a day. Less than a day in a young history, so that a team
     /// with thirty runs in one afternoon is served like one with thirty in a month.
     pub day: f64,
-    runs_of_roster: Vec<Vec<u32>>,
-    rosters_of_test: Vec<Vec<u32>>,
-    runs_of_test: Vec<usize>,
-    presence: Vec<OnceCell<Vec<u64>>>,
+    jobs_of_scope: Vec<OnceCell<Arc<Jobs>>>,
+    observed: Vec<OnceCell<Arc<ObservedRun>>>,
+}
+
+/// Some of a history's jobs.
+pub struct Jobs {
+    chosen: Vec<bool>,
+    pub runs: Sparse,
+}
+
+impl Jobs {
+    pub fn new(index: &Index, jobs: impl Iterator<Item = u32>) -> Arc<Jobs> {
+        let mut chosen = vec![false; index.jobs()];
+        jobs.for_each(|job| chosen[job as usize] = true);
+        let runs = index.runs_of_job.iter().zip(&chosen).filter(|(_, chosen)| **chosen).flat_map(|(runs, _)| runs);
+        Arc::new(Jobs { runs: Sparse::new(&index.set(runs.copied())), chosen })
+    }
+
+    pub fn has(&self, job: u32) -> bool {
+        self.chosen[job as usize]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        (0..self.chosen.len() as u32).filter(|&job| self.has(job))
+    }
 }
 
 impl<'a> Index<'a> {
     pub fn new(history: &'a History, steps: &RegexSet) -> Index<'a> {
-        let mut runs_of_roster = vec![vec![]; history.rosters.len()];
         let mut runs_of_job = vec![vec![]; history.jobs.len()];
-        for (index, run) in history.runs.iter().enumerate() {
-            runs_of_roster[run.roster as usize].push(index as u32);
-            runs_of_job[run.job as usize].push(index as u32);
-        }
-        let mut rosters_of_test = vec![vec![]; history.tests.len()];
-        for (index, roster) in history.rosters.iter().enumerate() {
-            for &test in roster {
-                rosters_of_test[test as usize].push(index as u32);
-            }
-        }
+        (0..).zip(&history.runs).for_each(|(index, run)| runs_of_job[run.job as usize].push(index));
         let at: Vec<Time> = history.runs.iter().map(|run| run.at).collect();
         let span = at.first().zip(at.last()).map_or(0, |(&first, &last)| last - first);
+        let job: Vec<u32> = history.runs.iter().map(|run| run.job).collect();
+        let rest = || (Scopes::new(&history.jobs), partial_runs(history, &runs_of_job));
+        let (presence, (scopes, partial)) = rayon::join(|| Presence::new(history), rest);
+        let (mut moments, mut moment) = (vec![], Vec::with_capacity(at.len()));
+        for same in at.chunk_by(Time::eq) {
+            let first = moment.len() as u32;
+            moment.extend(repeat_n(moments.len() as u32, same.len()));
+            moments.push((same[0], first..moment.len() as u32));
+        }
         Index {
             history,
-            scopes: Scopes::new(&history.jobs),
-            job: history.runs.iter().map(|run| run.job).collect(),
+            jobs_of_scope: vec![OnceCell::new(); scopes.all.len()],
+            observed: vec![OnceCell::new(); at.len()],
+            dimensions: Dimension::all(&history.jobs),
+            scopes,
+            presence,
+            moments,
+            moment,
+            job,
+            started_at: history.runs.iter().map(|run| run.started_at).collect(),
             roster: history.runs.iter().map(|run| run.roster).collect(),
-            partial: partial_runs(history, &runs_of_job),
-            is_step: history.tests.iter().map(|test| steps.is_match(test)).collect(),
+            partial,
+            is_step: history.tests.par_iter().map(|test| steps.is_match(test)).collect(),
             day: (span as f64 / SETTLED_DAYS).clamp(1.0, DAY as f64),
-            presence: vec![OnceCell::new(); history.tests.len()],
-            runs_of_test: rosters_of_test
-                .iter()
-                .map(|rosters| rosters.iter().map(|&roster| runs_of_roster[roster as usize].len()).sum())
-                .collect(),
             at,
             runs_of_job,
-            runs_of_roster,
-            rosters_of_test,
         }
     }
 
@@ -74,35 +106,41 @@ impl<'a> Index<'a> {
         self.history.jobs.len()
     }
 
+    pub fn jobs_in(&self, scope: u32) -> &Arc<Jobs> {
+        let jobs = || Jobs::new(self, self.scopes.all[scope as usize].jobs.iter().copied());
+        self.jobs_of_scope[scope as usize].get_or_init(jobs)
+    }
+
+    pub fn observed(&self, run: u32) -> Arc<ObservedRun> {
+        let observe = || {
+            let run = &self.history.runs[run as usize];
+            Arc::new(ObservedRun {
+                job: self.history.job_of(run).name.clone(),
+                run_id: run.id.clone(),
+                started_at: run.started_at,
+                at: run.at,
+                payload: run.payload.clone(),
+                stream: run.stream.clone(),
+            })
+        };
+        self.observed[run as usize].get_or_init(observe).clone()
+    }
+
     pub fn tests_in(&self, run: u32) -> usize {
         self.history.rosters[self.roster[run as usize] as usize].len()
     }
 
-    /// The rosters that hold a test, ascending.
-    pub fn rosters_of(&self, test: u32) -> &[u32] {
-        &self.rosters_of_test[test as usize]
+    pub fn set(&self, runs: impl IntoIterator<Item = u32>) -> RunSet {
+        RunSet::of(self.at.len(), runs)
     }
 
-    pub fn runs_of_test(&self, test: u32) -> usize {
-        self.runs_of_test[test as usize]
-    }
-
-    /// A bit for each run, set if it has one of these rosters.
-    pub fn bits(&self, rosters: &[u32]) -> Vec<u64> {
-        let mut words = vec![0u64; self.at.len().div_ceil(64)];
-        for &run in rosters.iter().flat_map(|&roster| &self.runs_of_roster[roster as usize]) {
-            words[run as usize / 64] |= 1 << (run % 64);
-        }
-        words
-    }
-
-    /// Which runs ran a test.
-    pub fn presence(&self, test: u32) -> &[u64] {
-        self.presence[test as usize].get_or_init(|| self.bits(self.rosters_of(test)))
+    /// One past the last run.
+    pub fn end(&self) -> u32 {
+        self.at.len() as u32
     }
 
     pub fn all_runs(&self) -> Range<u32> {
-        0..self.at.len() as u32
+        0..self.end()
     }
 
     /// The first run whose code is from `time` or later.
@@ -111,33 +149,17 @@ impl<'a> Index<'a> {
     }
 }
 
-/// The runs within `range` whose bits are set, ascending.
-pub fn runs_in(bits: &[u64], range: Range<u32>) -> Vec<u32> {
-    let places = range.start / 64..range.end.div_ceil(64).max(range.start / 64);
-    let words = &bits[places.start as usize..places.end as usize];
-    let mut runs = Vec::with_capacity(words.iter().map(|word| word.count_ones() as usize).sum());
-    for (place, mut word) in places.zip(words.iter().copied()) {
-        while word != 0 {
-            runs.push(place * 64 + word.trailing_zeros());
-            word &= word - 1;
-        }
-    }
-    runs.truncate(runs.partition_point(|&run| run < range.end));
-    runs.drain(..runs.partition_point(|&run| run < range.start));
-    runs
-}
-
-fn partial_runs(history: &History, runs_of_job: &[Vec<u32>]) -> Vec<bool> {
-    let mut partial = vec![false; history.runs.len()];
+fn partial_runs(history: &History, runs_of_job: &[Vec<u32>]) -> RunSet {
+    let mut partial = vec![];
     for runs in runs_of_job {
-        let sizes: Vec<usize> =
-            runs.iter().map(|&run| history.rosters[history.runs[run as usize].roster as usize].len()).collect();
+        let size = |&run: &u32| history.rosters[history.runs[run as usize].roster as usize].len() as u32;
+        let sizes: Vec<u32> = runs.iter().map(size).collect();
         for (place, &run) in runs.iter().enumerate() {
             let earlier = &sizes[place.saturating_sub(USUAL_RUNS)..place];
             let much_larger = earlier.iter().filter(|&&size| size > 2 * sizes[place]).count();
             // A fifth is enough, so that a long streak of cut-short runs does not become the norm.
-            partial[run as usize] = much_larger * 5 > earlier.len();
+            partial.extend((much_larger * 5 > earlier.len()).then_some(run));
         }
     }
-    partial
+    RunSet::of(history.runs.len(), partial)
 }

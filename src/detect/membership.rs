@@ -5,14 +5,15 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use once_cell::sync::OnceCell;
-use rustc_hash::FxHashMap;
 
 use super::background::rates;
-use super::bayes::{BySeverity, MISS, SEVERITIES, lift, over_severities};
+use super::bayes::{BySeverity, MISS, SEVERITIES, lift, over_severities, ratio};
 use super::episode::Episode;
 use super::index::Index;
+use super::product::Product;
 use super::profile::Profile;
-use super::signal::Point;
+use super::runs::{RunSet, Word, Words, span};
+use super::series::Series;
 use crate::model::Counts;
 use crate::model::stats::log_sum;
 
@@ -31,8 +32,8 @@ const OWN_CAUSE: f64 = 1.0;
 const JOINERS: f64 = 0.5;
 
 /// A run that may have the cause.
+#[derive(Clone, Copy, Default)]
 struct Exposed {
-    run: u32,
     /// The chance that it has.
     exposed: f64,
     /// The chance that it was struck, if so.
@@ -40,108 +41,155 @@ struct Exposed {
 }
 
 impl Exposed {
-    /// For each model, the chance that the cause makes a member a hit here.
-    fn risks(&self) -> [f64; MODELS] {
-        from_fn(|model| {
-            let (share, leak) = (SHARES[model % SHARES.len()].0, LEAKS[model / SHARES.len()].0);
-            self.exposed * (self.struck + (1.0 - self.struck) * leak) * share
-        })
+    /// For each model, `factor` of the chance that the cause makes a member a hit here. The last chance is highest.
+    #[inline(always)]
+    fn factors(self, factor: impl Fn(f64) -> f64) -> [f64; MODELS] {
+        let reach: ByLeak = from_fn(|leak| self.exposed * (self.struck + (1.0 - self.struck) * LEAKS[leak].0));
+        let mut factors = [0.0; MODELS];
+        for (factors, reach) in factors.chunks_exact_mut(SHARES.len()).zip(reach) {
+            factors.iter_mut().zip(SHARES).for_each(|(one, (share, _))| *one = factor(reach * share));
+        }
+        factors
     }
 }
 
 /// The runs that an incident's cause may have reached.
 pub struct Exposure<'a> {
     index: &'a Index<'a>,
-    runs: Vec<Exposed>,
-    /// For each run of the history: it is among them with a fair chance.
-    reached: Vec<bool>,
-    misses: OnceCell<Vec<[f64; MODELS]>>,
-    /// Rosters, and how many of their runs were probably struck.
-    struck_rosters: Vec<(u32, f64)>,
+    /// The stretch of the history that holds them, and the chances for each run of it.
+    pub range: Range<u32>,
+    chances: Vec<Exposed>,
+    exposed: Vec<Word>,
+    /// For each roster among them, one of its runs, and what a miss in all of them says for each model.
+    all_missed: OnceCell<Vec<(u32, [f64; MODELS])>>,
+    /// Those that it reached with a fair chance.
+    pub reached: RunSet,
+    /// Those that it probably struck.
+    pub struck: RunSet,
+    struck_words: Vec<Word>,
 }
 
 impl<'a> Exposure<'a> {
     pub fn new(index: &'a Index, episode: &Episode, profile: &Profile) -> Exposure<'a> {
         let first = episode.onset.0.first().map_or(episode.window.start, |gap| index.first_run_from(gap.from));
         let last_gap = episode.recovery.as_ref().and_then(|recovery| recovery.0.last());
-        let range = first..last_gap.map_or(index.at.len() as u32, |gap| index.first_run_from(gap.to));
-        let times = || range.clone().map(|run| index.at[run as usize]);
-        let none = Default::default();
+        let range = first..last_gap.map_or(index.end(), |gap| index.first_run_from(gap.to));
+        let moment = |run: u32| index.moment.get(run as usize).map_or(index.moments.len(), |&moment| moment as usize);
+        let moments = index.moments.get(moment(range.start)..moment(range.end)).unwrap_or_default();
+        let (times, none) = (|| moments.iter().map(|&(at, _)| at), Default::default());
         let lasting = episode.onset.by(times()).zip(episode.recovery.as_ref().unwrap_or(&none).by(times()));
         let prior = (episode.severity / (1.0 - episode.severity)).ln();
-        let mut runs = vec![];
-        let mut struck_rosters: FxHashMap<u32, f64> = FxHashMap::default();
-        for (run, (begun, ended)) in range.clone().zip(lasting) {
-            let exposed = (begun * (1.0 - ended) * episode.chance_inside[index.job[run as usize] as usize]).min(1.0);
-            if exposed > REMOTE {
-                let struck = 1.0 / (1.0 + (-prior - profile.log_odds(index, run)).exp());
-                runs.push(Exposed { run, exposed, struck });
-                if exposed * struck > 0.5 {
-                    *struck_rosters.entry(index.roster[run as usize]).or_default() += 1.0;
-                }
+        // Most runs have no hit, and so the same odds as the last run with their roster.
+        let mut known = vec![(f64::NAN, 0.0); index.history.rosters.len()];
+        let mut struck = |run: u32| {
+            let (log_odds, known) = (profile.log_odds(index, run), &mut known[index.roster[run as usize] as usize]);
+            if known.0 != log_odds {
+                *known = (log_odds, 1.0 / (1.0 + (-prior - log_odds).exp()));
             }
+            known.1
+        };
+        let mut chances = Vec::with_capacity(range.len());
+        for ((_, runs), (begun, ended)) in moments.iter().zip(lasting) {
+            chances.extend(runs.clone().map(|run| {
+                let exposed =
+                    (begun * (1.0 - ended) * episode.chance_inside[index.job[run as usize] as usize]).min(1.0);
+                if exposed > REMOTE { Exposed { exposed, struck: struck(run) } } else { Exposed::default() }
+            }));
         }
-        let mut reached = vec![false; index.at.len()];
-        runs.iter().for_each(|run| reached[run.run as usize] = run.exposed > 0.3);
-        Exposure { index, runs, reached, misses: OnceCell::new(), struck_rosters: struck_rosters.into_iter().collect() }
-    }
-
-    pub fn reaches(&self, run: u32) -> bool {
-        self.reached.get(run as usize).is_some_and(|&reached| reached)
-    }
-
-    pub fn struck_runs(&self) -> impl Iterator<Item = u32> {
-        self.runs.iter().filter(|run| run.exposed * run.struck > 0.5).map(|run| run.run)
+        let [mut exposed, mut reached, mut struck] = from_fn(|_| index.set([]));
+        for (run, chances) in range.clone().zip(&chances).filter(|(_, chances)| chances.exposed > 0.0) {
+            exposed.add(Word::of(run, true));
+            reached.add(Word::of(run, chances.exposed > 0.3));
+            struck.add(Word::of(run, chances.exposed * chances.struck > 0.5));
+        }
+        Exposure {
+            index,
+            exposed: exposed.used_words(),
+            all_missed: OnceCell::new(),
+            reached,
+            struck_words: struck.used_words(),
+            struck,
+            range,
+            chances,
+        }
     }
 
     /// A quick, generous guess at [`Exposure::log_odds`] for a test with these hits in the struck runs.
     pub fn guess(&self, test: u32, hits_here: &[u32], hits_elsewhere: usize, noise: impl Fn(u32) -> f64) -> f64 {
-        let rosters = self.index.rosters_of(test);
-        let ran = self.struck_rosters.iter().filter(|(roster, _)| rosters.binary_search(roster).is_ok());
-        let (hits, runs) = (hits_here.len() as f64, ran.map(|(_, runs)| runs).sum::<f64>());
+        let ran = self.index.presence.runs(test);
+        let runs = f64::from(self.struck_words.iter().map(|&word| ran.keep(word).size()).sum::<u32>());
+        let hits = hits_here.len() as f64;
         let share = (hits / runs).clamp(SHARES[0].0, 0.99);
-        let usual = (hits_elsewhere as f64 + 0.3) / (self.index.runs_of_test(test) as f64 + 1.0);
+        let usual = (hits_elsewhere as f64 + 0.3) / (self.index.presence.total(test) as f64 + 1.0);
         let lifts: f64 = hits_here.iter().map(|&run| lift(share, usual.max(noise(run)).min(0.9))).sum();
         lifts + (runs - hits).max(0.0) * (-share).ln_1p()
     }
 
-    /// The stretch of the history that holds the exposed runs and a test's `own` episode.
-    pub fn range(&self, own: Option<&Episode>) -> Range<u32> {
-        let exposed = self.runs.first().zip(self.runs.last()).map_or(0..0, |(first, last)| first.run..last.run + 1);
-        own.map_or(exposed.clone(), |own| exposed.start.min(own.window.start)..exposed.end.max(own.window.end))
+    /// The runs that the cause reached, or that a test's `own` episode covers.
+    pub fn explained(&self, own: Option<&Episode>) -> impl Words {
+        let own = own.into_iter().flat_map(|own| own.runs()).map(|word| self.reached.lack(word));
+        span(self.range.clone()).map(|word| self.reached.keep(word)).chain(own)
     }
 
-    /// For each leak, the log odds for the series being a member's, against its hits being chance or its `own`
+    fn chances(&self, run: u32) -> Exposed {
+        self.chances[(run - self.range.start) as usize]
+    }
+
+    /// For each model, the log odds that a miss in each of these exposed runs gives.
+    fn missed(&self, runs: impl Iterator<Item = u32>) -> [f64; MODELS] {
+        let mut product = Product::ONE;
+        runs.for_each(|run| product.times(self.chances(run).factors(|risk| 1.0 - risk)));
+        product.logs()
+    }
+
+    /// The same for all of the exposed runs that a test `ran` in, which go by their rosters.
+    fn all_missed(&self, ran: &RunSet) -> [f64; MODELS] {
+        let rosters = self.all_missed.get_or_init(|| {
+            let roster = |run: &u32| self.index.roster[*run as usize];
+            let mut runs: Vec<u32> = self.exposed.iter().copied().flatten().collect();
+            runs.sort_by_cached_key(roster);
+            let alike = runs.chunk_by(|a, b| roster(a) == roster(b));
+            alike.map(|runs| (runs[0], self.missed(runs.iter().copied()))).collect()
+        });
+        let mut total = [0.0; MODELS];
+        for (_, logs) in rosters.iter().filter(|(run, _)| ran.contains(*run)) {
+            total.iter_mut().zip(logs).for_each(|(total, log)| *total += log);
+        }
+        total
+    }
+
+    /// For each leak, the log odds for a test's series being a member's, against its hits being chance or its `own`
     /// episode's. `background` has each job's runs that neither would explain.
     pub fn log_odds(
         &self,
-        series: &[Point],
+        test: u32,
+        series: &Series,
         own: Option<&Episode>,
         background: &[Counts],
         noise: impl Fn(u32) -> f64,
     ) -> ByLeak {
-        let in_own = |run: u32| own.is_some_and(|own| own.covers(self.index, run));
-        let usual = rates(background);
-        let chance = |point: &Point| usual[point.job as usize].max(noise(point.run));
-
-        let misses =
-            self.misses.get_or_init(|| self.runs.iter().map(|run| run.risks().map(|risk| (-risk).ln_1p())).collect());
-        let mut shared: [f64; MODELS] = from_fn(|model| SHARES[model % SHARES.len()].1.ln());
-        let mut apart = BySeverity::default();
-        let mut exposed = self.runs.iter().zip(misses).peekable();
-        // A job in which the test never passed otherwise has nothing to say about what broke it.
-        for point in series.iter().filter(|point| background[point.job as usize].passes > 0) {
-            while exposed.next_if(|(run, _)| run.run < point.run).is_some() {}
-            if let Some((run, miss)) = exposed.next_if(|(run, _)| run.run == point.run) {
-                let terms = if point.hit { run.risks().map(|risk| lift(risk, chance(point))) } else { *miss };
-                shared = from_fn(|model| shared[model] + terms[model]);
-            }
-            if in_own(point.run) {
-                let terms = if point.hit { SEVERITIES.map(|q| lift(q, chance(point))) } else { *MISS };
-                apart = from_fn(|q| apart[q] + terms[q]);
-            }
+        let (index, usual) = (self.index, rates(background));
+        let chance = |run: u32| usual(index.job[run as usize]).max(noise(run));
+        let (ran, exposed) = (index.presence.runs(test), self.exposed.iter().copied());
+        let mut hits = Product::ONE;
+        for run in series.hits(exposed.clone()) {
+            let chance = chance(run);
+            hits.times(self.chances(run).factors(|risk| ratio(risk, chance)));
         }
-        let apart = own.map_or(f64::NEG_INFINITY, |own| over_severities(&apart) + own.log_prior + OWN_CAUSE);
+        let not_missed = exposed.flat_map(|word| Word { bits: ran.keep(word).bits ^ series.misses(word).bits, ..word });
+        let (hits, all_missed, not_missed) = (hits.logs(), self.all_missed(&ran), self.missed(not_missed));
+        let shared: [f64; MODELS] =
+            from_fn(|model| SHARES[model % SHARES.len()].1.ln() + hits[model] + all_missed[model] - not_missed[model]);
+
+        let apart = own.map_or(f64::NEG_INFINITY, |own| {
+            let mut hits = Product::ONE;
+            series
+                .hits(own.runs())
+                .map(chance)
+                .for_each(|chance| hits.times(from_fn(|q| ratio(SEVERITIES[q], chance))));
+            let (hits, misses): (BySeverity, _) = (hits.logs(), f64::from(series.counts(own.runs()).passes));
+            over_severities(&from_fn(|q| hits[q] + misses * MISS[q])) + own.log_prior + OWN_CAUSE
+        });
         from_fn(|leak| log_sum(&shared[leak * SHARES.len()..][..SHARES.len()]) - log_sum(&[0.0, apart]))
     }
 }

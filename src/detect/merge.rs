@@ -3,13 +3,15 @@
 
 use std::collections::BTreeMap;
 
-use super::background::{by_job, rates};
+use super::background::rates;
 use super::bayes::Tally;
+use super::contrast;
 use super::group::Group;
 use super::index::Index;
 use super::messages::Messages;
-use super::signal::Point;
-use super::{contrast, fit};
+use super::runs::span;
+use super::scopes::Candidate;
+use super::series::difference;
 use crate::model::Interval;
 
 /// Onsets this many days apart count as neighbours, whose number says how remarkable a coincidence is.
@@ -25,7 +27,9 @@ pub fn merge(index: &Index, messages: &Messages, mut groups: Vec<Group>) -> Vec<
     groups.sort_by(|a, b| b.episode.evidence.total_cmp(&a.episode.evidence));
     let onset = |group: &Group| group.episode.onset.interval();
     let onsets: Vec<Interval> = groups.iter().filter(|group| group.episode.evidence >= 0.0).filter_map(onset).collect();
-    let voice = |group: &Group| messages.shares(&group.tests, |run| group.episode.covers(index, run));
+    let voice = |group: &Group| {
+        messages.shares(&group.tests, group.episode.window.range(), |run| group.episode.covers(index, run))
+    };
     let mut merged: Vec<(Group, Interval, BTreeMap<u32, f64>)> = vec![];
     for group in groups {
         let Some(began) = onset(&group) else { continue };
@@ -76,37 +80,28 @@ fn end_alike(index: &Index, a: &Group, b: &Group) -> bool {
     }
 }
 
-fn share_in(index: &Index, group: &Group, inside: &[bool]) -> f64 {
+fn share_in(index: &Index, group: &Group, inside: impl Fn(u32) -> bool) -> f64 {
     let hits = &group.episode.hits;
-    hits.iter().filter(|&&run| inside[index.job[run as usize] as usize]).count() as f64 / hits.len().max(1) as f64
+    hits.iter().filter(|&&run| inside(index.job[run as usize])).count() as f64 / hits.len().max(1) as f64
 }
 
 /// The log odds from where the two strike: the narrower the place that they share, the more it says.
 fn place(index: &Index, a: &Group, b: &Group) -> f64 {
-    let struck_jobs = |group: &Group| {
-        let mut struck = vec![false; index.jobs()];
-        group
-            .series
-            .iter()
-            .filter(|point| group.episode.covers(index, point.run))
-            .for_each(|point| struck[point.job as usize] = true);
-        struck
+    let nesting = |outer: &Group, inner: &Group| {
+        let counts = outer.series.by_job(index, outer.episode.runs());
+        let breadth = counts.iter().filter(|counts| counts.runs > 0).count().max(1) as f64 / index.jobs() as f64;
+        (share_in(index, inner, |job| counts[job as usize].runs > 0) / breadth).min(10.0)
     };
-    let (in_a, in_b) = (struck_jobs(a), struck_jobs(b));
-    let breadth = |inside: &[bool]| inside.iter().filter(|&&inside| inside).count().max(1) as f64 / index.jobs() as f64;
-    let nested =
-        (share_in(index, b, &in_a) / breadth(&in_a)).min(10.0) + (share_in(index, a, &in_b) / breadth(&in_b)).min(10.0);
+    let nested = nesting(a, b) + nesting(b, a);
     (0.2 + 0.4 * nested).ln()
 }
 
 /// The log odds from whether, job by job, `b` is struck in the runs in which `a` is.
 fn together(index: &Index, a: &Group, b: &Group) -> f64 {
     let mut tallies = vec![Tally::default(); index.jobs()];
-    for point in
-        b.series.iter().filter(|point| b.episode.covers(index, point.run) && a.episode.covers(index, point.run))
-    {
-        if let Ok(place) = a.series.binary_search_by_key(&point.run, |other| other.run) {
-            tallies[point.job as usize].add(a.series[place].hit, point.hit);
+    for point in b.series.points(index, b.episode.runs().map(|word| a.series.runs.keep(word))) {
+        if a.episode.covers(index, point.run) {
+            tallies[point.job as usize].add(a.series.hits.contains(point.run), point.hit);
         }
     }
     contrast::log_factor(&tallies).clamp(TOGETHER.0, TOGETHER.1)
@@ -114,32 +109,29 @@ fn together(index: &Index, a: &Group, b: &Group) -> f64 {
 
 /// Keeps the stronger group's times. Its scope widens only if much of the other lies outside it.
 fn join(index: &Index, into: &mut Group, other: Group) {
-    let holds_both = |inside: &[bool]| share_in(index, into, inside) >= 0.8 && share_in(index, &other, inside) >= 0.8;
-    let is_new = |point: &&Point| into.series.binary_search_by_key(&point.run, |own| own.run).is_err();
-    let unseen: Vec<Point> = other.series.iter().filter(is_new).copied().collect();
-    let spills =
-        unseen.iter().any(|point| into.episode.covers(index, point.run) && !other.episode.inside[point.job as usize]);
-    if spills || (other.episode.evidence >= 0.0 && share_in(index, &other, &into.episode.inside) < 0.8) {
-        let wide_enough = (0u32..).zip(&index.scopes.all).filter(|&(id, _)| holds_both(&fit::members(index, id)));
-        let looseness = |scope: &super::scopes::Candidate| 3.0 * (scope.jobs.len() as f64).ln() - scope.log_prior;
+    let unseen = into.episode.runs().map(|word| into.series.runs.lack(word));
+    let spills = other.series.points(index, unseen).any(|point| !other.episode.inside.has(point.job));
+    if spills || (other.episode.evidence >= 0.0 && share_in(index, &other, |job| into.episode.inside.has(job)) < 0.8) {
+        let hits_by_job = [&*into, &other].map(|group| {
+            let mut hits = vec![0; index.jobs()];
+            group.episode.hits.iter().for_each(|&run| hits[index.job[run as usize] as usize] += 1);
+            (hits, group.episode.hits.len().max(1))
+        });
+        let holds_both = |scope: &Candidate| {
+            let held = |hits: &[usize]| scope.jobs.iter().map(|&job| hits[job as usize]).sum::<usize>();
+            hits_by_job.iter().all(|(hits, all)| held(hits) as f64 / *all as f64 >= 0.8)
+        };
+        let wide_enough = (0u32..).zip(&index.scopes.all).filter(|(_, scope)| holds_both(scope));
+        let looseness = |scope: &Candidate| 3.0 * (scope.jobs.len() as f64).ln() - scope.log_prior;
         if let Some((id, wider)) = wide_enough.min_by(|a, b| looseness(a.1).total_cmp(&looseness(b.1))) {
-            (into.episode.scope, into.episode.inside) = (wider.scope.clone(), fit::members(index, id));
+            (into.episode.scope, into.episode.inside) = (wider.scope.clone(), index.jobs_in(id).clone());
         }
     }
     into.tests.extend(other.tests.into_iter().filter(|test| !into.tests.contains(test)).collect::<Vec<_>>());
     // Where the stronger group's tests ran, they go on deciding whether a run was struck.
-    let unseen = other
-        .series
-        .into_iter()
-        .filter(|point| into.series.binary_search_by_key(&point.run, |own: &Point| own.run).is_err());
-    into.series.extend(unseen.collect::<Vec<_>>());
-    into.series.sort_by_key(|point| point.run);
-    let episode = &mut into.episode;
-    episode.usual = rates(&by_job(index, into.series.iter().filter(|point| !episode.covers(index, point.run))));
-    episode.hits = into
-        .series
-        .iter()
-        .filter(|point| point.hit && episode.covers(index, point.run))
-        .map(|point| point.run)
-        .collect();
+    let Group { series, episode, .. } = into;
+    series.extend(&other.series, span(index.all_runs()));
+    let outside = difference(&series.by_job(index, series.runs.words()), &series.by_job(index, episode.runs()));
+    episode.usual = (0..index.jobs() as u32).map(rates(&outside)).collect();
+    episode.hits = series.hits(episode.runs()).collect();
 }

@@ -1,6 +1,7 @@
 //! What failure messages say about a shared cause.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::signal::Signal;
 
@@ -28,14 +29,13 @@ impl Messages<'_> {
         Messages { signal, commonness: users.into_iter().map(|(_, users)| users / (speakers + 20.0)).collect() }
     }
 
-    /// The share of each signature among these tests' hits in the chosen runs.
-    pub fn shares(&self, tests: &[u32], chosen: impl Fn(u32) -> bool) -> BTreeMap<u32, f64> {
-        let hits = tests.iter().flat_map(|&test| &self.signal.hits[test as usize]);
-        let signatures: Vec<u32> =
+    /// The share of each signature among these tests' hits in the chosen runs of `range`.
+    pub fn shares(&self, tests: &[u32], range: Range<u32>, chosen: impl Fn(u32) -> bool) -> BTreeMap<u32, f64> {
+        let hits = tests.iter().flat_map(|&test| self.signal.hits_in(test, range.clone()));
+        let mut signatures: Vec<u32> =
             hits.filter(|hit| hit.signature != 0 && chosen(hit.run)).map(|hit| hit.signature).collect();
-        let mut shares = BTreeMap::new();
-        signatures.iter().for_each(|&signature| *shares.entry(signature).or_default() += 1.0 / signatures.len() as f64);
-        shares
+        signatures.sort_unstable();
+        signatures.chunk_by(u32::eq).map(|same| (same[0], same.len() as f64 / signatures.len() as f64)).collect()
     }
 
     /// The log odds that two sets of messages give for one cause. A rare message in common says much; different

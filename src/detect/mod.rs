@@ -4,10 +4,12 @@
 
 mod age;
 mod background;
+mod baseline;
 mod bayes;
 mod contrast;
 mod crowd;
 mod describe;
+mod dimension;
 mod duration;
 mod elsewhere;
 mod episode;
@@ -15,19 +17,26 @@ mod evidence;
 mod fit;
 mod group;
 mod index;
+mod level;
 mod membership;
 mod merge;
 mod messages;
 mod newcomer;
+mod presence;
+mod product;
 mod profile;
 mod relevance;
+mod rivals;
+mod runs;
 mod scopes;
 mod screen;
+mod series;
 mod signal;
 mod silence;
 mod splice;
 mod spread;
 mod streams;
+mod sweep;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -37,6 +46,7 @@ pub use self::elsewhere::note_other_releases;
 use self::episode::Episodes;
 use self::evidence::Bar;
 use self::index::Index;
+use self::messages::Messages;
 use self::signal::Signal;
 use crate::model::{DetectSettings, History, Incident, Kind, Time};
 
@@ -56,10 +66,15 @@ pub fn detect(history: &History, base: Option<&History>, settings: &DetectSettin
     let patterns = settings.steps()?;
     let index = &Index::new(history, &patterns);
     let (failures, steps) = (Signal::failures(index), Signal::steps(index));
-    let mut found = search(index, &failures, Some(&steps), settings);
-    found.extend(search(index, &Signal::setup(index), Some(&steps), settings));
-    found.extend(search(index, &Signal::flakes(index), None, settings));
-    found.extend(search(index, &duration::signal(index), None, settings).into_iter().filter_map(duration::finish));
+    // Grouping the failures cannot keep every core busy, so it runs beside the other searches.
+    let episodes = Episodes::find(index, &failures, Bar::new(index, &failures, settings));
+    let searches: [&(dyn Fn() -> Vec<Incident> + Sync); 4] = [
+        &|| incidents(index, &failures, &episodes, Some(&steps), settings),
+        &|| search(index, &Signal::setup(index), Some(&steps), settings),
+        &|| search(index, &Signal::flakes(index), None, settings),
+        &|| search(index, &duration::signal(index), None, settings).into_iter().filter_map(duration::finish).collect(),
+    ];
+    let mut found: Vec<Incident> = searches.par_iter().flat_map_iter(|search| search()).collect();
     found.iter_mut().for_each(|incident| age::discount(incident, history.as_of));
     if let Some((spliced, seam)) = base.and_then(|base| splice::splice(base, history)) {
         let index = &Index::new(&spliced, &patterns);
@@ -94,14 +109,23 @@ fn add_new(found: &mut Vec<Incident>, more: impl Iterator<Item = Incident>) {
 }
 
 fn search(index: &Index, signal: &Signal, steps: Option<&Signal>, settings: &DetectSettings) -> Vec<Incident> {
-    let bar = Bar::new(index, signal, settings);
-    let episodes = Episodes::find(index, signal, bar);
-    let describer = Describer { index, signal, episodes: &episodes, steps };
-    let mut groups = group::groups(index, signal, &episodes, bar);
+    incidents(index, signal, &Episodes::find(index, signal, Bar::new(index, signal, settings)), steps, settings)
+}
+
+fn incidents(
+    index: &Index,
+    signal: &Signal,
+    episodes: &Episodes,
+    steps: Option<&Signal>,
+    settings: &DetectSettings,
+) -> Vec<Incident> {
+    let (bar, describer) = (Bar::new(index, signal, settings), Describer { index, signal, episodes, steps });
+    let messages = &Messages::new(signal, index.history.signatures.len());
+    let mut groups = merge::merge(index, messages, group::groups(index, signal, episodes, messages, bar));
     if signal.kind == Kind::PassRate && !signal.setup {
         crowd::add(index, signal, bar, &mut groups);
     }
-    let losses = groups.par_iter().filter(|group| describer.is_a_loss(group));
+    let losses = groups.par_iter().with_max_len(1).filter(|group| describer.is_a_loss(group));
     without_twins(losses.map(|group| describer.incident(group)).collect())
 }
 

@@ -1,11 +1,16 @@
 //! Tests that have no past and mostly fail. Nothing changed for them, so they have no onset.
 
+use std::ops::Range;
+
+use rayon::prelude::*;
+
 use super::episode::Episode;
 use super::group::Group;
-use super::index::{Index, runs_in};
+use super::index::{Index, Jobs};
 use super::scopes::Candidate;
 use super::screen::Window;
-use super::signal::{Point, Signal};
+use super::series::{Point, Series};
+use super::signal::Signal;
 use super::spread::Spread;
 use crate::model::stats::log_sum;
 use crate::model::{Counts, Gap, Incident, Kind, Scope};
@@ -24,7 +29,7 @@ const RECOVERED: f64 = 6.0;
 pub fn groups(index: &Index, signal: &Signal) -> Vec<Group> {
     let mut groups: Vec<Group> = vec![];
     let mut found: Vec<Group> =
-        (0..signal.hits.len() as u32).filter_map(|test| newcomer(index, signal, test)).collect();
+        (0..signal.hits.len() as u32).into_par_iter().filter_map(|test| newcomer(index, signal, test)).collect();
     found.sort_by_key(|group| std::cmp::Reverse(group.episode.hits.len()));
     for new in found {
         let first = |group: &Group| index.at[group.episode.window.start as usize];
@@ -48,11 +53,15 @@ pub fn finish(incident: Incident) -> Incident {
 
 fn newcomer(index: &Index, signal: &Signal, test: u32) -> Option<Group> {
     let hits = signal.hits[test as usize].len();
-    if hits < MIN_FAILURES || hits * 20 < index.runs_of_test(test) {
+    if hits < MIN_FAILURES || hits * 20 < index.presence.total(test) {
         return None;
     }
     let series = signal.series(index, test);
-    let born = series.first()?.run;
+    let born = series.runs.words().flatten().next()?;
+    if !(0..index.jobs() as u32).any(|job| full_runs(index, job, 0..born) >= RUNS_WITHOUT) {
+        return None;
+    }
+    let series: Vec<Point> = series.points(index, series.runs.words()).collect();
     let narrow = worst_scope(index, &series).and_then(|candidate| {
         let inside = series.iter().filter(|point| candidate.jobs.binary_search(&point.job).is_ok());
         failing(index, test, born, inside.copied().collect(), candidate.scope.clone())
@@ -84,25 +93,17 @@ fn failing(index: &Index, test: u32, born: u32, series: Vec<Point>, scope: Scope
     let (length, recovery) = until_recovery(index, &series);
     let (broken, first) = (&series[..length], *series.first()?);
     let hits: Vec<u32> = broken.iter().filter(|point| point.hit).map(|point| point.run).collect();
-    let full_runs = |job: u32, runs: std::ops::Range<u32>| {
-        index.runs_of_job[job as usize]
-            .iter()
-            .filter(|&run| runs.contains(run) && !index.partial[*run as usize])
-            .count()
-    };
-    let mut inside = vec![false; index.jobs()];
-    series.iter().for_each(|point| inside[point.job as usize] = true);
-    let jobs = || (0..index.jobs() as u32).filter(|&job| inside[job as usize]);
+    let inside = Jobs::new(index, series.iter().map(|point| point.job));
     // Some checks are recorded only when they fail: they are never seen to pass, and most runs lack them.
-    let chances = jobs().map(|job| full_runs(job, first.run..series[length - 1].run + 1)).sum::<usize>();
+    let chances = inside.iter().map(|job| full_runs(index, job, first.run..series[length - 1].run + 1)).sum::<usize>();
     let failing_from_the_start = broken.iter().take(10).filter(|point| point.hit).count() * 2 > broken.len().min(10);
     let is_new = hits.len() >= MIN_FAILURES
         && hits.len() * 2 > broken.len()
         && failing_from_the_start
-        && jobs().any(|job| full_runs(job, 0..born) >= RUNS_WITHOUT)
+        && inside.iter().any(|job| full_runs(index, job, 0..born) >= RUNS_WITHOUT)
         && (hits.len() < series.len() || series.len() * 10 >= chances * 8)
         && !is_renamed(index, test, born);
-    let end = series.get(length).map_or(index.at.len() as u32, |point| point.run);
+    let end = series.get(length).map_or(index.end(), |point| point.run);
     is_new.then(move || Group {
         tests: vec![test],
         episode: Episode {
@@ -120,8 +121,13 @@ fn failing(index: &Index, test: u32, born: u32, series: Vec<Point>, scope: Scope
             recovery,
             hits,
         },
-        series,
+        series: Series::of(index, &series),
     })
+}
+
+fn full_runs(index: &Index, job: u32, range: Range<u32>) -> usize {
+    let earlier = index.runs_of_job[job as usize].iter().take_while(|&&run| run < range.end);
+    earlier.filter(|&&run| run >= range.start && !index.partial.contains(run)).count()
 }
 
 /// An earlier test has the same name but for a suite in front of it.
@@ -129,7 +135,9 @@ fn is_renamed(index: &Index, test: u32, first_run: u32) -> bool {
     let (history, name) = (index.history, &index.history.tests[test as usize]);
     let extends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|suite| suite.ends_with('.'));
     let alike = (0..).zip(&history.tests).filter(|(_, other)| extends(name, other) || extends(other, name));
-    alike.into_iter().any(|(other, _)| !runs_in(index.presence(other), 0..first_run).is_empty())
+    alike
+        .into_iter()
+        .any(|(other, _)| index.presence.runs(other).words().flatten().next().is_some_and(|run| run < first_run))
 }
 
 /// The log likelihood of these hits at their own rate.

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::bayes::lift;
+use super::dimension::Dimension;
 use super::episode::Episode;
 use super::index::Index;
-use super::signal::Point;
-use crate::model::{Counts, DimensionFinding, Job, Relevance, Scope, UNKNOWN, ValueCounts};
+use super::runs::span;
+use super::series::Series;
+use crate::model::{Counts, DimensionFinding, Relevance, Scope, UNKNOWN, ValueCounts};
 
 /// The log odds, 20 to 1, at which a value counts as affected or as spared.
 const SURE: f64 = 3.0;
@@ -34,36 +36,30 @@ impl Sample {
     }
 }
 
-pub fn findings(index: &Index, episode: &Episode, series: &[Point]) -> Vec<DimensionFinding> {
+pub fn findings(index: &Index, episode: &Episode, series: &Series) -> Vec<DimensionFinding> {
     let jobs = &index.history.jobs;
-    let mut samples = vec![Sample::default(); jobs.len()];
-    for point in series.iter().take_while(|point| point.run < episode.window.end) {
-        let sample = &mut samples[point.job as usize];
-        if point.run < episode.window.start {
-            sample.before.add(!point.hit);
-            continue;
-        }
-        sample.after.add(!point.hit);
-        for (log_odds, q) in sample.log_odds.iter_mut().zip([episode.severity, episode.severity * MILDER]) {
-            *log_odds += if point.hit { lift(q, episode.usual[point.job as usize]) } else { (-q).ln_1p() };
-        }
-    }
-    let by_name = episode.scope.0.contains_key(Scope::JOB);
-    let dimensions = jobs.first().into_iter().flat_map(|job| job.variants.keys().map(String::as_str));
-    let dimensions: Vec<&str> = if by_name { vec![Scope::JOB] } else { dimensions.collect() };
-    let finding = |dimension: &str| {
-        let mut rest = episode.scope.clone();
-        let chosen = rest.0.remove(dimension);
-        let mut values: BTreeMap<&str, Sample> = BTreeMap::new();
-        for (job, sample) in jobs.iter().zip(&samples).filter(|(job, sample)| sample.ran() && rest.contains(job)) {
-            let named = chosen.as_ref().is_some_and(|names| names.contains(&job.name));
-            let value =
-                job.variants.get(dimension).map_or(if named { &job.name } else { "other jobs" }, String::as_str);
-            values.entry(value).or_default().add(sample);
-        }
-        (values.len() > 1).then(|| judge(dimension, chosen.is_some(), &values))
+    let [before, after] =
+        [0..episode.window.start, episode.window.range()].map(|runs| series.by_job(index, span(runs)));
+    let sample = |((before, after), &usual): ((Counts, Counts), &f64)| {
+        let log_odds = [episode.severity, episode.severity * MILDER]
+            .map(|q| f64::from(after.failures()) * lift(q, usual) + f64::from(after.passes) * (-q).ln_1p());
+        Sample { before, after, log_odds }
     };
-    let mut findings: Vec<DimensionFinding> = dimensions.into_iter().filter_map(finding).collect();
+    let samples: Vec<Sample> = before.into_iter().zip(after).zip(&episode.usual).map(sample).collect();
+    let within = |scope: &Scope| Vec::from_iter((0..jobs.len()).filter(|&job| scope.contains(&jobs[job])));
+    let inside = within(&episode.scope);
+    let by_name = episode.scope.0.get(Scope::JOB).map(|names| {
+        [Dimension::new(Scope::JOB, jobs, |job| if names.contains(&job.name) { &job.name } else { "other jobs" })]
+    });
+    let finding = |dimension: &Dimension| {
+        let mut rest = episode.scope.clone();
+        let wider = rest.0.remove(dimension.name).map(|_| within(&rest));
+        let mut values = by_value(dimension, wider.as_ref().unwrap_or(&inside), &samples);
+        values.retain(|_, sample| sample.ran());
+        (values.len() > 1).then(|| judge(dimension.name, wider.is_some(), &values))
+    };
+    let dimensions = by_name.as_ref().map_or(&*index.dimensions, |only| only);
+    let mut findings: Vec<DimensionFinding> = dimensions.iter().filter_map(finding).collect();
     // The release that an upgrade starts from only repeats `upgrade`, unless it tells upgrades apart.
     let tells_upgrades_apart = |finding: &DimensionFinding| {
         [true, false].iter().all(|&affected| finding.those(Some(affected)).iter().any(|&value| value != "none"))
@@ -71,7 +67,9 @@ pub fn findings(index: &Index, episode: &Episode, series: &[Point]) -> Vec<Dimen
     findings.retain(|finding| {
         finding.dimension != FROM_RELEASE || episode.scope.0.contains_key(FROM_RELEASE) || tells_upgrades_apart(finding)
     });
-    if let Some(confined) = confinement(jobs, &samples, &episode.scope).filter(|_| !by_name) {
+    if by_name.is_none()
+        && let Some(confined) = confinement(dimensions, &inside, &samples)
+    {
         let same = |finding: &DimensionFinding| finding.dimension == confined.dimension;
         if !findings.iter().any(|finding| same(finding) && finding.relevance == Relevance::Matters) {
             findings.retain(|finding| !same(finding));
@@ -82,29 +80,27 @@ pub fn findings(index: &Index, episode: &Episode, series: &[Point]) -> Vec<Dimen
     findings
 }
 
+/// The sum of these jobs' samples for each of their values.
+fn by_value<'a>(dimension: &Dimension<'a>, jobs: &[usize], samples: &[Sample]) -> BTreeMap<&'a str, Sample> {
+    let mut sums = vec![None::<Sample>; dimension.values.len()];
+    jobs.iter().for_each(|&job| sums[dimension.of_job[job]].get_or_insert_default().add(&samples[job]));
+    dimension.values.iter().zip(sums).filter_map(|(&value, sum)| Some((value, sum?))).collect()
+}
+
 /// The dimension that best tells the jobs in scope that run the tests from those that never do, if those are many.
-fn confinement(jobs: &[Job], samples: &[Sample], scope: &Scope) -> Option<DimensionFinding> {
-    let inside: Vec<_> = jobs.iter().zip(samples).filter(|(job, _)| scope.contains(job)).collect();
-    let by_value = |dimension: &str| {
-        let mut values: BTreeMap<&str, Sample> = BTreeMap::new();
-        for (job, sample) in &inside {
-            values.entry(job.variants.get(dimension).map_or(UNKNOWN, String::as_str)).or_default().add(sample);
-        }
-        values
+fn confinement(dimensions: &[Dimension], inside: &[usize], samples: &[Sample]) -> Option<DimensionFinding> {
+    let left_out = |dimension: &&Dimension| {
+        let mut ran = vec![false; dimension.values.len()];
+        inside.iter().for_each(|&job| ran[dimension.of_job[job]] |= samples[job].ran());
+        // "Only where it is unknown" names no place.
+        let is_named = dimension.values.iter().zip(&ran).any(|(&value, &ran)| ran && value != UNKNOWN);
+        inside.iter().filter(|&&job| is_named && !ran[dimension.of_job[job]]).count()
     };
-    let left_out = |dimension: &&String| {
-        let values = by_value(dimension);
-        inside
-            .iter()
-            .filter_map(|(job, _)| job.variants.get(*dimension))
-            .filter(|value| !values[value.as_str()].ran())
-            .count()
-    };
-    let dimensions = jobs.first()?.variants.keys().filter(|dimension| *dimension != FROM_RELEASE);
+    let dimensions = dimensions.iter().filter(|dimension| dimension.name != FROM_RELEASE);
     let dimension = dimensions.max_by_key(left_out).filter(|dimension| left_out(dimension) * 4 >= inside.len())?;
-    let finding = judge(dimension, false, &by_value(dimension));
-    let text = format!("{dimension}: the test only runs {}", finding.where_it_runs());
-    let several = inside.iter().filter(|(_, sample)| sample.ran()).count() > 1;
+    let finding = judge(dimension.name, false, &by_value(dimension, inside, samples));
+    let text = format!("{}: the test only runs {}", dimension.name, finding.where_it_runs());
+    let several = inside.iter().filter(|&&job| samples[job].ran()).count() > 1;
     several.then_some(DimensionFinding { relevance: Relevance::OnlyRunsThere, text, ..finding })
 }
 

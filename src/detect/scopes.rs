@@ -16,6 +16,7 @@ pub struct Candidate {
     pub scope: Scope,
     /// Ascending.
     pub jobs: Vec<u32>,
+    pub prior: f64,
     pub log_prior: f64,
 }
 
@@ -53,11 +54,8 @@ impl Scopes {
                     scopes.coarse_of_job[job as usize].push(id);
                 }
             }
-            scopes.all.push(Candidate {
-                scope: plainest(&namings),
-                jobs: members,
-                log_prior: (namings.iter().map(|naming| naming.prior).sum::<f64>() / total).ln(),
-            });
+            let prior = namings.iter().map(|naming| naming.prior).sum::<f64>() / total;
+            scopes.all.push(Candidate { scope: plainest(&namings), jobs: members, prior, log_prior: prior.ln() });
         }
         scopes
     }

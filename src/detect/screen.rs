@@ -1,10 +1,21 @@
-//! One cheap pass over a series that finds the scope and stretch of time most worth a closer look.
+//! A cheap pass over a series that finds the scope and stretch of time most worth a closer look.
 
-use super::bayes::lift;
+use std::array::from_fn;
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use once_cell::sync::Lazy;
+
+use super::bayes::{lift, top};
 use super::index::Index;
-use super::signal::Point;
+use super::runs::{Word, Words};
+use super::series::{Counted, Series};
+use crate::model::Counts;
 
 const SEVERITIES: [f64; 3] = [0.15, 0.5, 0.95];
+type BySeverity = [f64; SEVERITIES.len()];
+/// What one miss says.
+static LOSS: Lazy<BySeverity> = Lazy::new(|| SEVERITIES.map(|q| (-q).ln_1p()));
 /// How many runs' worth of weight the test's overall rate has in each job's.
 const POOLING: f64 = 20.0;
 /// A stretch that has ended has one more thing to explain than one that goes on.
@@ -20,68 +31,107 @@ pub struct Window {
     pub end: u32,
 }
 
-/// The best stretch that ends at the latest hit, for each severity.
-#[derive(Clone, Copy, Default)]
-struct Streak {
-    score: [f64; SEVERITIES.len()],
-    start: [u32; SEVERITIES.len()],
+impl Window {
+    pub fn range(self) -> Range<u32> {
+        self.start..self.end
+    }
+
+    pub fn runs<'a>(self, index: &'a Index) -> impl Words + 'a {
+        index.jobs_in(self.scope).runs.words(self.range())
+    }
 }
 
-/// Kadane's maximum-sum search in each coarse scope, with every job's overall rate taken as its usual one.
-pub fn propose(index: &Index, series: &[Point]) -> Option<Window> {
-    let mut counts = vec![(0u32, 0u32); index.jobs()];
-    for point in series {
-        counts[point.job as usize].0 += 1;
-        counts[point.job as usize].1 += u32::from(point.hit);
-    }
-    let overall = counts.iter().map(|&(_, hits)| f64::from(hits)).sum::<f64>() / series.len() as f64;
-    // A job's early runs show whether its hits are usual. Its overall rate would hide a long, mild regression.
-    let mut early = vec![(0u32, 0u32); index.jobs()];
-    for point in series {
-        let (runs, hits) = &mut early[point.job as usize];
-        *runs += 1;
-        *hits += u32::from(point.hit && *runs * 2 <= counts[point.job as usize].0);
-    }
-    let gain = |(&(runs, hits), &(_, early_hits)): (&(u32, u32), &(u32, u32))| match hits.min(2 * early_hits + 2) {
-        0 => [0.0; 3],
-        hits => SEVERITIES.map(|q| lift(q, (f64::from(hits) + POOLING * overall) / (f64::from(runs) + POOLING))),
-    };
-    let gains: Vec<_> = counts.iter().zip(&early).map(gain).collect();
-    let loss = SEVERITIES.map(|q| (-q).ln_1p());
+/// A stretch and its log odds.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub odds: f64,
+    pub window: Option<Window>,
+    /// Of equals, the one that ends first wins, and one that has ended wins over one that goes on.
+    order: u32,
+}
 
-    let scopes = &index.scopes;
-    let mut misses = vec![0u32; scopes.all.len()];
-    let mut streaks = vec![Streak::default(); scopes.all.len()];
-    let mut best = (WORTH_A_LOOK, None);
-    let mut offer = |score: f64, window: Window| {
-        let score = score + scopes.all[window.scope as usize].log_prior;
-        if score > best.0 {
-            best = (score, Some(window));
+impl Stretch {
+    fn offer(&mut self, odds: f64, window: Window, order: u32) {
+        if odds > self.odds || (odds == self.odds && order < self.order) {
+            *self = Stretch { odds, window: Some(window), order };
         }
-    };
-    for point in series {
-        let holders = &scopes.coarse_of_job[point.job as usize];
-        if !point.hit {
-            holders.iter().for_each(|&scope| misses[scope as usize] += 1);
-            continue;
+    }
+}
+
+pub fn propose(index: &Index, counted: &Counted) -> Option<Window> {
+    best_stretch(index, counted).window
+}
+
+/// The best stretch of any coarse scope, with every job's overall rate taken as its usual one.
+pub fn best_stretch(index: &Index, counted: &Counted) -> Stretch {
+    let (scopes, gains) = (&index.scopes, gains(index, counted));
+    // No stretch beats one with all of its scope's hits and no miss.
+    let mut ceilings = vec![0.0; scopes.all.len()];
+    for ((counts, gains), holders) in counted.by_job.iter().zip(&gains).zip(&scopes.coarse_of_job) {
+        if counts.failures() > 0 {
+            holders.iter().for_each(|&scope| ceilings[scope as usize] += f64::from(counts.failures()) * top(gains));
         }
-        for &scope in holders {
-            let (streak, missed) = (&mut streaks[scope as usize], std::mem::take(&mut misses[scope as usize]));
-            for q in 0..SEVERITIES.len() {
-                let carried = streak.score[q] + f64::from(missed) * loss[q];
-                if carried <= 0.0 {
-                    streak.start[q] = point.run;
+    }
+    let hits = counted.series.hits.used_words();
+    let mut best = Stretch { odds: WORTH_A_LOOK, window: None, order: 0 };
+    for ((scope, candidate), ceiling) in (0..).zip(&scopes.all).zip(ceilings) {
+        if ceiling + candidate.log_prior + 1e-6 > best.odds {
+            search(index, &counted.series, &hits, &gains, scope, &mut best);
+        }
+    }
+    best
+}
+
+/// Kadane's maximum-sum search, for each severity.
+fn search(index: &Index, series: &Series, mut hits: &[Word], gains: &[BySeverity], scope: u32, best: &mut Stretch) {
+    let (log_prior, loss) = (index.scopes.all[scope as usize].log_prior, *LOSS);
+    let to_undo = loss.map(|loss| -1.0 / loss);
+    // The best stretch that ends at the latest hit, the misses since, and how many of them would undo it.
+    let (mut score, mut start) = (BySeverity::default(), [0; SEVERITIES.len()]);
+    let (mut missed, mut undoing) = (0, 0);
+    let (runs, mut from) = (&index.jobs_in(scope).runs, 0);
+    loop {
+        let next = if missed < undoing { Some(from) } else { runs.next_shared(&series.hits, &mut hits, from) };
+        let Some((nth, &word)) = next.and_then(|nth| Some((nth, runs.0.get(nth)?))) else { break };
+        from = nth + 1;
+        let mut misses = series.misses(word);
+        for run in series.hits.keep(word) {
+            let before = f64::from(missed + misses.before(run).size());
+            let gain = gains[index.job[run as usize] as usize];
+            let carried: BySeverity = from_fn(|q| score[q] + before * loss[q]);
+            score = from_fn(|q| select_unpredictable(carried[q] > 0.0, carried[q], 0.0) + gain[q]);
+            start = from_fn(|q| select_unpredictable(carried[q] > 0.0, start[q], run));
+            (misses, missed) = (misses.since(run), 0);
+            undoing = top::<{ SEVERITIES.len() }>(&from_fn(|q| score[q] * to_undo[q])) as u32 + 2;
+            if top(&score) - END_COST + log_prior >= best.odds {
+                for (score, start) in score.into_iter().zip(start) {
+                    best.offer(score - END_COST + log_prior, Window { scope, start, end: run + 1 }, run);
                 }
-                streak.score[q] = carried.max(0.0) + gains[point.job as usize][q];
-                offer(streak.score[q] - END_COST, Window { scope, start: streak.start[q], end: point.run + 1 });
             }
         }
+        missed += misses.size();
     }
-    for (scope, (streak, &missed)) in streaks.iter().zip(&misses).enumerate() {
-        for q in (0..SEVERITIES.len()).filter(|&q| streak.score[q] > 0.0) {
-            let window = Window { scope: scope as u32, start: streak.start[q], end: index.at.len() as u32 };
-            offer(streak.score[q] + f64::from(missed) * loss[q], window);
-        }
+    for ((score, start), loss) in score.into_iter().zip(start).zip(loss) {
+        best.offer(score + f64::from(missed) * loss + log_prior, Window { scope, start, end: index.end() }, u32::MAX);
     }
-    best.1
+}
+
+/// For each job, what one of its hits says.
+fn gains(index: &Index, Counted { series, by_job }: &Counted) -> Vec<BySeverity> {
+    let (hits, runs) = by_job.iter().fold((0, 0), |(hits, runs), job| (hits + job.failures(), runs + job.runs));
+    let overall = f64::from(hits) / f64::from(runs);
+    // A job's early runs show whether its hits are usual. Its overall rate would hide a long, mild regression.
+    let early_hits = |runs: &[u32], half: u32| {
+        let early = runs.iter().filter(|&&run| series.runs.contains(run)).take(half as usize);
+        early.map(|&run| u32::from(series.hits.contains(run))).sum::<u32>()
+    };
+    let gain = |(counts, runs): (&Counts, &Vec<u32>)| {
+        let hits = match counts.failures() {
+            0 => return BySeverity::default(),
+            few @ 1..=2 => few,
+            hits => hits.min(2 * early_hits(runs, counts.runs / 2) + 2),
+        };
+        SEVERITIES.map(|q| lift(q, (f64::from(hits) + POOLING * overall) / (f64::from(counts.runs) + POOLING)))
+    };
+    by_job.iter().zip(&index.runs_of_job).map(gain).collect()
 }

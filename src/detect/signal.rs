@@ -1,18 +1,13 @@
-//! Turns results into series of hits and misses, which is all that the search sees. Each kind of incident is one
-//! way of saying what a hit is.
+//! Turns results into series of hits and misses. Each kind of incident is one way of saying what a hit is.
 
 use std::ops::Range;
 
-use super::index::{Index, runs_in};
-use crate::model::{Failure, Kind};
+use rayon::prelude::*;
 
-/// One run in a series.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Point {
-    pub run: u32,
-    pub job: u32,
-    pub hit: bool,
-}
+use super::index::Index;
+use super::runs::singly;
+use super::series::{Counted, Series};
+use crate::model::{Counts, Failure, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hit {
@@ -55,44 +50,46 @@ impl Signal {
     pub fn flakes(index: &Index) -> Signal {
         let failed = |failures: &Vec<Failure>| failures.iter().filter(|f| !f.flake).map(|f| f.run).collect();
         Signal {
-            mute: index.history.failures.iter().map(failed).collect(),
+            mute: index.history.failures.par_iter().map(failed).collect(),
             ..Signal::of(index, Kind::FlakeRate, false, |failure| failure.flake)
         }
     }
 
-    fn of(index: &Index, kind: Kind, steps: bool, counts: impl Fn(&Failure) -> bool) -> Signal {
-        let hits = index.history.failures.iter().zip(&index.is_step).map(|(failures, &step)| {
+    fn of(index: &Index, kind: Kind, steps: bool, counts: impl Fn(&Failure) -> bool + Sync) -> Signal {
+        let hits = index.history.failures.par_iter().zip(&index.is_step).map(|(failures, &step)| {
             let chosen = failures.iter().filter(|failure| step == steps && counts(failure));
             chosen.map(|failure| Hit { run: failure.run, signature: failure.signature }).collect()
         });
         Signal { kind, setup: steps, hits: hits.collect(), mute: vec![vec![]; index.is_step.len()] }
     }
 
-    pub fn series(&self, index: &Index, test: u32) -> Vec<Point> {
-        self.series_in(index, test, index.all_runs())
+    pub fn series(&self, index: &Index, test: u32) -> Series {
+        let hits = index.set(self.hits[test as usize].iter().map(|hit| hit.run));
+        let mut series = Series { runs: index.presence.runs(test).into_owned(), hits };
+        series.remove(singly(&self.mute[test as usize]));
+        series
     }
 
-    pub fn series_in(&self, index: &Index, test: u32, range: Range<u32>) -> Vec<Point> {
-        let mut runs = runs_in(index.presence(test), range.clone());
-        let mute = &self.mute[test as usize];
-        if !mute.is_empty() {
-            let mut mute = mute.iter().skip_while(|&&run| run < range.start).peekable();
-            runs.retain(|run| mute.next_if_eq(&run).is_none());
-        }
-        let hits = self.hits[test as usize].iter().map(|hit| hit.run);
-        points(index, &runs, hits.filter(|run| range.contains(run)))
+    /// The totals of a test's series.
+    pub fn by_job(&self, index: &Index, test: u32) -> Vec<Counts> {
+        let mut runs = index.presence.by_job(test);
+        self.mute[test as usize].iter().for_each(|&run| runs[index.job[run as usize] as usize] -= 1);
+        let mut counts: Vec<Counts> = runs.into_iter().map(|runs| Counts { runs, passes: runs }).collect();
+        self.hits[test as usize].iter().for_each(|hit| counts[index.job[hit.run as usize] as usize].passes -= 1);
+        counts
     }
-}
 
-/// A series of `runs`, of which `hits` are hits. Both are ascending.
-pub fn points(index: &Index, runs: &[u32], hits: impl Iterator<Item = u32>) -> Vec<Point> {
-    let mut series: Vec<Point> =
-        runs.iter().map(|&run| Point { run, job: index.job[run as usize], hit: false }).collect();
-    hits.filter_map(|run| runs.binary_search(&run).ok()).for_each(|place| series[place].hit = true);
-    series
-}
+    pub fn counted(&self, index: &Index, test: u32) -> Counted {
+        Counted { series: self.series(index, test), by_job: self.by_job(index, test) }
+    }
 
-/// Drops the passes in runs that lack most of their usual tests, which must not speak for a recovery.
-pub fn without_hollow_passes(index: &Index, series: &[Point]) -> Vec<Point> {
-    series.iter().copied().filter(|point| point.hit || !index.partial[point.run as usize]).collect()
+    /// Where a test's hits in `range` are among all of its hits.
+    pub fn places(&self, test: u32, range: Range<u32>) -> Range<usize> {
+        let place = |run: u32| self.hits[test as usize].partition_point(|hit| hit.run < run);
+        place(range.start)..place(range.end.max(range.start))
+    }
+
+    pub fn hits_in(&self, test: u32, range: Range<u32>) -> &[Hit] {
+        &self.hits[test as usize][self.places(test, range)]
+    }
 }

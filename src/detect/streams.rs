@@ -14,11 +14,10 @@ const LAG: f64 = 12.0 * HOUR as f64;
 /// When the cause reached its first stream, by the runs before `end`. `None` unless there are several streams.
 pub fn first_arrival(trace: &Trace, end: Option<Time>) -> Option<Spread> {
     let runs = || trace.observations.iter().filter(|seen| end.is_none_or(|end| seen.at < end));
+    let first = &runs().next()?.stream;
+    runs().find(|seen| seen.stream != *first)?;
     let mut streams: BTreeMap<&str, Vec<&Observation>> = BTreeMap::new();
     runs().for_each(|seen| streams.entry(&seen.stream).or_default().push(seen));
-    if streams.len() < 2 {
-        return None;
-    }
     let mut times: Vec<Time> = runs().map(|seen| seen.at).collect();
     times.dedup();
     let fits: Vec<_> = streams.values().map(|runs| fits(trace, runs, &times)).collect();
@@ -54,14 +53,13 @@ fn fits(trace: &Trace, runs: &[&Observation], times: &[Time]) -> Vec<(f64, f64)>
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::ObservedRun;
 
     #[test]
     fn a_stream_that_lags_does_not_delay_the_onset() {
         let payload = |hour: i64, stream: &str, hit: bool| {
-            vec![
-                Observation { at: Time(hour * HOUR), stream: stream.into(), hit, usual: 0.15, ..Default::default() };
-                5
-            ]
+            let run = ObservedRun { at: Time(hour * HOUR), stream: stream.into(), ..Default::default() };
+            vec![Observation { run: run.into(), hit, usual: 0.15 }; 5]
         };
         let payloads = [
             (0, "ci", false),

@@ -20,8 +20,13 @@ const ASSUMED: f64 = 0.5;
 /// Tests that fail together seldom do so independently, so more than this many are no rarer by assumption.
 const INDEPENDENT: usize = 3;
 
+#[derive(Default)]
 struct JobPast {
     runs: Vec<usize>,
+    /// Beside `runs`, how many steady tests each failed.
+    bursts: Vec<usize>,
+    /// For each roster, one of its runs and their number, wholesale failures aside.
+    alike: Vec<(usize, u32)>,
     /// By test, wholesale failures aside.
     failures: BTreeMap<u32, u32>,
 }
@@ -48,10 +53,16 @@ impl<'a> Baseline<'a> {
                     earlier = if rest >= FEWEST_RUNS as usize { &earlier[..rest] } else { earlier };
                 }
                 let calm = earlier.iter().rev().copied().filter(|&other| !runs.facts[other].troubled);
-                let mut past = JobPast { runs: calm.take(RUNS).collect(), failures: BTreeMap::new() };
+                let mut past = JobPast { runs: calm.take(RUNS).collect(), ..JobPast::default() };
                 let facts = past.runs.iter().map(|&other| &runs.facts[other]).filter(|facts| !facts.wholesale);
                 facts.flat_map(|facts| &facts.failed).for_each(|&test| *past.failures.entry(test).or_default() += 1);
-                past
+                let burst = |&other: &usize| runs.facts[other].failed.iter().filter(|&&it| past.is_steady(it)).count();
+                past.bursts = past.runs.iter().map(burst).collect();
+                let mut alike = BTreeMap::new();
+                for &other in past.runs.iter().filter(|&&other| !runs.facts[other].wholesale) {
+                    alike.entry(all[other].roster).or_insert((other, 0)).1 += 1;
+                }
+                JobPast { alike: alike.into_values().collect(), ..past }
             });
         }
         let strays = jobs.values().flat_map(|past| past.failures.iter().filter(|(test, _)| past.is_steady(**test)));
@@ -63,10 +74,8 @@ impl<'a> Baseline<'a> {
 
     /// For each job, wholesale failures aside.
     pub fn counts(&self, test: u32) -> BTreeMap<u32, Counts> {
-        let history = self.runs.history;
         let count = |past: &JobPast| {
-            let ran = |run: &&usize| !self.runs.facts[**run].wholesale && history.ran(&history.runs[**run], test);
-            let runs = past.runs.iter().filter(ran).count() as u32;
+            let runs = past.alike.iter().filter(|&&(run, _)| self.runs.ran(run, test)).map(|(_, runs)| runs).sum();
             Counts { runs, passes: runs - past.failures.get(&test).unwrap_or(&0) }
         };
         self.jobs.iter().map(|(&job, past)| (job, count(past))).collect()
@@ -84,22 +93,17 @@ impl<'a> Baseline<'a> {
     /// For each job, the chance that a run fails about `size` steady tests or more.
     pub fn burst_rates(&self, size: usize) -> BTreeMap<u32, f64> {
         let assumed = ASSUMED / size.min(INDEPENDENT).pow(2) as f64;
-        self.run_rates(assumed, |past, run| {
-            self.runs.facts[run].failed.iter().filter(|&&test| past.is_steady(test)).count() >= size.div_ceil(2).max(2)
-        })
+        self.run_rates(assumed, |past| past.bursts.iter().filter(|&&burst| burst >= size.div_ceil(2).max(2)).count())
     }
 
     /// For each job, the chance that a run fails wholesale.
     pub fn wholesale_rates(&self) -> BTreeMap<u32, f64> {
-        self.run_rates(1.0, |_, run| self.runs.facts[run].wholesale)
+        self.run_rates(1.0, |past| past.runs.iter().filter(|&&run| self.runs.facts[run].wholesale).count())
     }
 
-    fn run_rates(&self, assumed: f64, hit: impl Fn(&JobPast, usize) -> bool) -> BTreeMap<u32, f64> {
-        let count = |past: &JobPast| {
-            let mut counts = Counts::default();
-            past.runs.iter().for_each(|&run| counts.add(!hit(past, run)));
-            counts
-        };
+    fn run_rates(&self, assumed: f64, hits: impl Fn(&JobPast) -> usize) -> BTreeMap<u32, f64> {
+        let count =
+            |past: &JobPast| Counts { runs: past.runs.len() as u32, passes: (past.runs.len() - hits(past)) as u32 };
         rates(&self.jobs.iter().map(|(&job, past)| (job, count(past))).collect(), assumed, 1.0)
     }
 }

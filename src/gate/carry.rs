@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::course::{Course, Shown};
 use super::{Cause, Effect, Reason};
 use crate::model::stats::log_sum;
 use crate::model::words::{count, percent};
-use crate::model::{DAY, Gap, HOUR, Incident, Observation, Payload, State, Time};
+use crate::model::{DAY, Gap, HOUR, Incident, Payload, State, Time};
 
 /// The odds by which runs must favour a fix.
 const FIXED: f64 = 20.0;
@@ -40,35 +41,24 @@ impl Standing {
     }
 }
 
-fn own_runs<'a>(incident: &'a Incident, payload: &'a Payload) -> impl Iterator<Item = &'a Observation> {
-    incident.trace.observations.iter().filter(|seen| seen.payload.as_ref() == Some(&payload.name))
-}
-
-/// The log odds from its own runs that the payload has the cause.
-fn own_log_odds(incident: &Incident, payload: &Payload) -> f64 {
-    own_runs(incident, payload).map(|seen| incident.trace.log_odds(seen)).sum()
-}
-
-pub fn standing(incident: &Incident, payload: &Payload) -> Standing {
+pub fn standing(course: &Course, payload: &Payload) -> Standing {
+    let incident = course.incident;
     let (trace, at) = (&incident.trace, payload.created_at);
     let too_early = match incident.onset {
         Some(onset) => at <= onset.earliest,
         None => trace.observations.first().is_none_or(|first| at < first.at),
     };
-    if too_early {
+    let recovery = incident.recovery.filter(|_| incident.state == State::Recovered);
+    if too_early || recovery.is_some_and(|recovery| at >= recovery.estimate.max(recovery.latest + LONGEST_LAG)) {
         return Standing::Clear;
     }
-    let own = own_log_odds(incident, payload);
-    let alone = trace.observations.iter().all(|seen| seen.stream == payload.stream);
-    let mut stream = BTreeMap::from([(at, 0.0)]);
-    for seen in trace.observations.iter().filter(|seen| seen.stream == payload.stream) {
-        *stream.entry(seen.at).or_default() += trace.log_odds(seen);
-    }
-    let recovery = incident.recovery.filter(|_| incident.state == State::Recovered);
+    let (own, alone) = (course.shown_by(payload).log_odds, course.is_only_in(&payload.stream));
+    let mut stream = course.stream(&payload.stream);
+    stream.entry(at).or_default();
     if let Some(recovery) = recovery.filter(|recovery| at >= recovery.estimate) {
         let shown =
             best_stretches(stream.range(recovery.estimate..=at).map(|(_, odds)| -odds)).any(|it| it >= FIXED.ln());
-        if shown || at >= recovery.latest + if alone { 0 } else { LONGEST_LAG } {
+        if shown || (alone && at >= recovery.latest) {
             return Standing::Clear;
         }
     }
@@ -123,20 +113,21 @@ fn chance_begun(onset: &[Gap], stream: &BTreeMap<Time, f64>, at: Time, alone: bo
     (log_sum(&by_then) - log_sum(&all)).exp()
 }
 
-/// `can_block` is else why the incident cannot.
+/// `can_block` says else why the incident cannot.
 pub fn reason(
-    incident: &Incident,
+    course: &Course,
     payload: &Payload,
     standing: Standing,
-    can_block: Result<(), &str>,
+    can_block: impl FnOnce() -> Result<(), &'static str>,
 ) -> Option<Reason> {
-    let (runs, hits) =
-        own_runs(incident, payload).fold((0, 0), |(runs, hits), it| (runs + 1, hits + usize::from(it.hit)));
+    if standing == Standing::Clear {
+        return None;
+    }
+    let (incident, Shown { runs, hits, log_odds: own }) = (course.incident, course.shown_by(payload));
     let shown = match runs {
-        0usize => "None of its own runs ran those tests".to_owned(),
+        0 => "None of its own runs ran those tests".to_owned(),
         _ => format!("{hits} of its {} of those tests show it", count(runs, "run")),
     };
-    let own = own_log_odds(incident, payload);
     let needed = ((own + FIXED.ln()) / -(-incident.trace.severity).ln_1p()).ceil().max(1.0) as usize;
     let (effect, claim, needed) = match standing {
         Standing::Clear => return None,
@@ -149,7 +140,7 @@ pub fn reason(
     let mut text = format!("{claim} incident {} ({}). {shown}.", incident.id, summary(incident));
     let waiver =
         incident.waiver().map(|waiver| format!("it is waived until {} UTC ({})", waiver.expires, waiver.reason));
-    let excuse = waiver.or(can_block.err().map(str::to_owned)).filter(|_| effect <= Effect::Holds);
+    let excuse = waiver.or(can_block().err().map(str::to_owned)).filter(|_| effect <= Effect::Holds);
     let runs_needed = needed.filter(|_| excuse.is_none());
     text.extend(excuse.iter().map(|excuse| format!(" This only warns: {excuse}.")));
     text.extend(runs_needed.map(|needed| format!(" {} would clear it.", count(needed, "more passing run"))));
@@ -158,11 +149,10 @@ pub fn reason(
 }
 
 /// A warning, if the payload's own runs add to a sign that is too weak to be an incident.
-pub fn weak_sign(sign: &Incident, payload: &Payload) -> Option<Reason> {
-    let shown = sign.state == State::Open
-        && sign.evidence > Incident::WORTH_WATCHING
-        && sign.onset.is_none_or(|onset| payload.created_at > onset.earliest)
-        && own_log_odds(sign, payload) > 0.0;
+pub fn weak_sign(course: &Course, payload: &Payload) -> Option<Reason> {
+    let sign = course.incident;
+    let shown =
+        sign.is_worth_watching() && !sign.began_after(payload.created_at) && course.shown_by(payload).log_odds > 0.0;
     let text = || format!("Its runs add to a sign that is too weak to be an incident ({}).", summary(sign));
     shown.then(|| Reason::new(Effect::Warns, Cause::WeakSign, text()))
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::attempt::{Attempt, End};
 use super::policy::{Roles, name_of};
-use super::runs::{Attempt, End};
 use super::{Cause, Effect, JobRuns, Reason};
 use crate::model::words::count;
 use crate::model::{JobState, Payload};

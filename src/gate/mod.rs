@@ -2,8 +2,10 @@
 //!
 //! Everything here is pure: no I/O and no clock. `docs/gate.md` describes the rules.
 
+mod attempt;
 mod baseline;
 mod carry;
+mod course;
 mod coverage;
 mod own;
 mod policy;
@@ -12,17 +14,15 @@ mod verdict;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use rayon::prelude::*;
 
+use self::attempt::Attempt;
+use self::course::Course;
 use self::policy::{Policy, Roles};
-use self::runs::{Attempt, Runs};
+use self::runs::Runs;
 pub use self::verdict::{Cause, Decision, Effect, JobRuns, Reason, Stream, Streams, Verdict};
 use crate::model::{DetectSettings, GateSettings, History, Incident, Job, Payload, Run, words};
-
-/// The fewest characters that stand for a commit, and the fewest that a commit's name has.
-const SHORTEST_PREFIX: usize = 7;
-const SHORTEST_COMMIT: usize = 12;
 
 /// A run that is in no history: it is pending, was aborted, or is known only by a release controller's word.
 pub struct Unread {
@@ -48,6 +48,8 @@ pub struct Gate<'a> {
     input: Input<'a>,
     policy: Policy<'a>,
     runs: Vec<Runs<'a>>,
+    incidents: Vec<Course<'a>>,
+    signs: Vec<Course<'a>>,
     /// By payload.
     attempts: BTreeMap<String, Vec<Attempt>>,
 }
@@ -58,27 +60,17 @@ impl<'a> Gate<'a> {
         let histories = input.histories.iter().filter(|history| !history.presubmits);
         let runs: Vec<Runs> = histories.map(|history| Runs::new(history, input.incidents, &policy)).collect();
         let attempts = runs::attempts(&runs, &input.unread, &policy);
-        Ok(Gate { input, policy, runs, attempts })
+        let [incidents, signs] = [input.incidents, input.watching].map(|all| all.iter().map(Course::new).collect());
+        Ok(Gate { input, policy, runs, incidents, signs, attempts })
     }
 
     /// The verdict on the payload with this name, or on the only commit that begins so.
     pub fn judge(&self, name: &str) -> Result<Verdict> {
         let payloads = &self.input.payloads;
-        if let Some(payload) = payloads.iter().find(|payload| payload.name == name) {
-            return Ok(self.verdict(payload));
-        }
-        let is_commit = |name: &str| name.len() >= SHORTEST_COMMIT && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let prefix = name.to_ascii_lowercase();
-        let begins_so = |payload: &&Payload| {
-            prefix.len() >= SHORTEST_PREFIX && is_commit(&payload.name) && payload.name.starts_with(&prefix)
-        };
-        match payloads.iter().filter(begins_so).collect::<Vec<_>>()[..] {
-            [] => Ok(Verdict::unknown(name, &words::did_you_mean(name, payloads.iter().map(|known| &*known.name)))),
-            [payload] => Ok(self.verdict(payload)),
-            ref several => {
-                bail!("{name:?} begins several commits: {}", words::list(several.iter().map(|it| &it.name), "and"))
-            }
-        }
+        Ok(match Payload::find(payloads, name)? {
+            Some(payload) => self.verdict(payload),
+            None => Verdict::unknown(name, &words::did_you_mean(name, payloads.iter().map(|known| &*known.name))),
+        })
     }
 
     /// The verdicts on the payloads in view, by stream.
@@ -119,13 +111,13 @@ impl<'a> Gate<'a> {
                 continue;
             }
             let mut carried = vec![];
-            for incident in self.input.incidents.iter().filter(|incident| runs.holds(incident)) {
-                let standing = carry::standing(incident, payload);
-                reasons.extend(carry::reason(incident, payload, standing, roles.can_block(incident, history)));
+            for course in self.incidents.iter().filter(|course| history.holds(course.incident)) {
+                let (incident, standing) = (course.incident, carry::standing(course, payload));
+                reasons.extend(carry::reason(course, payload, standing, || roles.can_block(course, history)));
                 carried.extend((standing.is_carried() && !policy::is_doubtful(incident)).then_some(incident));
             }
             reasons.extend(own::reasons(runs, own, &carried, &roles));
-            let signs = self.input.watching.iter().filter(|sign| runs.holds(sign));
+            let signs = self.signs.iter().filter(|sign| history.holds(sign.incident));
             reasons.extend(signs.filter_map(|sign| carry::weak_sign(sign, payload)));
         }
         let (jobs, gaps) = coverage::check(payload, attempts, &roles);

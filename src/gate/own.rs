@@ -38,6 +38,12 @@ struct Look {
     usual: f64,
 }
 
+impl Look {
+    fn log_odds(&self, severity: f64) -> f64 {
+        if self.hit { severity * (1.0 - self.usual) / self.usual } else { -severity }.ln_1p()
+    }
+}
+
 /// A way in which the payload may be broken: in one test, or in the tests that one run failed together.
 struct Symptom {
     tests: Vec<u32>,
@@ -102,7 +108,10 @@ fn judge(runs: &Runs, baseline: &Baseline, own: &[Own]) -> Option<Reason> {
     let (known, new): (BTreeMap<_, _>, BTreeMap<_, _>) =
         pasts.into_iter().partition(|(_, past)| total(past).runs >= FEWEST_RUNS);
 
-    let weighed = symptoms(runs, baseline, own, &known).into_iter().map(|symptom| (symptom.log_odds(), symptom));
+    let weighed = symptoms(runs, baseline, own, &known)
+        .into_iter()
+        .filter(Symptom::may_raise_doubt)
+        .map(|symptom| (symptom.log_odds(), symptom));
     if let Some((log_odds, symptom)) = weighed.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|it| it.0 >= DOUBT.ln()) {
         return Some(symptom.reason(runs, log_odds));
     }
@@ -110,7 +119,7 @@ fn judge(runs: &Runs, baseline: &Baseline, own: &[Own]) -> Option<Reason> {
     own.iter().find_map(|run| {
         let passes = |other: &Own, test: u32| {
             other.job == run.job
-                && history.ran(&history.runs[other.run], test)
+                && runs.ran(other.run, test)
                 && runs.facts[other.run].failed.binary_search(&test).is_err()
         };
         // A run with no test results is missing rather than worse.
@@ -129,11 +138,9 @@ fn symptoms(
     own: &[Own],
     known: &BTreeMap<u32, BTreeMap<u32, Counts>>,
 ) -> Vec<Symptom> {
-    let history = runs.history;
     let wholesale = baseline.wholesale_rates();
     let looks = |tests: &[u32], enough: usize, usual: &BTreeMap<u32, f64>| -> Vec<Look> {
-        let ran =
-            |run: &&Own| tests.iter().filter(|&&test| history.ran(&history.runs[run.run], test)).count() >= enough;
+        let ran = |run: &&Own| tests.iter().filter(|&&test| runs.ran(run.run, test)).count() >= enough;
         let look = |&Own { run, job, ref failed }: &Own| {
             let accident = if runs.facts[run].wholesale { wholesale[&job] } else { 0.0 };
             let hit = tests.iter().filter(|test| failed.binary_search(test).is_ok()).count() >= enough;
@@ -165,15 +172,20 @@ impl Symptom {
         self.looks.iter().filter(|look| look.hit).map(|look| look.job).collect()
     }
 
+    /// Its odds cannot beat those of its hits alone at the highest severity, which are far quicker to work out.
+    fn may_raise_doubt(&self) -> bool {
+        let hits = self.looks.iter().filter(|look| look.hit).map(|look| look.log_odds(SEVERITIES[0].0));
+        self.prior.ln() + hits.sum::<f64>() + 1e-9 >= DOUBT.ln()
+    }
+
     /// For a break against none, summed over its severity and over whether it strikes every job or only some.
     fn log_odds(&self) -> f64 {
-        let jobs: BTreeSet<u32> = self.looks.iter().map(|look| look.job).collect();
+        let mut looks = self.looks.clone();
+        looks.sort_by_key(|look| look.job);
         let mut ways = vec![];
         for (severity, chance) in SEVERITIES {
-            let of_look =
-                |look: &Look| if look.hit { severity * (1.0 - look.usual) / look.usual } else { -severity }.ln_1p();
-            let of_job = |job: &u32| self.looks.iter().filter(|look| look.job == *job).map(of_look).sum::<f64>();
-            let by_job: Vec<f64> = jobs.iter().map(of_job).collect();
+            let of_job = |looks: &[Look]| looks.iter().map(|look| look.log_odds(severity)).sum::<f64>();
+            let by_job: Vec<f64> = looks.chunk_by(|a, b| a.job == b.job).map(of_job).collect();
             let half = (chance / 2.0).ln();
             ways.push(half + by_job.iter().sum::<f64>());
             // Only some: the likeliest job, and each other with one chance in two.

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use regex::RegexSet;
 
-use super::runs::Attempt;
+use super::attempt::Attempt;
+use super::course::Course;
 use crate::model::{DetectSettings, GateSettings, History, Incident, Job, Kind, Payload, PayloadJob};
 
 /// How many earlier payloads show which jobs a stream usually runs.
@@ -108,11 +109,9 @@ impl<'a> Roles<'a> {
     }
 
     /// Else why the incident cannot.
-    pub fn can_block(&self, incident: &Incident, history: &History) -> Result<(), &'static str> {
-        let runs_its_tests = |job: &Job| {
-            incident.jobs.contains(&job.name) || incident.trace.observations.iter().any(|seen| seen.job == job.name)
-        };
-        let struck = |job: &Job| incident.scope.contains(job) && self.is_blocking(job) && runs_its_tests(job);
+    pub fn can_block(&self, course: &Course, history: &History) -> Result<(), &'static str> {
+        let incident = course.incident;
+        let struck = |job: &Job| incident.scope.contains(job) && self.is_blocking(job) && course.ran_in(&job.name);
         let mut tests = incident.tests.iter().filter(|test| !test.step || test.name == incident.lead());
         if !self.blocks_on(incident.kind) {
             Err("its kind does not block")

@@ -1,8 +1,13 @@
 //! A history seen run by run: what failed in each, and how far it got.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Unread;
+use super::attempt::{Attempt, End};
 use super::policy::{Policy, is_doubtful};
 use crate::model::{History, Incident, Kind, LOST, OVERALL, Payload, RunState};
 
@@ -35,13 +40,15 @@ pub struct Runs<'a> {
     /// For each job, ascending.
     pub of_job: Vec<Vec<usize>>,
     of_payload: BTreeMap<&'a str, Vec<usize>>,
+    /// For each roster, a bit for each test.
+    holds: Vec<OnceLock<Vec<u64>>>,
 }
 
 impl<'a> Runs<'a> {
     pub fn new(history: &'a History, incidents: &[Incident], policy: &Policy) -> Runs<'a> {
         let is_step: Vec<bool> = history.tests.iter().map(|test| policy.steps.is_match(test)).collect();
         let size = |roster: &Vec<u32>| roster.iter().filter(|&&test| !is_step[test as usize]).count();
-        let sizes: Vec<usize> = history.rosters.iter().map(size).collect();
+        let sizes: Vec<usize> = history.rosters.par_iter().map(size).collect();
         let mut facts = vec![Facts::default(); history.runs.len()];
         for (test, failures) in (0..).zip(&history.failures) {
             let lost = history.tests[test as usize] == LOST;
@@ -51,10 +58,12 @@ impl<'a> Runs<'a> {
                 facts.failed.extend((!failure.flake && !lost).then_some(test));
             }
         }
-        let mut runs = Runs { history, facts, of_job: vec![vec![]; history.jobs.len()], of_payload: BTreeMap::new() };
-        let drops = incidents.iter().filter(|it| runs.holds(it) && it.kind == Kind::PassRate && !is_doubtful(it));
-        let troubled: BTreeSet<(&str, &str)> =
+        let (of_job, holds) = (vec![vec![]; history.jobs.len()], vec![OnceLock::new(); history.rosters.len()]);
+        let mut runs = Runs { history, facts, of_job, of_payload: BTreeMap::new(), holds };
+        let drops = incidents.iter().filter(|it| history.holds(it) && it.kind == Kind::PassRate && !is_doubtful(it));
+        let troubled: FxHashSet<(&str, &str)> =
             drops.flat_map(Incident::affected_runs).map(|seen| (&*seen.job, &*seen.run_id)).collect();
+        let mut changes = FxHashMap::<_, Vec<usize>>::default();
         let overall = history.test_index(OVERALL);
         for (place, (run, facts)) in history.runs.iter().zip(&mut runs.facts).enumerate() {
             let step = overall.filter(|test| facts.failed.contains(test)).or(facts.failed.first().copied());
@@ -71,62 +80,58 @@ impl<'a> Runs<'a> {
             facts.died = much_larger * 5 > earlier.len().min(USUAL_RUNS)
                 || history.rosters[run.roster as usize].is_empty()
                 || (facts.size == 0 && !facts.failed.is_empty() && recent().any(|size| size > 0));
-            let last: Vec<u32> =
-                earlier.iter().rev().take(EXPECTED_AFTER).map(|&other| history.runs[other].roster).collect();
-            if run.payload.is_some() && last.len() == EXPECTED_AFTER && !last.contains(&run.roster) {
-                let has = |roster: u32, test: &u32| history.rosters[roster as usize].binary_search(test).is_ok();
-                let absent = |test: &&u32| {
-                    !is_step[**test as usize] && !has(run.roster, test) && last.iter().all(|&roster| has(roster, test))
-                };
-                facts.absent = history.rosters[last[0] as usize].iter().filter(absent).count();
+            if let Some(last) = earlier.last_chunk::<EXPECTED_AFTER>().filter(|_| run.payload.is_some()) {
+                let last = last.map(|other| history.runs[other].roster);
+                if !last.contains(&run.roster) {
+                    changes.entry((last, run.roster)).or_default().push(place);
+                }
             }
             earlier.push(place);
             if let Some(payload) = &run.payload {
                 runs.of_payload.entry(payload).or_default().push(place);
             }
         }
+        let count = |((last, roster), places)| (absent(history, &is_step, last, roster), places);
+        for (absent, places) in changes.into_par_iter().map(count).collect::<Vec<_>>() {
+            places.into_iter().for_each(|place| runs.facts[place].absent = absent);
+        }
         runs
+    }
+
+    /// As [`History::ran`], but quick enough to ask for every run, past and test.
+    pub fn ran(&self, run: usize, test: u32) -> bool {
+        let roster = self.history.runs[run].roster as usize;
+        let bits = self.holds[roster].get_or_init(|| {
+            let mut bits = vec![0; self.history.tests.len().div_ceil(64)];
+            self.history.rosters[roster].iter().for_each(|&test| bits[test as usize / 64] |= 1 << (test % 64));
+            bits
+        });
+        bits[test as usize / 64] >> (test % 64) & 1 == 1
     }
 
     pub fn of(&self, payload: &Payload) -> &[usize] {
         self.of_payload.get(&*payload.name).map_or(&[], Vec::as_slice)
     }
-
-    /// The incident was found in this history.
-    pub fn holds(&self, incident: &Incident) -> bool {
-        !incident.presubmits && incident.release == self.history.release
-    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
-    Passed,
-    /// Its tests ran, so they can be judged.
-    Failed,
-    /// It failed, and no result of a test says why.
-    FailedUnseen,
-    Died,
-    Pending,
+/// How many tests all of the rosters `before` have and the one `now` lacks, steps aside.
+fn absent(history: &History, is_step: &[bool], [before @ .., last]: [u32; EXPECTED_AFTER], now: u32) -> usize {
+    let roster = |number: u32| &history.rosters[number as usize][..];
+    let gone = difference(roster(last), roster(now));
+    let others = before.into_iter().filter(|&other| other != last);
+    let unsteady: Vec<_> = others.map(|other| difference(&gone, roster(other))).collect();
+    let is_steady = |test: &u32| unsteady.iter().all(|tests| tests.binary_search(test).is_err());
+    gone.iter().filter(|&test| !is_step[*test as usize] && is_steady(test)).count()
 }
 
-/// A run on a payload, finished or not.
-pub struct Attempt {
-    pub job: String,
-    pub id: String,
-    pub url: Option<String>,
-    pub end: End,
-    /// Its job has the variants that can block.
-    pub has_variants: bool,
-    pub unreadable: bool,
-    /// How many tests it ran, and how many that its job's last runs had it lacks.
-    pub tests: usize,
-    pub absent: usize,
-}
-
-impl Attempt {
-    pub fn is_pending(&self) -> bool {
-        self.end == End::Pending
-    }
+/// The tests of `had` that `has` lacks. Both are ascending.
+fn difference(had: &[u32], has: &[u32]) -> Vec<u32> {
+    let mut has = has.iter().peekable();
+    let is_gone = |test: &&u32| {
+        while has.next_if(|other| other < test).is_some() {}
+        has.peek() != Some(test)
+    };
+    had.iter().filter(is_gone).copied().collect()
 }
 
 /// Every run that names a payload, by that name.

@@ -1,10 +1,11 @@
 //! Fills one history with its runs, rosters, failures and timings, each in an order that only the content decides.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::identities::Identities;
 use super::select::Selection;
@@ -66,18 +67,21 @@ impl<'a> Assembly<'a> {
             (origin.map_or(run.started_at, |origin| origin.created_at), job, &stored[place], origin)
         });
         let mut runs: Vec<_> = dated.collect();
-        runs.sort_unstable_by_key(|&(at, job, StoredRun { run, .. }, _)| (at, run.started_at, job, &run.id));
+        runs.par_sort_unstable_by_key(|&(at, job, StoredRun { run, .. }, _)| (at, run.started_at, job, &run.id));
 
         let (mut set_numbers, mut distinct_sets) = (FxHashMap::default(), Vec::new());
         let no_stream = Arc::<str>::from("");
         let stored = runs.iter().map(|&(_, _, stored, _)| stored).collect();
-        for (at, job, stored @ StoredRun { run, .. }, origin) in runs {
-            let tests = sets.of(stored)?;
-            let roster = *set_numbers.entry(&stored.test_set).or_insert_with(|| {
-                distinct_sets.push(tests);
-                distinct_sets.len() as u32 - 1
-            });
-            history.runs.push(HistoryRun {
+        let mut roster_of = |stored: &'a StoredRun| match set_numbers.entry(&stored.test_set) {
+            Entry::Occupied(known) => anyhow::Ok(*known.get()),
+            Entry::Vacant(new) => {
+                distinct_sets.push(sets.of(stored)?);
+                Ok(*new.insert(distinct_sets.len() as u32 - 1))
+            }
+        };
+        let rosters = runs.iter().map(|&(_, _, stored, _)| roster_of(stored)).collect::<Result<Vec<u32>>>()?;
+        let runs = runs.into_par_iter().zip(rosters).map(
+            |((at, job, StoredRun { run, has_durations, .. }, origin), roster)| HistoryRun {
                 job,
                 id: run.id.clone(),
                 started_at: run.started_at,
@@ -87,8 +91,10 @@ impl<'a> Assembly<'a> {
                 url: run.url.clone(),
                 pr: run.pr.clone(),
                 roster,
-            });
-        }
+                timed: *has_durations,
+            },
+        );
+        history.runs = runs.collect();
         let mut assembly = Assembly { history, stored, sets, tests: vec![None; identities.names.len()], identities };
         assembly.set_rosters(&distinct_sets);
         Ok(assembly)
@@ -97,23 +103,28 @@ impl<'a> Assembly<'a> {
     /// Until now each run's `roster` has been a position in `sets`.
     fn set_rosters(&mut self, sets: &[&[u32]]) {
         let (history, tests, identities) = (&mut self.history, &mut self.tests, self.identities);
-        for set in sets {
-            identities.of(set).for_each(|identity| tests[identity as usize] = Some(0));
+        let mut used = vec![false; identities.of_stored.len()];
+        sets.iter().for_each(|set| set.iter().for_each(|&name| used[name as usize] = true));
+        for (&identity, _) in identities.of_stored.iter().zip(used).filter(|&(_, used)| used) {
+            tests[identity as usize] = Some(0);
         }
         for (name, number) in identities.names.iter().zip(tests.iter_mut()).filter(|(_, number)| number.is_some()) {
             *number = Some(history.tests.len() as u32);
             history.tests.push(name.to_string());
         }
+        let numbers: Vec<u32> =
+            identities.of_stored.iter().map(|&identity| tests[identity as usize].unwrap_or(0)).collect();
         let roster_of = |set: &&[u32]| {
-            let mut roster = Roster::with_capacity(set.len());
-            roster.extend(identities.of(set).filter_map(|identity| tests[identity as usize]));
-            roster.sort_unstable();
-            roster.dedup();
+            let mut roster: Roster = set.iter().map(|&name| numbers[name as usize]).collect();
+            if !roster.is_sorted_by(|a, b| a < b) {
+                roster.sort_unstable();
+                roster.dedup();
+            }
             roster
         };
         let rosters: Vec<Roster> = sets.par_iter().map(roster_of).collect();
-        // Renames and filters make different sets equal.
-        let mut distinct = FxHashMap::default();
+        // Renames make different sets equal.
+        let mut distinct = FxHashMap::with_capacity_and_hasher(rosters.len(), FxBuildHasher);
         let number_of = |roster| {
             let next = distinct.len() as u32;
             *distinct.entry(roster).or_insert(next)
@@ -124,36 +135,66 @@ impl<'a> Assembly<'a> {
         history.runs.iter_mut().for_each(|run| run.roster = numbers[run.roster as usize]);
     }
 
-    /// `failures` name this history's runs, and identities.
+    /// Fails if one of these failures is of a test that its run did not run.
+    pub fn check(&self, failures: &[StoredFailure]) -> Result<()> {
+        let (history, names) = (&self.history, &self.identities.names);
+        let ran = |failure: &StoredFailure| {
+            let test = self.tests[failure.test as usize];
+            test.is_some_and(|test| history.ran(&history.runs[failure.run as usize], test))
+        };
+        if let Some(stray) = failures.par_iter().find_first(|failure| !ran(failure)) {
+            let (test, run) = (&names[stray.test as usize], &history.runs[stray.run as usize]);
+            let job = &history.job_of(run).name;
+            bail!("{test:?} failed in run {:?} of {job:?}, but test_sets says that it did not run", run.id);
+        }
+        Ok(())
+    }
+
+    /// The failures in `parts` name this history's runs, and identities.
     pub fn set_failures(
         &mut self,
-        mut failures: Vec<StoredFailure>,
+        parts: Vec<Vec<StoredFailure>>,
         signatures: &Names,
         flakes_fail: bool,
     ) -> Result<()> {
-        failures.sort_unstable_by_key(|failure| (failure.test, failure.run));
-        let mut by_test = vec![Vec::new(); self.history.tests.len()];
-        for same in failures.chunk_by(|a, b| (a.test, a.run) == (b.test, b.run)) {
+        // A run's failures lie side by side, so ordering those stretches orders each test's.
+        let mut stretches: Vec<&[StoredFailure]> =
+            parts.iter().flat_map(|part| part.chunk_by(|a, b| a.run == b.run)).collect();
+        stretches.par_sort_unstable_by_key(|stretch| stretch[0].run);
+        let mut sizes = vec![0; self.tests.len()];
+        parts.iter().flatten().for_each(|failure| sizes[failure.test as usize] += 1);
+        let mut stored: Vec<Vec<StoredFailure>> = sizes.into_iter().map(Vec::with_capacity).collect();
+        stretches.into_iter().flatten().for_each(|&failure| stored[failure.test as usize].push(failure));
+        drop(parts);
+        let fold = |same: &[StoredFailure]| {
             let StoredFailure { run, test: identity, .. } = same[0];
-            let (history, names) = (&self.history, &self.identities.names);
-            let of_run = &history.runs[run as usize];
-            let test = self.tests[identity as usize].filter(|&test| history.ran(of_run, test)).with_context(|| {
-                let (test, job) = (&names[identity as usize], &history.job_of(of_run).name);
-                format!("{test:?} failed in run {:?} of {job:?}, but test_sets says that it did not run", of_run.id)
-            })?;
             let passed_under_another_name = self.identities.shared[identity as usize]
                 && self.identities.of(self.sets.of(self.stored[run as usize])?).filter(|&ran| ran == identity).count()
                     > same.len();
             let flake = !flakes_fail && (passed_under_another_name || same.iter().any(|failure| failure.flake));
             let signature =
                 same.iter().map(|failure| failure.signature).max_by_key(|&id| &signatures.list()[id as usize]);
-            by_test[test as usize].push(Failure { run, flake, signature: signature.unwrap_or(0) });
-        }
+            Ok(Failure { run, flake, signature: signature.unwrap_or(0) })
+        };
+        let of_tests = stored.into_par_iter().zip(&self.tests).filter(|(_, test)| test.is_some());
+        let by_test = of_tests.map(|(stored, _)| stored.chunk_by(|a, b| a.run == b.run).map(fold).collect());
+        let mut by_test = by_test.collect::<Result<Vec<Vec<Failure>>>>()?;
         let (used, ranks) = signatures.ranked(by_test.iter().flatten().map(|failure| failure.signature).chain([0]));
         by_test.iter_mut().flatten().for_each(|failure| failure.signature = ranks[failure.signature as usize]);
         self.history.signatures = used.iter().map(|signature| signature.to_string()).collect();
         self.history.failures = by_test;
         Ok(())
+    }
+
+    /// Makes room for a timing of every test of every timed run, so that no list has to grow.
+    pub fn expect_timings(&mut self) {
+        let history = &mut self.history;
+        let (mut runs, mut sizes) = (vec![0; history.rosters.len()], vec![0; history.tests.len()]);
+        history.runs.iter().for_each(|run| runs[run.roster as usize] += usize::from(run.timed));
+        for (roster, runs) in history.rosters.iter().zip(runs).filter(|&(_, runs)| runs > 0) {
+            roster.iter().for_each(|&test| sizes[test as usize] += runs);
+        }
+        history.timings = sizes.into_iter().map(Vec::with_capacity).collect();
     }
 
     pub fn add_timing(&mut self, identity: u32, timing: Timing) {
@@ -164,11 +205,27 @@ impl<'a> Assembly<'a> {
 
     /// Leaves one timing for each clean pass: the longest, if the test ran under two names.
     pub fn settle_timings(&mut self) {
-        self.history.timings.par_iter_mut().zip(&self.history.failures).for_each(|(timings, failures)| {
-            timings.sort_unstable_by(|a, b| a.run.cmp(&b.run).then(b.seconds.total_cmp(&a.seconds)));
-            timings.dedup_by_key(|timing| timing.run);
-            timings.retain(|timing| failures.binary_search_by_key(&timing.run, |failure| failure.run).is_err());
-            timings.shrink_to_fit();
+        let History { timings, failures, runs, .. } = &mut self.history;
+        let tests = timings.par_iter_mut().zip(&*failures).filter(|(timings, _)| !timings.is_empty());
+        // Dealing them out by run and picking them up in order is quicker than sorting.
+        let blank = || (vec![f32::NEG_INFINITY; runs.len()], vec![0u64; runs.len().div_ceil(64)]);
+        tests.for_each_init(blank, |(longest, seen), (timings, failures)| {
+            for Timing { run, seconds } in timings.drain(..) {
+                longest[run as usize] = longest[run as usize].max(seconds);
+                seen[run as usize / 64] |= 1 << (run % 64);
+            }
+            let mut failures = failures.iter().map(|failure| failure.run).peekable();
+            for (place, word) in (0..).zip(seen) {
+                while *word != 0 {
+                    let run = place * 64 + word.trailing_zeros();
+                    *word &= *word - 1;
+                    let seconds = std::mem::replace(&mut longest[run as usize], f32::NEG_INFINITY);
+                    while failures.next_if(|&failed| failed < run).is_some() {}
+                    if failures.peek() != Some(&run) {
+                        timings.push(Timing { run, seconds });
+                    }
+                }
+            }
         });
     }
 }

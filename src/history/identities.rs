@@ -8,26 +8,26 @@ use crate::lake::Names;
 pub struct Identities {
     /// Ascending.
     pub names: Vec<Arc<str>>,
-    /// For each stored name, its position in `names`, unless it is filtered out.
-    pub of_stored: Vec<Option<u32>>,
+    /// For each stored name, its position in `names`.
+    pub of_stored: Vec<u32>,
     /// For each of `names`, whether several stored names have it, so that one run may hold it twice.
     pub shared: Vec<bool>,
 }
 
 impl Identities {
-    pub fn new(stored: &Names, config: &Config, keep: impl Fn(&str) -> bool) -> Identities {
+    pub fn new(stored: &Names, config: &Config) -> Identities {
         let mut distinct = Names::default();
         let identities = stored.list().iter().map(|name| config.test_identity(name));
-        let numbers: Vec<_> = identities.map(|name| keep(name).then(|| distinct.intern(name))).collect();
-        let (names, ranks) = distinct.ranked(numbers.iter().flatten().copied());
-        let of_stored: Vec<_> = numbers.into_iter().map(|number| Some(ranks[number? as usize])).collect();
+        let numbers: Vec<_> = identities.map(|name| distinct.intern(name)).collect();
+        let (names, ranks) = distinct.ranked(numbers.iter().copied());
+        let of_stored: Vec<_> = numbers.into_iter().map(|number| ranks[number as usize]).collect();
         let mut uses = vec![0u32; names.len()];
-        of_stored.iter().flatten().for_each(|&identity| uses[identity as usize] += 1);
+        of_stored.iter().for_each(|&identity| uses[identity as usize] += 1);
         Identities { names, of_stored, shared: uses.into_iter().map(|uses| uses > 1).collect() }
     }
 
     /// The identity of each of these stored names.
     pub fn of<'a>(&'a self, stored: &'a [u32]) -> impl Iterator<Item = u32> + 'a {
-        stored.iter().filter_map(|&name| self.of_stored[name as usize])
+        stored.iter().map(|&name| self.of_stored[name as usize])
     }
 }

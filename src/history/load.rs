@@ -1,5 +1,6 @@
 //! Builds histories from the lake's summary.
 
+use std::iter::once;
 use std::sync::Mutex;
 
 use anyhow::Result;
@@ -10,23 +11,39 @@ use super::assemble::{Assembly, Origins};
 use super::identities::Identities;
 use super::select::select;
 use crate::config::Config;
-use crate::lake::{Lookup, Snapshot, StoredFailure, locked};
-use crate::model::{History, RunState, Timing};
+use crate::lake::{Lookup, Snapshot, StoredFailure, StoredRun, locked};
+use crate::model::{History, Payload, RunState, Timing};
+
+/// Histories, and what they were picked from.
+pub struct Loaded {
+    pub histories: Vec<History>,
+    /// Every run of the lake, in no fixed order.
+    pub runs: Vec<StoredRun>,
+    /// Every payload of the lake, oldest first, without its changes.
+    pub payloads: Vec<Payload>,
+}
 
 /// The finished runs in view: a history for each release, in the order of versions, with its presubmits after it.
 pub fn load(snapshot: &Snapshot, config: &Config, view: &View) -> Result<Vec<History>> {
-    let keep = view.tests.matcher();
-    let (stored, sets) =
-        rayon::join(|| snapshot.runs(), || snapshot.test_sets(&|name| keep(config.test_identity(name))));
+    let Loaded { histories, runs, .. } = load_with_sources(snapshot, config, view)?;
+    rayon::spawn(|| drop(runs));
+    Ok(histories)
+}
+
+pub fn load_with_sources(snapshot: &Snapshot, config: &Config, view: &View) -> Result<Loaded> {
+    let (stored, sets) = rayon::join(|| snapshot.runs(), || snapshot.test_sets(|_| true));
     let (mut stored, sets) = (stored?, sets?);
+    let mut bare = Vec::new();
     if !view.bare_verdicts && stored.iter().any(|run| run.is_bare_verdict()) {
         let full = stored.iter().filter(|run| !run.is_bare_verdict() && run.run.state == RunState::Finished);
         let with_results: FxHashSet<String> = full.map(|stored| stored.run.job.clone()).collect();
-        stored.retain(|run| !run.is_bare_verdict() || !with_results.contains(&run.run.job));
+        bare.extend(stored.extract_if(.., |run| run.is_bare_verdict() && with_results.contains(&run.run.job)));
     }
-    let identities = Identities::new(&sets.names, config, &keep);
-    let origins = Origins::new(&stored, &snapshot.bare_payloads(view.as_of)?);
-    let selections = select(&stored, config, view)?.into_iter();
+    let payloads = snapshot.bare_payloads()?;
+    let in_view = payloads.partition_point(|payload| view.as_of.is_none_or(|as_of| payload.created_at <= as_of));
+    let names = || (Identities::new(&sets.names, config), Origins::new(&stored, &payloads[..in_view]));
+    let (selections, (identities, origins)) = rayon::join(|| select(&stored, config, view), names);
+    let selections = selections?.into_iter();
     let assemble = |selection| Assembly::new(selection, &stored, &origins, &sets, &identities);
     let mut assemblies = selections.map(assemble).collect::<Result<Vec<_>>>()?;
 
@@ -41,27 +58,33 @@ pub fn load(snapshot: &Snapshot, config: &Config, view: &View) -> Result<Vec<His
             homes.push((index, place));
         }
     }
-    let identity_of = |name: &str| identities.of_stored[sets.names.find(name)? as usize];
+    let identity_of = |name: &str| Some(identities.of_stored[sets.names.find(name)? as usize]);
 
-    let (failures, signatures) = snapshot.failures(&Lookup::new(all.into_iter(), &identity_of))?;
-    let mut by_history = vec![Vec::new(); assemblies.len()];
-    for failure in failures {
+    let (mut parts, signatures) = snapshot.failures(&Lookup::new(all.into_iter(), &identity_of))?;
+    // The first history's failures stay where they are, since its runs have the same numbers in both.
+    let mut later = vec![Vec::new(); assemblies.len().saturating_sub(1)];
+    let first_runs = assemblies.first().map_or(0, |first| first.stored.len() as u32);
+    for failure in parts.iter_mut().flat_map(|part| part.extract_if(.., |failure| failure.run >= first_runs)) {
         let (index, run) = homes[failure.run as usize];
-        by_history[index].push(StoredFailure { run, ..failure });
+        later[index - 1].push(StoredFailure { run, ..failure });
     }
-    for (assembly, failures) in assemblies.iter_mut().zip(by_history) {
-        assembly.set_failures(failures, &signatures, config.detect.flakes_fail)?;
+    let by_history = once(parts).chain(later.into_iter().map(|failures| vec![failures]));
+    for (assembly, parts) in assemblies.iter_mut().zip(by_history) {
+        if !snapshot.is_sealed() {
+            parts.iter().try_for_each(|failures| assembly.check(failures))?;
+        }
+        assembly.set_failures(parts, &signatures, config.detect.flakes_fail)?;
     }
     if view.durations {
         add_timings(snapshot, &Lookup::new(timed.into_iter(), &identity_of), &homes, &mut assemblies)?;
     }
-    Ok(assemblies.into_iter().map(|assembly| assembly.history).collect())
+    let histories = assemblies.into_iter().map(|assembly| assembly.history).collect();
+    stored.append(&mut bare);
+    Ok(Loaded { histories, runs: stored, payloads })
 }
 
 fn add_timings(snapshot: &Snapshot, timed: &Lookup, homes: &[(usize, u32)], assemblies: &mut [Assembly]) -> Result<()> {
-    for Assembly { history, .. } in assemblies.iter_mut() {
-        history.timings = vec![Vec::new(); history.tests.len()];
-    }
+    assemblies.iter_mut().for_each(Assembly::expect_timings);
     let assemblies = Mutex::new(assemblies);
     snapshot.durations(timed, |passes| {
         let mut assemblies = locked(&assemblies);

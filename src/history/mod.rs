@@ -11,11 +11,13 @@ mod select;
 pub mod sql;
 #[cfg(test)]
 mod tests;
+mod timings;
 
-pub use load::load;
+pub use load::{Loaded, load, load_with_sources};
 pub use messages::messages;
 pub use search::{Chosen, choose, scan_messages};
 pub use select::{check, release_order};
+pub use timings::timings;
 
 use crate::model::Time;
 
@@ -32,24 +34,4 @@ pub struct View {
     /// Also read the runs that only a release controller reported in jobs that have full runs too. The detector
     /// would take them for failed set-ups.
     pub bare_verdicts: bool,
-    pub tests: TestFilter,
-}
-
-/// The tests to read. Runs that ran none of them stay in view.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum TestFilter {
-    #[default]
-    All,
-    /// Those whose identity has this text in it, in any case.
-    Containing(String),
-}
-
-impl TestFilter {
-    fn matcher(&self) -> impl Fn(&str) -> bool + Sync {
-        let part = match self {
-            TestFilter::All => None,
-            TestFilter::Containing(part) => Some(part.to_lowercase()),
-        };
-        move |test| part.as_ref().is_none_or(|part| test.to_lowercase().contains(part))
-    }
 }

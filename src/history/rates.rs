@@ -171,7 +171,9 @@ fn tally(history: &History, tests: &[u32], grid: &Grid) -> FxHashMap<Cell, Tally
     }
     let mut cells: FxHashMap<Cell, Tally> = FxHashMap::default();
     for ((job, age, roster), runs) in alike {
-        for &test in history.rosters[roster as usize].iter().filter(|test| tests.binary_search(test).is_ok()) {
+        let ran = &history.rosters[roster as usize][..];
+        let (fewer, more) = if tests.len() < ran.len() { (tests, ran) } else { (ran, tests) };
+        for &test in fewer.iter().filter(|test| more.binary_search(test).is_ok()) {
             let counts = &mut cells.entry(Cell { test, job, age }).or_default().counts;
             counts.runs += runs;
             counts.passes += runs;

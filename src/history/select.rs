@@ -25,7 +25,8 @@ pub struct Selection {
 struct Kind {
     release: Option<String>,
     job: Job,
-    runs: Vec<usize>,
+    /// The finished ones in view: each one's position among the stored ones, and whether it is a presubmit.
+    runs: Vec<(usize, bool)>,
 }
 
 /// Fails if the view names a release or variant that the lake does not have.
@@ -36,9 +37,9 @@ pub fn check(snapshot: &Snapshot, config: &Config, view: &View) -> Result<()> {
     Ok(())
 }
 
-/// One selection for each release, in the order of versions, with its presubmits after it.
+/// One selection for each release, in the order of versions, with its presubmits after it. `stored` are oldest first.
 pub fn select(stored: &[StoredRun], config: &Config, view: &View) -> Result<Vec<Selection>> {
-    let mut kinds = classify(stored, config);
+    let mut kinds = classify(stored, config, view.as_of);
     if let Some(wanted) = &view.release {
         let mut known: Vec<&str> = kinds.iter().filter_map(|kind| kind.release.as_deref()).collect();
         known.sort_by(|a, b| natural_order(a, b));
@@ -50,18 +51,18 @@ pub fn select(stored: &[StoredRun], config: &Config, view: &View) -> Result<Vec<
 
     let mut groups = BTreeMap::<(&Option<String>, bool), Vec<(usize, usize)>>::new();
     for (index, kind) in kinds.iter().enumerate() {
-        for &place in &kind.runs {
-            let run = &stored[place].run;
-            if run.state == RunState::Finished && view.as_of.is_none_or(|as_of| run.started_at <= as_of) {
-                groups.entry((&kind.release, run.pr.is_some())).or_default().push((place, index));
-            }
+        let mut sides = [vec![], vec![]];
+        kind.runs.iter().for_each(|&(place, is_presubmit)| sides[usize::from(is_presubmit)].push((place, index)));
+        for (presubmits, runs) in [false, true].into_iter().zip(sides).filter(|(_, runs)| !runs.is_empty()) {
+            groups.entry((&kind.release, presubmits)).or_default().extend(runs);
         }
     }
     let mut selections = Vec::new();
     for ((release, presubmits), runs) in groups {
-        let newest = runs.iter().map(|&(place, _)| stored[place].run.started_at).max();
+        let newest = runs.iter().map(|&(place, _)| place).max().map(|place| stored[place].run.started_at);
         let as_of = view.as_of.or(newest).unwrap_or(Time(0));
-        let (jobs, numbers) = number_jobs(&kinds, runs.iter().map(|&(_, kind)| kind).collect(), &scope);
+        let present = runs.chunk_by(|a, b| a.1 == b.1).map(|same| same[0].1);
+        let (jobs, numbers) = number_jobs(&kinds, present.collect(), &scope);
         let runs: Vec<_> = runs.into_iter().filter_map(|(place, kind)| Some((place, *numbers.get(&kind)?))).collect();
         if !runs.is_empty() {
             let history = History { release: release.clone(), presubmits, as_of, jobs, ..History::default() };
@@ -72,15 +73,25 @@ pub fn select(stored: &[StoredRun], config: &Config, view: &View) -> Result<Vec<
     Ok(selections)
 }
 
-fn classify(stored: &[StoredRun], config: &Config) -> Vec<Kind> {
-    let (mut kinds, mut seen) = (Vec::new(), FxHashMap::default());
+fn classify(stored: &[StoredRun], config: &Config, as_of: Option<Time>) -> Vec<Kind> {
+    let (mut kinds, mut seen, mut latest) = (Vec::new(), FxHashMap::default(), FxHashMap::default());
     for (place, StoredRun { run, .. }) in stored.iter().enumerate() {
-        let index = *seen.entry((&run.job, &run.release, &run.variants)).or_insert_with(|| {
-            let (release, variants) = config.classify(&run.job, run.release.as_deref(), &run.variants);
-            kinds.push(Kind { release, job: Job { name: run.job.clone(), variants }, runs: Vec::new() });
-            kinds.len() - 1
-        });
-        kinds[index].runs.push(place);
+        let mut look_up = || {
+            *seen.entry((&run.job, &run.release, &run.variants)).or_insert_with(|| {
+                let (release, variants) = config.classify(&run.job, run.release.as_deref(), &run.variants);
+                kinds.push(Kind { release, job: Job { name: run.job.clone(), variants }, runs: Vec::new() });
+                kinds.len() - 1
+            })
+        };
+        // Most runs are of the same kind as their job's last, which spares hashing their variants.
+        let (like, index) = latest.entry(&run.job).or_insert_with(|| (run, look_up()));
+        if (&like.release, &like.variants) != (&run.release, &run.variants) {
+            *index = look_up();
+        }
+        *like = run;
+        if run.state == RunState::Finished && as_of.is_none_or(|as_of| run.started_at <= as_of) {
+            kinds[*index].runs.push((place, run.pr.is_some()));
+        }
     }
     kinds
 }

@@ -61,7 +61,13 @@ pub fn query(snapshot: &Snapshot, config: &Config, sql: &str) -> Result<Rows> {
     let connection = open(snapshot, config, spill.path())?;
     // `query` refuses all but a single SELECT, and as a literal the text cannot add a statement of its own.
     let source = format!("query({})", literal(sql));
-    let described = texts(&connection, &format!("DESCRIBE SELECT * FROM {source}"), 2)?;
+    let described = texts(&connection, &format!("DESCRIBE SELECT * FROM {source}"), 2).map_err(|error| {
+        if snapshot.is_summary() && error.to_string().contains("name results does not exist") {
+            anyhow!("this lake is a summary, which has no results; query runs, or the results that it was built from")
+        } else {
+            error
+        }
+    })?;
     let part = |index: usize| described.iter().map(|row| row[index].clone().unwrap_or_default()).collect::<Vec<_>>();
     let (names, types) = (part(0), part(1));
     // Every type has a text form, and DuckDB knows them all.
@@ -79,7 +85,8 @@ fn open(snapshot: &Snapshot, config: &Config, spill: &Path) -> Result<Connection
     let any_renames = list_renames(&connection, config)?;
     let mut readable = Vec::new();
     let mut script = String::new();
-    for view in &VIEWS {
+    // An empty view would pass for an answer.
+    for view in VIEWS.iter().filter(|view| view.name != "results" || !snapshot.is_summary()) {
         let files = snapshot.files(view.name).iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
         script += &view.definition(&files, any_renames && view.name == "results");
         readable.extend(files);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float32Array, Int32Array, LargeStringArray, RecordBatch, TimestampMicrosecondArray};
 use parquet::arrow::ArrowWriter;
 
-use super::{TestFilter, View, load, messages};
+use super::{View, load, messages, timings};
 use crate::config::Config;
 use crate::lake::testing::{Scratch, batch, hour, run};
 use crate::model::{Batch, Example, Failure, History, Payload, Run, RunState, Time, Timing, UNKNOWN};
@@ -58,12 +58,10 @@ fn a_history_is_fixed_by_its_content() {
 }
 
 #[test]
-fn a_view_hides_later_runs_and_other_tests() {
-    let view = View { as_of: Some(hour(1)), tests: TestFilter::Containing("cA".into()), ..View::default() };
+fn a_view_hides_later_runs() {
+    let view = View { as_of: Some(hour(1)), ..View::default() };
     let history = &histories(&Scratch::with(sample()), view)[0];
     assert_eq!((ids(history), history.as_of), (vec!["1", "2"], hour(1)));
-    assert_eq!(history.tests, ["Cat"]);
-    assert_eq!(history.rosters, [vec![], vec![0]]);
 }
 
 #[test]
@@ -87,7 +85,7 @@ fn releases_and_presubmits_are_apart_and_only_finished_runs_count() {
 
 #[test]
 fn variants_make_jobs_and_select_them() {
-    let on = |db: &str, id| Run { variants: [("db".into(), db.into())].into(), ..run("j", id, 0) };
+    let on = |db: &str, id| Run { variants: Arc::new([("db".into(), db.into())].into()), ..run("j", id, 0) };
     let scratch = Scratch::with([on("pg", "1"), on("my", "2"), run("k", "3", 0)].map(|run| batch(run, "t=pass")));
     let jobs = histories(&scratch, View::default()).remove(0).jobs;
     assert_eq!(jobs.iter().map(|job| &job.variants["db"]).collect::<Vec<_>>(), ["my", "pg", UNKNOWN]);
@@ -136,6 +134,8 @@ fn a_renamed_test_is_one_test() {
     let example =
         |id: &str| Example { job: "j".into(), run_id: id.into(), started_at: hour(0), test: "new".into(), url: None };
     let config: Config = toml::from_str(renames).unwrap();
+    let seconds = timings(&scratch.lake.snapshot().unwrap(), &config, history, "new", [0, 3].into_iter()).unwrap();
+    assert_eq!(seconds, [(3, 3.0)].into());
     let found = messages(&scratch.lake.snapshot().unwrap(), &config, &["2", "1", "1"].map(example)).unwrap();
     assert_eq!(found, ["", "boom 1", "boom 1"]);
 }

@@ -69,7 +69,18 @@ impl RunFacts {
             job = format!("{job} ({})", leg.join(", "));
         }
         let (started_at, start_is_guess) = (started_at.unwrap_or(guess), started_at.is_none());
-        Ok(Run { job, id, started_at, start_is_guess, release, payload, url, pr, variants, ..Run::default() })
+        Ok(Run {
+            job,
+            id,
+            started_at,
+            start_is_guess,
+            release,
+            payload,
+            url,
+            pr,
+            variants: variants.into(),
+            ..Run::default()
+        })
     }
 }
 

@@ -11,10 +11,9 @@ const FORMATS: &str = "a table of results (job, run_id, started_at, test, status
     (payload, created_at), a JUnit report, a TestGrid table or a release controller's payload";
 
 pub fn ingest(work: &mut Work, path: &Path) -> Result<()> {
-    let judged = |work: &Work| work.outcome.files_read + work.outcome.refused.len();
-    let before = judged(work);
+    let before = work.judged();
     source::walk(path, work.lake.path(), &mut |found| take(work, found))?;
-    if judged(work) == before {
+    if work.judged() == before {
         work.refuse(&path.display().to_string(), anyhow!("nothing in it is {FORMATS}"));
     }
     Ok(())

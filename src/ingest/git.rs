@@ -3,18 +3,15 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use chrono::Utc;
 use rustc_hash::FxHashMap;
 
 use super::ci::Ci;
-use super::prow::moment;
 use super::work::Work;
 use super::{RunFacts, files};
 use crate::config::GitSource;
-use crate::lake::Lake;
-use crate::model::{Batch, Catalog, Change, DAY, Payload, Run, RunResults, Time};
+use crate::model::{Batch, Catalog, Change, DAY, Payload, Time};
 use crate::source::git::{self, Commit, Repository};
-use crate::source::{self, Format, Found};
+use crate::source::{self, Format, Found, parse_since};
 
 /// How many paths of one commit are kept. More say little about what it did.
 const MAX_PATHS: usize = 300;
@@ -72,7 +69,7 @@ fn payloads(
     catalog: &Catalog,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Payload>> {
-    let since = source.since.as_deref().map(moment).transpose()?;
+    let since = source.since.as_deref().map(parse_since).transpose()?;
     let stored: FxHashMap<&str, &Payload> = catalog.payloads.iter().map(|it| (it.name.as_str(), it)).collect();
     let stored_change = |commit: &Commit| {
         let mut changes = stored.get(commit.hash.as_str())?.changes.iter().flatten();
@@ -82,7 +79,7 @@ fn payloads(
     let (oldest, cut) = (commits[0].hash.clone(), commits[0].parent.clone());
     let floor = cut.as_deref().and_then(|parent| stored.get(parent)).map(|parent| parent.created_at);
     let times = Vec::from_iter(commits.iter().map(|commit| commit.time));
-    for (commit, time) in commits.iter_mut().zip(git::in_order(&times, floor, Time::from(Utc::now()) + DAY)) {
+    for (commit, time) in commits.iter_mut().zip(git::in_order(&times, floor, Time::now() + DAY)) {
         commit.time = time;
     }
     if cut.is_some() && floor.is_none() && since.is_none_or(|since| since <= commits[0].time) {
@@ -137,27 +134,4 @@ fn unread_report(repository: &Repository, folder: &Path, lake: &Path) -> Result<
         }
     }
     Ok(None)
-}
-
-/// Gives the full hash to every run that names a commit of the lake by a short one, whichever came in first.
-pub fn complete_hashes(lake: &Lake) -> Result<()> {
-    let runs: Vec<RunResults> = {
-        let snapshot = lake.snapshot()?;
-        let catalog = Catalog::new(snapshot.bare_payloads(None)?, Vec::new());
-        if !catalog.payloads.iter().any(|payload| Payload::is_hash(&payload.name)) {
-            return Ok(());
-        }
-        let completed = |run: Run| {
-            let short = run.payload.as_deref().filter(|name| Payload::is_short_hash(name))?;
-            let full = catalog.find(short).filter(|payload| payload.name != short)?;
-            Some(RunResults { run: Run { payload: Some(full.name.clone()), ..run }, ..RunResults::default() })
-        };
-        snapshot.runs()?.into_iter().filter_map(|stored| completed(stored.run)).collect()
-    };
-    if !runs.is_empty() {
-        let mut stage = lake.stage()?;
-        stage.add(Batch { runs, ..Batch::default() })?;
-        stage.commit()?;
-    }
-    Ok(())
 }

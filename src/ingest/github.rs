@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, ensure};
-use chrono::Utc;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::prow::moment;
 use super::remote;
 use super::work::Work;
 use crate::config::{GithubSource, shown_url};
@@ -15,6 +13,7 @@ use crate::lake::Lake;
 use crate::model::{Batch, Change, DAY, Payload, Time, words};
 use crate::source::github::{self, Search};
 use crate::source::http::{self, Request, Token};
+use crate::source::parse_since;
 
 const FILE: &str = "github.json";
 const PUBLIC_API: &str = "https://api.github.com";
@@ -100,7 +99,7 @@ fn extend(known: &mut Pulled, search: &mut Search, since: Time) -> Result<()> {
         search.advance(&mut { since }, known.from)?;
         known.from = since;
     }
-    let now = Time::from(Utc::now());
+    let now = Time::now();
     let mut reached = (known.to - INDEX_LAG).max(known.from).min(now);
     let pull = search.advance(&mut reached, now);
     known.to = known.to.max(reached);
@@ -128,6 +127,6 @@ fn open(source: &GithubSource) -> Result<(Request, Time)> {
         None if url == PUBLIC_API => Token::from_env("GH_TOKEN", url)?.or(Token::from_env("GITHUB_TOKEN", url)?),
         named => named,
     };
-    let since = moment(source.since.as_deref().unwrap_or(DEFAULT_SINCE))?.max(Time(0));
+    let since = parse_since(source.since.as_deref().unwrap_or(DEFAULT_SINCE))?.max(Time(0));
     Ok((github::api(url, token.as_ref())?, since))
 }

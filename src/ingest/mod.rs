@@ -6,6 +6,7 @@ mod facts;
 mod files;
 mod git;
 mod github;
+mod hashes;
 mod progress;
 mod prow;
 mod remote;
@@ -72,11 +73,7 @@ pub fn ingest(lake: &Lake, sources: &[Source], options: &Options) -> Result<Outc
             Source::Prow(source) => prow.ingest(&mut work, source)?,
         }
     }
-    let mut outcome = prow.finish(lake, work.commit()?);
-    if let Err(cause) = git::complete_hashes(lake) {
-        outcome.warnings.push(format!("cannot check the runs for short hashes of commits: {cause:#}"));
-    }
-    Ok(outcome)
+    Ok(prow.finish(lake, work.commit()?))
 }
 
 /// The source that a path or URL on the command line stands for.

@@ -32,13 +32,12 @@ pub fn token(variable: Option<&str>, url: &str) -> Result<Option<Token>> {
 pub fn ingest(work: &mut Work, url: &str, token_env: Option<&str>) -> Result<()> {
     let name = shown_url(url);
     let download = || work.http.download(&Request::new(url)?.token(token(token_env, url)?.as_ref()));
-    let judged = |work: &Work| work.outcome.files_read + work.outcome.refused.len();
-    let before = judged(work);
+    let before = work.judged();
     match download() {
         Ok(entry) => source::walk_entry(&entry, &mut |found| files::take(work, found))?,
         Err(cause) => work.refuse(&name, cause),
     }
-    if judged(work) == before {
+    if work.judged() == before {
         work.refuse(&name, anyhow!("nothing in it is a result or a changelog"));
     }
     Ok(())

@@ -1,7 +1,6 @@
 //! Gathers an ingest's JUnit reports, which are all of one run.
 
 use anyhow::{Error, Result, ensure};
-use chrono::Utc;
 
 use super::ci::Ci;
 use super::{Options, RunFacts};
@@ -59,7 +58,7 @@ impl Reports {
             return None;
         }
         // Each report has already been refused for the same cause.
-        let run = facts.run(folded.timestamp.unwrap_or_else(|| Time::from(Utc::now()))).ok()?;
+        let run = facts.run(folded.timestamp.unwrap_or_else(Time::now)).ok()?;
         warnings.extend(self.branch_warning);
         if run.start_is_guess && folded.timestamp.is_none() && !self.in_ci && !folded.tests.is_empty() {
             warnings.push("no report says when it ran, so a new run is dated now; --started-at gives the time".into());

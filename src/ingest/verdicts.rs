@@ -62,7 +62,7 @@ impl Verdicts {
             return Ok(Batch::default());
         }
         let snapshot = lake.snapshot()?;
-        let overall = snapshot.test_sets(&|test| test == OVERALL)?;
+        let overall = snapshot.test_sets(|test| test == OVERALL)?;
         for stored in snapshot.runs()?.iter().filter(|stored| !stored.is_bare_verdict()) {
             let has_overall = overall.of(stored).is_ok_and(|tests| !tests.is_empty());
             self.said.entry(key(&stored.run)).or_default().add(Said::of(&stored.run, has_overall));

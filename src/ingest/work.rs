@@ -7,7 +7,7 @@ use anyhow::{Error, Result, anyhow};
 use super::progress::Progress;
 use super::reports::Reports;
 use super::verdicts::Verdicts;
-use super::{Options, Outcome, Refusal};
+use super::{Options, Outcome, Refusal, hashes};
 use crate::lake::{Lake, Stage, Tally};
 use crate::model::Batch;
 use crate::source::http::Client;
@@ -23,6 +23,7 @@ pub struct Work<'a> {
     /// What was not fetched, because the lake has it.
     pub up_to_date: Tally,
     verdicts: Verdicts,
+    has_hashes: bool,
     /// State files, by name.
     notes: Vec<(String, Vec<u8>)>,
     stage: Stage,
@@ -38,6 +39,7 @@ impl<'a> Work<'a> {
         Ok(Work {
             up_to_date,
             verdicts,
+            has_hashes: false,
             notes,
             lake,
             options,
@@ -58,6 +60,7 @@ impl<'a> Work<'a> {
             drop_expired(&mut batch, self.options);
             self.progress.add(batch.runs.iter().map(|run| run.results.len()).sum());
             verdicts.note(&batch);
+            self.has_hashes |= hashes::are_in(&batch);
             self.stage.add(batch).map_err(|error| {
                 lake_error = Some(error);
                 anyhow!("the lake failed")
@@ -81,6 +84,11 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
+    /// How many units have been kept or refused.
+    pub fn judged(&self) -> usize {
+        self.outcome.files_read + self.outcome.refused.len()
+    }
+
     pub fn refuse(&mut self, source: &str, cause: Error) {
         self.outcome.refused.push(Refusal { source: source.to_owned(), cause: format!("{cause:#}") });
     }
@@ -93,11 +101,13 @@ impl<'a> Work<'a> {
     pub fn commit(mut self) -> Result<Outcome> {
         if let Some(batch) = self.reports.finish(&mut self.outcome.warnings) {
             self.verdicts.note(&batch);
+            self.has_hashes |= hashes::are_in(&batch);
             self.stage.add(batch)?;
         }
         self.progress.writing();
         let mut verdicts = self.verdicts.into_batch(self.lake)?;
         drop_expired(&mut verdicts, self.options);
+        self.has_hashes |= hashes::are_in(&verdicts);
         self.stage.add(verdicts)?;
         let mut tally = self.stage.commit()?;
         tally += self.up_to_date;
@@ -105,6 +115,11 @@ impl<'a> Work<'a> {
             if let Err(error) = self.lake.update_state(&name, |_| Ok(Some(content))) {
                 tally.warnings.push(format!("the next ingest will fetch more than it needs: {error:#}"));
             }
+        }
+        if self.has_hashes
+            && let Err(cause) = hashes::complete(self.lake)
+        {
+            self.outcome.warnings.push(format!("cannot check the runs for short hashes of commits: {cause:#}"));
         }
         Ok(Outcome { tally, ..self.outcome })
     }

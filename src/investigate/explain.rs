@@ -161,9 +161,9 @@ impl Judge<'_> {
         if !incident.scope.contains(job) {
             let hint = if job.name.is_empty() { "; --job or --variant says where this ran" } else { "" };
             Some(format!("is only on {}{hint}", incident.scope))
-        } else if incident.onset.is_some_and(|onset| *at <= onset.earliest) {
+        } else if incident.began_after(*at) {
             Some("began later".into())
-        } else if incident.recovery.is_some_and(|recovery| *at >= recovery.latest) {
+        } else if incident.was_over_by(*at) {
             Some("was over by then".into())
         } else if incident.state == State::Stale && *at > incident.last_run {
             Some("had gone stale by then".into())

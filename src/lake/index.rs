@@ -85,7 +85,7 @@ fn rebuild(to: &Transaction, tests: &Mutex<Names>) -> Result<(Vec<Entry>, NewSet
     let files = layout::list(to.root(), &[Table::Results, Table::Runs, Table::TestSets], None)?;
     segment::refuse_foreign(&files)?;
     let set_files: Vec<_> = files.iter().filter(|file| file.table == Table::TestSets).collect();
-    let stored = sets::read(&set_files, &Mutex::default(), &|_| false)?;
+    let stored = sets::read(&set_files, &Mutex::default(), |_| false)?;
     let stored: FxHashSet<u64> = stored.keys().filter_map(|id| sets::id_in_text(id)).collect();
     let mut entries: Vec<Entry> = stored.iter().map(|&id| (id, None)).collect();
     let sets = NewSets::new(stored);

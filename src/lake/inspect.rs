@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 
 use super::layout::{self, DataFile, Day, Table};
-use super::{FORMAT, STATE, Snapshot, StoredRun, index, read, read_if_present};
+use super::{FORMAT, STATE, Snapshot, StoredRun, index, read, read_if_present, runs};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Inventory {
@@ -38,9 +38,19 @@ impl Snapshot {
             format: FORMAT,
             files: self.files.len(),
             bytes: self.files.iter().map(DataFile::size).sum::<Result<u64>>()?,
-            days: self.table(Table::Runs).filter_map(|file| file.day).collect::<BTreeSet<_>>().len(),
+            days: self.days_with_runs().len(),
             problems,
         })
+    }
+
+    /// Another engine need not keep a folder for each day. A file that cannot be read is among the problems.
+    fn days_with_runs(&self) -> BTreeSet<Day> {
+        let known = runs::KnownVariants::default();
+        let days_in = |file: &DataFile| match (file.seal, file.day) {
+            (Some(_), Some(day)) => vec![day],
+            _ => runs::read(file, &known).into_iter().flatten().map(|stored| Day::of(stored.run.started_at)).collect(),
+        };
+        self.table(Table::Runs).flat_map(days_in).collect()
     }
 
     fn damaged_state(&self) -> Result<Vec<String>> {
@@ -57,7 +67,7 @@ impl Snapshot {
     }
 
     fn compare_tables(&self) -> Result<()> {
-        let (runs, sets) = (self.runs()?, self.test_sets(&|_| false)?);
+        let (runs, sets) = (self.runs()?, self.test_sets(|_| false)?);
         self.catalog(None)?;
         let mut entries = FxHashSet::default();
         self.table(Table::Index).try_for_each(|file| index::read(file, |entry| entries.extend([entry])))?;

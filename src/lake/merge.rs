@@ -81,7 +81,7 @@ pub fn update_run(known: &mut Run, seen: &Run) {
     fill(&mut known.payload, &seen.payload);
     fill(&mut known.url, &seen.url);
     fill(&mut known.pr, &seen.pr);
-    known.variants.extend(seen.variants.clone());
+    Arc::make_mut(&mut known.variants).extend(seen.variants.as_ref().clone());
     // TestGrid shows an aborted run as a failed one.
     if seen.state != RunState::Pending && known.state != RunState::Aborted {
         known.state = seen.state;

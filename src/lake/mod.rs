@@ -37,7 +37,6 @@ use serde::Deserialize;
 pub use inspect::Inventory;
 pub(crate) use journal::replace_file;
 pub use merge::Tally;
-pub use message::signature;
 pub(crate) use names::Names;
 pub use runs::StoredRun;
 pub(crate) use scan::{Lookup, StoredFailure};

@@ -10,7 +10,9 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Int32Type, Schema, TimeUnit};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
+};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 use super::layout::{self, DataFile};
@@ -22,7 +24,40 @@ const BATCH_ROWS: usize = 1 << 20;
 /// Hands `visit` the named columns a batch at a time. An error names the file and what to do about it.
 pub fn scan(file: &DataFile, columns: &[&str], visit: impl FnMut(&Rows) -> Result<()>) -> Result<()> {
     let bytes = verified_bytes(file)?;
-    decode(bytes, columns, visit).map_err(|error| damaged(file, &format!("{error:#}")))
+    decode(bytes, columns, None, visit).map_err(|error| damaged(file, &format!("{error:#}")))
+}
+
+/// The same for the rows whose `test` is kept. The other columns are skipped through, which pays if those are few.
+pub fn scan_tests(
+    file: &DataFile,
+    columns: &[&str],
+    keep: impl Fn(&str) -> bool,
+    mut visit: impl FnMut(&Rows) -> Result<()>,
+) -> Result<()> {
+    let bytes = verified_bytes(file)?;
+    let (mut tests, mut total) = (Vec::new(), 0);
+    let mut passes = || {
+        decode(bytes.clone(), &["test"], None, |rows| {
+            let test = rows.required("test")?;
+            for (key, name) in (0..).zip(test.values()).filter(|(_, name)| keep(name)) {
+                let name = Arc::<str>::from(name);
+                let found = (total..).zip(test.keys()).filter(|&(_, &other)| other == key);
+                tests.extend(found.map(|(place, _)| (place, name.clone())));
+            }
+            total += rows.len();
+            Ok(())
+        })?;
+        tests.sort_unstable();
+        let chosen = RowSelection::from_consecutive_ranges(tests.iter().map(|&(place, _)| place..place + 1), total);
+        let others: Vec<&str> = columns.iter().copied().filter(|&name| name != "test").collect();
+        let mut names = tests.iter().map(|(_, name)| Some(name));
+        decode(bytes.clone(), &others, Some(chosen), |Rows(batch)| {
+            let test: ArrayRef = Arc::new(names.by_ref().take(batch.num_rows()).collect::<StringArray>());
+            let named = batch.schema_ref().fields().iter().map(|it| it.name().as_str()).zip(batch.columns().to_vec());
+            visit(&Rows(RecordBatch::try_from_iter(named.chain([("test", test)]))?))
+        })
+    };
+    passes().map_err(|error| damaged(file, &format!("{error:#}")))
 }
 
 pub fn verified_bytes(file: &DataFile) -> Result<Bytes> {
@@ -37,7 +72,12 @@ fn damaged(file: &DataFile, cause: &str) -> anyhow::Error {
     anyhow::anyhow!("{} is damaged ({cause}); {}", file.path.display(), file.remedy())
 }
 
-fn decode(bytes: Bytes, columns: &[&str], mut visit: impl FnMut(&Rows) -> Result<()>) -> Result<()> {
+fn decode(
+    bytes: Bytes,
+    columns: &[&str],
+    mut chosen: Option<RowSelection>,
+    mut visit: impl FnMut(&Rows) -> Result<()>,
+) -> Result<()> {
     let plain = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
     let fields = plain.schema().fields();
     let wanted = (0..fields.len()).filter(|&index| columns.contains(&fields[index].name().as_str()));
@@ -50,12 +90,15 @@ fn decode(bytes: Bytes, columns: &[&str], mut visit: impl FnMut(&Rows) -> Result
     let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?;
     // A batch that spans row groups would have to unpack their dictionaries.
     for group in 0..metadata.metadata().num_row_groups() {
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes.clone(), metadata.clone())
+        let mut reader = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes.clone(), metadata.clone())
             .with_row_groups(vec![group])
             .with_projection(projection.clone())
-            .with_batch_size(BATCH_ROWS)
-            .build()?;
-        for batch in reader {
+            .with_batch_size(BATCH_ROWS);
+        if let Some(chosen) = &mut chosen {
+            let rows = metadata.metadata().row_group(group).num_rows();
+            reader = reader.with_row_selection(chosen.split_off(rows as usize));
+        }
+        for batch in reader.build()? {
             visit(&Rows(batch?))?;
         }
     }

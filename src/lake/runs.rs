@@ -1,8 +1,13 @@
 //! The `runs` table.
 
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Mutex};
+
 use anyhow::{Context, Result};
+use rustc_hash::FxHashMap;
 
 use super::layout::DataFile;
+use super::locked;
 use super::read::{self, cell};
 use super::write::{self, Column, optional, required};
 use crate::model::{Run, Variants};
@@ -68,7 +73,23 @@ pub fn encode(stored: &[StoredRun]) -> Result<Vec<u8>> {
     write::encode([columns])
 }
 
-pub fn read(file: &DataFile) -> Result<Vec<StoredRun>> {
+/// Variants by their JSON, so that the runs of many files share them.
+#[derive(Default)]
+pub struct KnownVariants(Mutex<FxHashMap<String, Arc<Variants>>>);
+
+impl KnownVariants {
+    fn parse(&self, json: &str) -> Result<Arc<Variants>> {
+        let mut known = locked(&self.0);
+        if let Some(variants) = known.get(json) {
+            return Ok(variants.clone());
+        }
+        let variants: Arc<Variants> = serde_json::from_str(json).context("variants is not a JSON object of texts")?;
+        known.insert(json.to_owned(), variants.clone());
+        Ok(variants)
+    }
+}
+
+pub fn read(file: &DataFile, known: &KnownVariants) -> Result<Vec<StoredRun>> {
     const TEXTS: [&str; 7] = ["release", "payload", "url", "pr", "variants", "state", "test_set"];
     const NUMBERS: [&str; 5] = ["passes", "failures", "flakes", "skips", "has_durations"];
     let mut runs = Vec::new();
@@ -76,10 +97,15 @@ pub fn read(file: &DataFile) -> Result<Vec<StoredRun>> {
         let (job, id, starts) = (rows.required("job")?, rows.required("run_id")?, rows.times("started_at")?);
         let [release, payload, url, pr, variants, state, test_set] = read::each(TEXTS, |name| rows.text(name))?;
         let numbers = read::each(NUMBERS, |name| rows.integers(name))?;
+        let mut stated = FxHashMap::<_, Arc<Variants>>::default();
+        runs.reserve(rows.len());
         for (row, start) in starts.into_iter().enumerate() {
             let [passes, failures, flakes, skips, timed] =
                 numbers.each_ref().map(|column| cell(column, row).unwrap_or(0) as u32);
-            let stated = variants.get(row).map(serde_json::from_str::<Variants>).transpose();
+            let stated = match stated.entry(variants.key(row)) {
+                Entry::Occupied(seen) => seen.into_mut(),
+                Entry::Vacant(new) => new.insert(known.parse(variants.get(row).unwrap_or("{}"))?),
+            };
             let run = Run {
                 job: job.at(row).to_owned(),
                 id: id.at(row).to_owned(),
@@ -89,7 +115,7 @@ pub fn read(file: &DataFile) -> Result<Vec<StoredRun>> {
                 payload: payload.owned(row),
                 url: url.owned(row),
                 pr: pr.owned(row),
-                variants: stated.context("variants is not a JSON object of texts")?.unwrap_or_default(),
+                variants: stated.clone(),
                 state: state.get(row).map(read::variant).transpose()?.unwrap_or_default(),
             };
             let test_set = test_set.at(row).to_owned();

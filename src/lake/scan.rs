@@ -9,7 +9,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::layout::{DataFile, Day, Table};
 use super::read::{self, Rows, cell};
 use super::{Names, Snapshot, message};
-use crate::model::mask;
 use crate::model::{Status, Time};
 
 /// The runs and tests to read, and the caller's numbers for them.
@@ -17,6 +16,8 @@ pub struct Lookup<'a> {
     runs: FxHashMap<(&'a str, &'a str), u32>,
     days: FxHashSet<Day>,
     test: &'a (dyn Fn(&str) -> Option<u32> + Sync),
+    /// Few of a run's tests are wanted.
+    pub sparse: bool,
 }
 
 impl<'a> Lookup<'a> {
@@ -26,7 +27,7 @@ impl<'a> Lookup<'a> {
         test: &'a (dyn Fn(&str) -> Option<u32> + Sync),
     ) -> Lookup<'a> {
         let (runs, days) = runs.map(|(number, job, id, start)| (((job, id), number), Day::of(start))).unzip();
-        Lookup { runs, days, test }
+        Lookup { runs, days, test, sparse: false }
     }
 
     /// Another engine may have cut its days in another time zone, so its files are all read.
@@ -64,25 +65,26 @@ pub struct StoredFailure {
 }
 
 impl Snapshot {
-    /// The failures and flakes, and their signatures, of which the first is the empty one.
-    pub(crate) fn failures(&self, lookup: &Lookup) -> Result<(Vec<StoredFailure>, Names)> {
+    /// The failures and flakes of each file, and their signatures, of which the first is the empty one.
+    pub(crate) fn failures(&self, lookup: &Lookup) -> Result<(Vec<Vec<StoredFailure>>, Names)> {
         let files = lookup.files(self, Table::Failures);
         let parts = files.into_par_iter().map(|file| failures_in(file, lookup)).collect::<Result<Vec<_>>>()?;
-        let (mut all, mut signatures) = (Vec::new(), Names::default());
+        let mut signatures = Names::default();
         signatures.intern("");
-        for (failures, local) in parts {
+        let renumbered = parts.into_iter().map(|(mut failures, local)| {
             let numbers: Vec<u32> = local.list().iter().map(|signature| signatures.intern(signature)).collect();
-            let renumber = |seen: StoredFailure| StoredFailure { signature: numbers[seen.signature as usize], ..seen };
-            all.extend(failures.into_iter().map(renumber));
-        }
-        Ok((all, signatures))
+            failures.iter_mut().for_each(|failure| failure.signature = numbers[failure.signature as usize]);
+            failures
+        });
+        Ok((renumbered.collect(), signatures))
     }
 
     /// Hands `sink` the run, test and seconds of the timed passes, some at a time and in no fixed order.
     pub(crate) fn durations(&self, lookup: &Lookup, sink: impl Fn(&[(u32, u32, f32)]) + Sync) -> Result<()> {
         let table = if self.table(Table::Durations).next().is_some() { Table::Durations } else { Table::Results };
         lookup.files(self, table).into_par_iter().try_for_each(|file| {
-            read::scan(file, &["job", "run_id", "test", "status", "duration_s"], |rows| {
+            let columns = ["job", "run_id", "test", "status", "duration_s"];
+            let visit = |rows: &Rows| {
                 let (status, durations) = (rows.text("status")?, rows.floats("duration_s")?);
                 let passes: Vec<bool> = status.values().map(|name| name == Status::Pass.name()).collect();
                 let mut timed = Vec::new();
@@ -95,7 +97,12 @@ impl Snapshot {
                 })?;
                 sink(&timed);
                 Ok(())
-            })
+            };
+            if lookup.sparse {
+                read::scan_tests(file, &columns, |name| (lookup.test)(name).is_some(), visit)
+            } else {
+                read::scan(file, &columns, visit)
+            }
         })
     }
 
@@ -105,8 +112,8 @@ impl Snapshot {
             let mut found = Vec::new();
             read::scan(file, &["job", "run_id", "test", "message"], |rows| {
                 let message = rows.text("message")?;
-                // Another engine's summary has not been masked.
-                let masked = |row| message.get(row).map(|text| mask::credentials(text).into_owned());
+                // Another engine's summary has been neither masked nor cut.
+                let masked = |row| message.get(row).map(|text| message::kept(text).into_owned());
                 lookup.select(rows, |row, run, test| found.extend(masked(row).map(|text| (run, test, text))))
             })?;
             Ok(found)
@@ -124,13 +131,16 @@ fn failures_in(file: &DataFile, lookup: &Lookup) -> Result<(Vec<StoredFailure>, 
     read::scan(file, &columns, |rows| {
         let (status, signature, text) = (rows.required("status")?, rows.text("signature")?, rows.text("message")?);
         let statuses = status.values().map(read::variant).collect::<Result<Vec<Status>>>()?;
+        let stored: Vec<u32> = signature.values().map(|signature| signatures.intern(signature)).collect();
+        let mut signed = FxHashMap::default();
+        failures.reserve(rows.len());
         lookup.select(rows, |row, run, test| {
             let status = statuses[status.keys()[row] as usize];
             if matches!(status, Status::Fail | Status::Flake) {
-                let signature = match signature.get(row) {
-                    Some(stored) => signatures.intern(stored),
-                    None => signatures.intern(&message::signature(&message::kept(text.at(row)))),
-                };
+                let signature = signature.key(row).map(|key| stored[key]).unwrap_or_else(|| {
+                    let sign = || signatures.intern(&message::signature(&message::kept(text.at(row))));
+                    *signed.entry(text.key(row)).or_insert_with(sign)
+                });
                 failures.push(StoredFailure { run, test, flake: status == Status::Flake, signature });
             }
         })

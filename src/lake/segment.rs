@@ -37,12 +37,14 @@ impl Segment {
             bail!(gap);
         }
         files.sort_by_key(|file| (file.segment(), file.table));
+        let known = runs::KnownVariants::default();
         let groups = files.chunk_by(|a, b| a.segment() == b.segment());
         groups
             .map(|group| match group {
-                [results, runs, failures] => {
-                    Ok(Segment { runs: runs::read(runs)?, files: [results, runs, failures].map(DataFile::clone) })
-                }
+                [results, runs, failures] => Ok(Segment {
+                    runs: runs::read(runs, &known)?,
+                    files: [results, runs, failures].map(DataFile::clone),
+                }),
                 _ => bail!("{} shares its segment with too many files; {}", group[0].path.display(), group[0].remedy()),
             })
             .collect()

@@ -52,31 +52,26 @@ impl TestSets {
     }
 }
 
-/// The sets in `files`, with only the tests that `keep` accepts. It is asked once for each test.
-pub fn read(
-    files: &[&DataFile],
-    tests: &Mutex<Names>,
-    keep: &(dyn Fn(&str) -> bool + Sync),
-) -> Result<FxHashMap<String, Vec<u32>>> {
+/// The sets in `files`, with only the tests that `keep` accepts.
+pub fn read(files: &[&DataFile], tests: &Mutex<Names>, keep: fn(&str) -> bool) -> Result<FxHashMap<String, Vec<u32>>> {
     let all = Mutex::new(FxHashMap::<String, Vec<u32>>::default());
-    let verdicts = Mutex::new(FxHashMap::<u32, bool>::default());
     files.par_iter().try_for_each(|file| {
         read::scan(file, &["test_set", "test"], |rows| {
             let (set, test) = (rows.required("test_set")?, rows.required("test")?);
             let numbers: Vec<Option<u32>> = {
-                let (mut tests, mut verdicts) = (locked(tests), locked(&verdicts));
-                let kept =
-                    |name| Some(tests.intern(name)).filter(|&id| *verdicts.entry(id).or_insert_with(|| keep(name)));
-                test.values().map(kept).collect()
+                let mut tests = locked(tests);
+                test.values().map(|name| keep(name).then(|| tests.intern(name))).collect()
             };
+            let keeps_all = !numbers.contains(&None);
             let mut members: Vec<Vec<u32>> = set.values().map(|_| Vec::new()).collect();
             for stretch in read::stretches(&[&set]) {
                 let members = &mut members[set.keys()[stretch.start] as usize];
+                members.reserve(if keeps_all { stretch.len() } else { 0 });
                 members.extend(test.keys()[stretch].iter().filter_map(|&key| numbers[key as usize]));
             }
             let mut all = locked(&all);
             for (id, members) in set.values().zip(members) {
-                all.entry(id.to_owned()).or_default().extend(members);
+                all.entry(id.to_owned()).and_modify(|known| known.extend(&members)).or_insert(members);
             }
             Ok(())
         })
@@ -116,7 +111,7 @@ impl NewSets {
         let mut sets: Vec<_> = fresh.into_iter().map(|(id, members)| (id_text(id), members)).collect();
         let stored = layout::list(to.root(), &[Table::TestSets], None)?;
         let absorbed = layout::small_files_to_absorb(&stored, FULL_FILE_BYTES)?;
-        sets.extend(read(&absorbed, tests, &|_| true)?);
+        sets.extend(read(&absorbed, tests, |_| true)?);
         absorbed.into_iter().for_each(|file| to.remove(file));
 
         let (names, ranks) = locked(tests).ranked(sets.iter().flat_map(|(_, members)| members).copied());

@@ -1,6 +1,6 @@
 //! The lake at one moment, which no write changes while it is held.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -35,15 +35,32 @@ impl Snapshot {
         self.files.is_empty()
     }
 
+    /// It has runs, but not their results.
+    #[cfg(feature = "sql")]
+    pub fn is_summary(&self) -> bool {
+        self.table(Table::Runs).next().is_some() && self.table(Table::Results).next().is_none()
+    }
+
+    /// onset wrote every file, and so their checksums vouch for the tables agreeing with each other.
+    pub fn is_sealed(&self) -> bool {
+        self.files.iter().all(|file| file.seal.is_some())
+    }
+
     /// Every run, finished or not, by start, job and id.
     pub fn runs(&self) -> Result<Vec<StoredRun>> {
         self.ensure_whole(self.daily_tables())?;
         let files: Vec<_> = self.table(Table::Runs).collect();
-        let parts = files.into_par_iter().map(runs::read).collect::<Result<Vec<_>>>()?;
-        let mut all: Vec<StoredRun> = parts.into_iter().flatten().collect();
-        all.par_sort_unstable_by(|StoredRun { run: a, .. }, StoredRun { run: b, .. }| {
-            (a.started_at, &a.job, &a.id).cmp(&(b.started_at, &b.job, &b.id))
-        });
+        let known = runs::KnownVariants::default();
+        let in_order = |file| {
+            let mut runs = runs::read(file, &known)?;
+            runs.sort_unstable_by(|a, b| order(a).cmp(&order(b)));
+            Ok(runs)
+        };
+        let parts = files.into_par_iter().map(in_order).collect::<Result<Vec<_>>>()?;
+        let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+        parts.into_iter().for_each(|part| all.extend(part));
+        // With one file for each day they are in order already, which the sort notices.
+        all.par_sort_unstable_by(|a, b| order(a).cmp(&order(b)));
         Ok(all)
     }
 
@@ -56,13 +73,13 @@ impl Snapshot {
         Ok(Catalog::new(payloads, merged))
     }
 
-    /// The payloads of [`Snapshot::catalog`], without the cost of their changes.
-    pub(crate) fn bare_payloads(&self, as_of: Option<Time>) -> Result<Vec<Payload>> {
-        self.read_payloads(&[Table::Payloads], as_of)
+    /// Every payload, oldest first, without the cost of its changes.
+    pub(crate) fn bare_payloads(&self) -> Result<Vec<Payload>> {
+        self.read_payloads(&[Table::Payloads], None)
     }
 
     /// Every set of tests, with only the tests that `keep` accepts.
-    pub(crate) fn test_sets(&self, keep: &(dyn Fn(&str) -> bool + Sync)) -> Result<TestSets> {
+    pub(crate) fn test_sets(&self, keep: fn(&str) -> bool) -> Result<TestSets> {
         let names = Mutex::default();
         let members = sets::read(&self.table(Table::TestSets).collect::<Vec<_>>(), &names, keep)?;
         Ok(TestSets { names: std::mem::take(&mut locked(&names)), members })
@@ -79,7 +96,7 @@ impl Snapshot {
         for file in self.files.iter().filter(|file| file.table != Table::Index) {
             file.path.strip_prefix(&self.root).ok().hash(&mut hasher);
             if file.seal.is_none() {
-                fs::metadata(&file.path).ok().map(|meta| (meta.len(), meta.modified().ok())).hash(&mut hasher);
+                fs::metadata(&file.path).ok().map(|meta| stamp(&meta)).hash(&mut hasher);
             }
         }
         hasher.finish()
@@ -108,4 +125,20 @@ impl Snapshot {
         payloads.retain(|payload| as_of.is_none_or(|as_of| payload.created_at <= as_of));
         Ok(payloads)
     }
+}
+
+/// What changes with a file's content. A copy can keep a size and a time of writing, but not the time of its own making.
+fn stamp(meta: &Metadata) -> impl Hash + use<> {
+    #[cfg(unix)]
+    let made = {
+        use std::os::unix::fs::MetadataExt;
+        (meta.ino(), meta.ctime(), meta.ctime_nsec())
+    };
+    #[cfg(not(unix))]
+    let made = meta.created().ok();
+    (meta.len(), meta.modified().ok(), made)
+}
+
+fn order(StoredRun { run, .. }: &StoredRun) -> (Time, &str, &str) {
+    (run.started_at, &run.job, &run.id)
 }

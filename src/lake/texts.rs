@@ -4,8 +4,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::layout::Table;
-use super::{Lookup, Snapshot, read};
-use crate::model::mask;
+use super::{Lookup, Snapshot, message, read};
 
 impl Snapshot {
     /// Hands `sink` the run and test of each message with what `judge` made of its text, in no fixed order.
@@ -17,8 +16,8 @@ impl Snapshot {
         sink: impl Fn(u32, &str, &T) + Sync,
     ) -> Result<()> {
         lookup.files(self, Table::Failures).into_par_iter().try_for_each(|file| {
-            // Another engine's summary has not been masked.
-            let judge = |text: &str| if file.seal.is_some() { judge(text) } else { judge(&mask::credentials(text)) };
+            // Another engine's summary has been neither masked nor cut.
+            let judge = |text: &str| if file.seal.is_some() { judge(text) } else { judge(&message::kept(text)) };
             read::scan(file, &["job", "run_id", "test", "message"], |rows| {
                 let (test, message) = (rows.required("test")?, rows.text("message")?);
                 let mut judged: Vec<Option<T>> = message.values().map(|_| None).collect();

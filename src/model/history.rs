@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{DAY, Time, Variants};
+use super::{DAY, Incident, Time, Variants};
 
 /// A job name under one set of variants. A name whose runs state different variants is several jobs.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +27,8 @@ pub struct HistoryRun {
     pub pr: Option<String>,
     /// Index into [`History::rosters`].
     pub roster: u32,
+    /// At least one of its passes was timed.
+    pub timed: bool,
 }
 
 /// The tests that a run ran, skips aside: ascending indices into [`History::tests`]. Many runs share one.
@@ -84,6 +86,11 @@ impl History {
 
     pub fn ran(&self, run: &HistoryRun, test: u32) -> bool {
         self.rosters[run.roster as usize].binary_search(&test).is_ok()
+    }
+
+    /// The incident was found in this history.
+    pub fn holds(&self, incident: &Incident) -> bool {
+        self.release == incident.release && self.presubmits == incident.presubmits
     }
 
     pub fn job_of(&self, run: &HistoryRun) -> &Job {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -229,20 +231,34 @@ pub struct Gap {
     pub chance: f64,
 }
 
-/// One run in an incident's scope that ran its tests.
+/// A run as incidents know it. Their traces share it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Observation {
+pub struct ObservedRun {
     pub job: String,
     pub run_id: String,
     pub started_at: Time,
     /// See [`super::HistoryRun::at`].
     pub at: Time,
-    pub payload: Option<String>,
-    pub stream: String,
+    pub payload: Option<Arc<str>>,
+    pub stream: Arc<str>,
+}
+
+/// One run in an incident's scope that ran its tests.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    pub run: Arc<ObservedRun>,
     /// The run shows the symptom.
     pub hit: bool,
     /// The chance that this job shows the symptom without the cause.
     pub usual: f64,
+}
+
+impl Deref for Observation {
+    type Target = ObservedRun;
+
+    fn deref(&self) -> &ObservedRun {
+        &self.run
+    }
 }
 
 /// The runs behind an incident, for the steps that reason further about it.
@@ -314,6 +330,30 @@ impl Incident {
     /// The least `evidence` of a sign that is worth watching.
     pub const WORTH_WATCHING: f64 = -2.5;
 
+    /// As a sign that is too weak to be an incident.
+    pub fn is_worth_watching(&self) -> bool {
+        self.state == State::Open && self.evidence > Incident::WORTH_WATCHING
+    }
+
+    /// Those that it had before a merge, and its own.
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        self.aliases.iter().chain([&self.id])
+    }
+
+    pub fn names(&self, test: &str) -> bool {
+        self.tests.iter().any(|change| change.name == test)
+    }
+
+    /// Code of this age lies before the whole onset interval.
+    pub fn began_after(&self, at: Time) -> bool {
+        self.onset.is_some_and(|onset| at <= onset.earliest)
+    }
+
+    /// Code of this age lies after the whole recovery interval.
+    pub fn was_over_by(&self, at: Time) -> bool {
+        self.recovery.is_some_and(|recovery| at >= recovery.latest)
+    }
+
     /// When it recovered or its tests stopped running.
     pub fn ended(&self) -> Option<Time> {
         match self.state {
@@ -325,10 +365,9 @@ impl Incident {
 
     /// The runs of the trace from the likeliest onset to the likeliest recovery.
     pub fn affected_runs(&self) -> impl Iterator<Item = &Observation> {
-        self.trace.observations.iter().filter(|seen| {
-            self.onset.is_none_or(|onset| seen.at >= onset.estimate)
-                && self.recovery.is_none_or(|recovery| seen.at < recovery.estimate)
-        })
+        let all = &self.trace.observations[..];
+        let later = &all[self.onset.map_or(0, |onset| all.partition_point(|seen| seen.at < onset.estimate))..];
+        later[..self.recovery.map_or(later.len(), |end| later.partition_point(|seen| seen.at < end.estimate))].iter()
     }
 
     /// The test that tells most.

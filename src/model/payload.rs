@@ -1,10 +1,11 @@
 //! Payloads, the things that runs test, and the changes that they carry.
 
+use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{PayloadJob, Time};
+use super::{PayloadJob, Time, words};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -139,6 +140,23 @@ impl Payload {
         if Payload::is_hash(name) { &name[..10] } else { name }
     }
 
+    /// By its name, or by the start of a commit's full hash. A start that several commits have is an error.
+    pub fn find<'a>(among: &'a [Payload], name: &str) -> Result<Option<&'a Payload>> {
+        let named = among.iter().find(|payload| payload.name == name);
+        if named.is_some() || !Payload::is_short_hash(name) {
+            return Ok(named);
+        }
+        let start = name.to_ascii_lowercase();
+        let fitting: Vec<_> =
+            among.iter().filter(|it| it.name.starts_with(&start) && Payload::is_hash(&it.name)).collect();
+        ensure!(
+            fitting.len() < 2,
+            "{name:?} begins several commits: {}",
+            words::list(fitting.iter().map(|it| &it.name), "and")
+        );
+        Ok(fitting.first().copied())
+    }
+
     pub fn is_nameless(&self) -> bool {
         self.name.is_empty()
     }
@@ -182,13 +200,8 @@ impl Catalog {
         Catalog { payloads, merged }
     }
 
-    /// By its name, or by a short hash that fits only one commit.
-    pub fn find(&self, name: &str) -> Option<&Payload> {
-        self.payloads.iter().find(|payload| payload.name == name).or_else(|| {
-            let start = Payload::is_short_hash(name).then(|| name.to_lowercase())?;
-            let mut fitting =
-                self.payloads.iter().filter(|it| it.name.starts_with(&start) && Payload::is_hash(&it.name));
-            fitting.next().filter(|_| fitting.next().is_none())
-        })
+    /// See [`Payload::find`].
+    pub fn find(&self, name: &str) -> Result<Option<&Payload>> {
+        Payload::find(&self.payloads, name)
     }
 }

@@ -1,6 +1,7 @@
 //! Runs and their results, as readers hand them to the lake.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -71,7 +72,8 @@ pub struct Run {
     /// The pull request or side branch under test. It marks a presubmit.
     pub pr: Option<String>,
     /// Only those that the input states.
-    pub variants: Variants,
+    /// Shared, since a lake has many runs and few kinds of them.
+    pub variants: Arc<Variants>,
     pub state: RunState,
 }
 

@@ -19,25 +19,27 @@ pub fn wilson(counts: Counts) -> (f64, f64) {
 
 /// Fisher's exact test that `after` fails more often than `before`.
 pub fn fisher_drop(before: Counts, after: Counts) -> f64 {
-    let tail = tables(before, after).filter(|&(failures, _)| failures >= after.failures());
-    tail.map(|(_, chance)| chance).sum::<f64>().min(1.0)
+    tables(before, after, after.failures()).map(|(_, chance)| chance).sum::<f64>().min(1.0)
 }
 
 /// Fisher's exact test that the two rates differ, in either direction.
 pub fn fisher_change(before: Counts, after: Counts) -> f64 {
-    let chances: Vec<_> = tables(before, after).collect();
+    let chances: Vec<_> = tables(before, after, 0).collect();
     let seen = chances.iter().find(|&&(failures, _)| failures == after.failures()).map_or(1.0, |&(_, chance)| chance);
     // The margin lets in tables that are equally likely but for rounding.
     chances.iter().map(|&(_, chance)| chance).filter(|&chance| chance <= seen * (1.0 + 1e-7)).sum::<f64>().min(1.0)
 }
 
-/// Each number of failures that `after` could have had, given the totals, with its hypergeometric probability.
-fn tables(before: Counts, after: Counts) -> impl Iterator<Item = (u32, f64)> {
+/// Each number of failures from `least` on that `after` could have had, given the totals, with its hypergeometric
+/// probability. Those that have become too small for a float are left out.
+fn tables(before: Counts, after: Counts, least: u32) -> impl Iterator<Item = (u32, f64)> {
     let failures = before.failures() + after.failures();
     let choose = |n: u32, k: u32| ln_binomial(n.into(), k.into());
     let all = choose(before.runs + after.runs, failures);
-    (failures.saturating_sub(before.runs)..=failures.min(after.runs))
+    let mean = f64::from(failures) * f64::from(after.runs) / f64::from(before.runs + after.runs);
+    (failures.saturating_sub(before.runs).max(least)..=failures.min(after.runs))
         .map(move |late| (late, (choose(after.runs, late) + choose(before.runs, failures - late) - all).exp()))
+        .take_while(move |&(late, chance)| chance > 0.0 || f64::from(late) <= mean || late <= after.failures())
 }
 
 /// The middle value, or the mean of the middle two. Reorders `values`.

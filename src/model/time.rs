@@ -17,6 +17,11 @@ pub const DAY: i64 = 24 * HOUR;
 pub struct Time(pub i64);
 
 impl Time {
+    /// The clock.
+    pub fn now() -> Time {
+        Utc::now().into()
+    }
+
     pub fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.0).unwrap_or_default()
     }

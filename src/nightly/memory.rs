@@ -44,7 +44,7 @@ pub fn report<T>(
     (as_of, at): (Option<Time>, Time),
     publish: impl FnOnce(News) -> Result<T>,
 ) -> Result<T> {
-    let (incidents, newest_run) = (&analysis.incidents, newest_run(analysis));
+    let (incidents, newest_run) = (&analysis.incidents, analysis.newest_run);
     let newcomer = || Told::newcomer(incidents, newest_run);
     let stored = parse(lake, REPORTED, lake.read_state(REPORTED)?)?;
     let Reported { last, mut nightly } = stored.unwrap_or_else(|| Reported { last: newcomer(), nightly: None });
@@ -74,7 +74,7 @@ pub fn notify(
     (as_of, at): (Option<Time>, Time),
     send: impl FnOnce(&News) -> Result<()>,
 ) -> Result<usize> {
-    let (incidents, newest_run) = (&analysis.incidents, newest_run(analysis));
+    let (incidents, newest_run) = (&analysis.incidents, analysis.newest_run);
     let mut sent = Ok(0);
     // Sending under the lock keeps two jobs that run at once from both sending.
     lake.update_state(NOTIFIED, |stored| {
@@ -90,10 +90,6 @@ pub fn notify(
         Ok(Some(serde_json::to_vec(&told)?))
     })?;
     sent
-}
-
-fn newest_run(analysis: &Analysis) -> Time {
-    analysis.histories.iter().flat_map(|history| &history.runs).map(|run| run.started_at).max().unwrap_or_default()
 }
 
 fn parse<T: DeserializeOwned>(lake: &Lake, name: &str, stored: Option<Vec<u8>>) -> Result<Option<T>> {

@@ -11,8 +11,8 @@ mod story;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::chart::{Chart, Mark, Measure, Point};
-pub use self::grid::{Cell, Grid, GridColumn, GridRow, Readiness};
+pub use self::chart::{Chart, Measure, Point};
+pub use self::grid::{Cell, Grid, GridColumn, Readiness};
 pub use self::memory::{Edition, notify, report};
 pub use self::news::{Event, Item, News};
 pub use self::overview::{Freshness, Overview, Standing};

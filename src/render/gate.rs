@@ -41,7 +41,7 @@ impl Render for Verdict {
     }
 
     fn records(&self) -> Option<Table> {
-        Some(super::payloads::records([self]))
+        Some(records([self]))
     }
 }
 
@@ -63,6 +63,22 @@ fn jobs(jobs: &[JobRuns]) -> Table {
         };
         let counts = [job.passed, job.failed, job.died, job.pending].map(|count| count.to_string());
         table.row([job.job.clone(), role.into()].into_iter().chain(counts));
+    }
+    table
+}
+
+pub(super) fn records<'a>(verdicts: impl IntoIterator<Item = &'a Verdict>) -> Table {
+    let mut table = Table::new("payload,stream,release,created_at,verdict,phase,reasons".split(',').map(Column::fixed));
+    for verdict in verdicts {
+        table.row([
+            verdict.payload.clone(),
+            verdict.stream.clone(),
+            verdict.release.clone().unwrap_or_default(),
+            verdict.created_at.map(|time| time.rfc3339()).unwrap_or_default(),
+            verdict.verdict.name().into(),
+            verdict.phase.clone().unwrap_or_default(),
+            verdict.reasons.iter().map(|reason| &*reason.text).collect::<Vec<_>>().join(" "),
+        ]);
     }
     table
 }

@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::phrases::{chance, interval, kind, place, state};
 use super::{Column, Document, Render, Table, Text, incident_variants, suspects};
-use crate::model::{Incident, Interval, Kind, Payload, Relevance, State, TestChange, words};
+use crate::model::{Incident, Kind, Payload, State, words};
 
 /// How much of an incident's lists a summary shows.
 struct Limits {
@@ -44,38 +45,6 @@ impl Render for IncidentDetail {
     }
 }
 
-pub(super) fn state(state: State) -> Text {
-    match state {
-        State::Open => Text::bad(state.name()),
-        State::Stale => Text::warning(state.name()),
-        State::Recovered => Text::good(state.name()),
-    }
-}
-
-pub(super) fn kind(incident: &Incident) -> &'static str {
-    if incident.setup { "set-up" } else { incident.kind.name() }
-}
-
-/// `85% → 3%`, or `+5 min`.
-pub(super) fn change(test: &TestChange) -> String {
-    match test.duration {
-        Some(slowdown) => format!("+{}", words::seconds(slowdown.after_s - slowdown.before_s)),
-        None if test.before.runs == 0 => format!("new → {}", words::rate(test.after)),
-        None => format!("{} → {}", words::rate(test.before), words::rate(test.after)),
-    }
-}
-
-/// The scope in words. "All jobs" would mislead where only some of them run the tests.
-pub(super) fn place(incident: &Incident) -> String {
-    let confined = incident.variants.iter().find(|finding| finding.relevance == Relevance::OnlyRunsThere);
-    match (&incident.jobs[..], confined) {
-        _ if !incident.scope.0.is_empty() => incident.scope.to_string(),
-        ([job], _) => job.clone(),
-        (_, Some(finding)) => format!("all jobs {}", finding.where_it_runs()),
-        (_, None) => incident.scope.to_string(),
-    }
-}
-
 /// What the kind means, where the numbers alone would mislead.
 fn meaning(incident: &Incident) -> Option<&'static str> {
     match incident.kind {
@@ -89,10 +58,6 @@ fn meaning(incident: &Incident) -> Option<&'static str> {
         Kind::BelowBaseline => Some("It has been worse than in the base release since this release's first run."),
         Kind::NewTest => Some("It has no past and mostly fails. If it was renamed, say so in [renames]."),
     }
-}
-
-pub(super) fn interval(interval: Interval) -> String {
-    format!("after {}, by {} UTC", interval.earliest, interval.latest)
 }
 
 pub(super) fn describe(incident: &Incident, document: &mut Document) {
@@ -159,11 +124,6 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     more(document, incident, &[(tests.len(), "more test"), (steps.len(), "CI step")]);
 
     suspects::summarise(incident, limits.suspects, document);
-}
-
-/// No payload in the window is ruled out, however its chance was rounded.
-pub(super) fn chance(probability: f64) -> String {
-    words::percent(probability.max(f64::MIN_POSITIVE))
 }
 
 /// The likeliest payloads, and what chance the others have together.

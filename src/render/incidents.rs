@@ -1,6 +1,7 @@
 //! The result of `onset detect`: a table of the incidents, then the first few in words.
 
-use super::incident::{change, describe, kind, place, state};
+use super::incident::describe;
+use super::phrases::{change, kind, place, state};
 use super::{Block, Column, Document, Render, Table, Text, triage};
 use crate::analysis::Listing;
 use crate::model::{Incident, Interval, State, Time, words};
@@ -13,25 +14,7 @@ const WATCHED: usize = 10;
 impl Listing {
     /// With a report's stories every incident is described, under its summary. Without, only the first few are.
     pub(super) fn told_with(&self, stories: &[Story]) -> Document {
-        let mut document = Document::default();
-        for release in &self.releases {
-            let name = match (&release.release, release.presubmits) {
-                (Some(name), false) => format!("Release {name}"),
-                (Some(name), true) => format!("Presubmits of {name}"),
-                (None, false) => "Runs with no release".into(),
-                (None, true) => "Presubmits".into(),
-            };
-            let name = if self.releases.len() == 1 && release.release.is_none() && !release.presubmits {
-                "All runs".into()
-            } else {
-                name
-            };
-            let held = [(release.runs, "run"), (release.jobs, "job"), (release.tests, "test")]
-                .map(|(n, noun)| words::count(n, noun));
-            let young = if release.too_little_history { " There is too little history to judge it." } else { "" };
-            let line = format!(" as of {} UTC: {}.", release.as_of, held.join(", "));
-            document.paragraph(Text::strong(name) + line + Text::warning(young));
-        }
+        let mut document = self.coverage();
         if !self.incidents.is_empty() {
             let counts = [State::Open, State::Stale, State::Recovered]
                 .map(|state| format!("{} {}", self.count(state), state.name()));
@@ -60,6 +43,37 @@ impl Listing {
         if described < self.incidents.len() {
             document.paragraph(Text::dim("`onset detect ID` describes any incident in full."));
         }
+        document.blocks.extend([self.weak_signs(), self.cautions()].into_iter().flat_map(|part| part.blocks));
+        document
+    }
+
+    /// What each release was judged on.
+    pub(super) fn coverage(&self) -> Document {
+        let mut document = Document::default();
+        for release in &self.releases {
+            let name = match (&release.release, release.presubmits) {
+                (Some(name), false) => format!("Release {name}"),
+                (Some(name), true) => format!("Presubmits of {name}"),
+                (None, false) => "Runs with no release".into(),
+                (None, true) => "Presubmits".into(),
+            };
+            let name = if self.releases.len() == 1 && release.release.is_none() && !release.presubmits {
+                "All runs".into()
+            } else {
+                name
+            };
+            let held = [(release.runs, "run"), (release.jobs, "job"), (release.tests, "test")]
+                .map(|(n, noun)| words::count(n, noun));
+            let young = if release.too_little_history { " There is too little history to judge it." } else { "" };
+            let line = format!(" as of {} UTC: {}.", release.as_of, held.join(", "));
+            document.paragraph(Text::strong(name) + line + Text::warning(young));
+        }
+        document
+    }
+
+    /// Under their heading, or nothing.
+    pub(super) fn weak_signs(&self) -> Document {
+        let mut document = Document::default();
         if !self.watching.is_empty() {
             let shown = self.watching.len().min(WATCHED);
             let part = if shown < self.watching.len() {
@@ -70,6 +84,12 @@ impl Listing {
             document.heading(format!("Watching: too weak to be incidents yet{part}"));
             document.table(overview(&self.watching[..shown], self.releases.len() > 1));
         }
+        document
+    }
+
+    /// The warnings and silent jobs under their heading, or nothing.
+    pub(super) fn cautions(&self) -> Document {
+        let mut document = Document::default();
         if !self.warnings.is_empty() || !self.silent_jobs.is_empty() {
             let silent = self
                 .silent_jobs

@@ -13,8 +13,10 @@ mod incident_variants;
 mod incidents;
 mod ingest;
 mod markdown;
+mod news;
 mod overview;
 mod payloads;
+mod phrases;
 pub mod rates;
 pub mod report;
 pub mod search;
@@ -63,6 +65,11 @@ pub struct Versioned<'a, T> {
 
 pub fn json(result: &impl Render) -> Result<String> {
     Ok(serde_json::to_string_pretty(&Versioned { schema: SCHEMA, result })? + "\n")
+}
+
+pub fn value(result: &impl Render) -> Result<serde_json::Value> {
+    // By way of text, since a value would widen 0.35_f32 to 0.3499999940395355.
+    Ok(serde_json::from_str(&json(result)?)?)
 }
 
 pub fn markdown(result: &impl Render) -> String {

@@ -1,11 +1,11 @@
-//! A report's freshness, verdicts, readiness grids and flakes.
+//! A report's gaps, freshness, verdicts, readiness grids and flakes.
 
 use super::gate::decision;
 use super::payloads::why;
 use super::{Column, Document, Table, Text};
 use crate::analysis::{FLAKE_DAYS, Flake};
 use crate::model::{HOUR, Payload, words};
-use crate::nightly::{Cell, Freshness, Grid, Readiness, Standing};
+use crate::nightly::{Cell, Freshness, Grid, Readiness, Report, Standing};
 
 pub(super) fn freshness(all: &[Freshness], document: &mut Document) {
     document.bullets(all.iter().map(|it| {
@@ -90,4 +90,10 @@ pub(super) fn flakes(flakes: &[Flake], with_release: bool, document: &mut Docume
 
 fn of(release: &Option<String>) -> String {
     release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default()
+}
+
+/// The warning for a report that lacks some input.
+pub(super) fn gap(report: &Report) -> Option<String> {
+    let refused = report.refused.len();
+    (refused > 0).then(|| format!("This report is incomplete: {} could not be read.", words::count(refused, "source")))
 }

@@ -1,6 +1,6 @@
 //! The result of `onset payloads`.
 
-use super::gate::decision;
+use super::gate::{decision, records};
 use super::{Column, Document, Render, Table, Text};
 use crate::gate::{Cause, Effect, Streams, Verdict};
 
@@ -29,22 +29,6 @@ impl Render for Streams {
     fn records(&self) -> Option<Table> {
         Some(records(self.streams.iter().flat_map(|stream| &stream.payloads)))
     }
-}
-
-pub(super) fn records<'a>(verdicts: impl IntoIterator<Item = &'a Verdict>) -> Table {
-    let mut table = Table::new("payload,stream,release,created_at,verdict,phase,reasons".split(',').map(Column::fixed));
-    for verdict in verdicts {
-        table.row([
-            verdict.payload.clone(),
-            verdict.stream.clone(),
-            verdict.release.clone().unwrap_or_default(),
-            verdict.created_at.map(|time| time.rfc3339()).unwrap_or_default(),
-            verdict.verdict.name().into(),
-            verdict.phase.clone().unwrap_or_default(),
-            verdict.reasons.iter().map(|reason| &*reason.text).collect::<Vec<_>>().join(" "),
-        ]);
-    }
-    table
 }
 
 /// The gravest reasons, in a few words.

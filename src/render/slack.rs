@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::incident::{change, kind};
-use super::report::{event, gap, tally, whereabouts};
+use super::news::{event, tally};
+use super::overview::gap;
+use super::phrases::{change, kind, whereabouts};
 use super::{Text, harmless};
 use crate::model::{State, words};
 use crate::nightly::{Event, Item, News, Report};

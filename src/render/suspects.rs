@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::incident::{chance, interval, place};
+use super::phrases::{chance, interval, place};
 use super::{Column, Document, Render, Table, Text};
 use crate::model::{Incident, Interval, Payload, PayloadOdds, Suspect, words};
 

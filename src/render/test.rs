@@ -1,6 +1,6 @@
 //! The results of `onset test`.
 
-use super::{Column, Document, Render, Table, Text, Tone, incident, suspects, test_split};
+use super::{Column, Document, Render, Table, Text, Tone, phrases, suspects, test_split};
 use crate::investigate::test::{Dossier, Failures, Matches, Standing, Trend, Verdict};
 use crate::model::{Counts, Incident, Kind, Payload, State, words};
 
@@ -87,6 +87,7 @@ fn verdict(standing: &Standing) -> Text {
         Verdict::Recovered => Text::good("recovered"),
         Verdict::ChronicallyFailing => Text::bad("chronically failing"),
         Verdict::ChronicallyFlaky => Text::warning("chronically flaky"),
+        Verdict::WorthWatching => Text::warning("worth watching"),
         Verdict::Healthy => Text::good("healthy"),
         Verdict::TooFewRuns => Text::warning("too few runs"),
     };
@@ -130,14 +131,14 @@ fn windows(standing: &Standing, span: &str, document: &mut Document) {
 }
 
 fn summarise(found: &Incident, test: &str, document: &mut Document) {
-    let change = found.tests.iter().find(|it| it.name == test).map(incident::change).unwrap_or_default();
+    let change = found.tests.iter().find(|it| it.name == test).map(phrases::change).unwrap_or_default();
     let measure = if found.kind == Kind::FlakeRate { " passing at the first try" } else { "" };
-    let what = format!(" {}: {change}{measure} on {}", incident::kind(found), incident::place(found));
-    document.subheading(Text::from(format!("Incident {} ", found.id)) + incident::state(found.state) + what);
+    let what = format!(" {}: {change}{measure} on {}", phrases::kind(found), phrases::place(found));
+    document.subheading(Text::from(format!("Incident {} ", found.id)) + phrases::state(found.state) + what);
     let moments = [("Began", found.onset), ("Recovered", found.recovery)].into_iter();
-    let moments = moments.filter_map(|(key, moment)| Some((key, Text::from(incident::interval(moment?)))));
+    let moments = moments.filter_map(|(key, moment)| Some((key, Text::from(phrases::interval(moment?)))));
     let payload = found.payloads.first().map(|likeliest| {
-        let (name, chance) = (Payload::short_name(&likeliest.name), incident::chance(likeliest.probability));
+        let (name, chance) = (Payload::short_name(&likeliest.name), phrases::chance(likeliest.probability));
         ("Payload", format!("{name} ({chance} likely the first with the cause)").into())
     });
     document.fields(moments.chain(payload).chain(found.triage.iter().flat_map(super::triage::fields)));

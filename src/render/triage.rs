@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::incident::state;
+use super::phrases::state;
 use super::{Column, Document, Render, Table, Text};
 use crate::model::{Fix, FixState, Incident, Payload, State, Time, Triage, Waiver, WaiverState, words};
 

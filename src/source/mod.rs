@@ -17,7 +17,7 @@ mod links;
 mod properties;
 pub mod prow;
 mod release;
-mod release_jobs;
+mod since;
 mod sniff;
 mod table;
 mod testgrid;
@@ -28,11 +28,11 @@ mod time;
 
 use anyhow::{Result, bail};
 
-pub use container::walk_entry;
-pub use container::{Found, walk};
+pub use container::{Found, walk, walk_entry};
 pub use entry::Entry;
 pub use links::{Dashboard, Stream};
 pub use release::bare_payload;
+pub use since::{Since, parse_since};
 pub use sniff::{Format, sniff};
 pub use time::parse_time;
 

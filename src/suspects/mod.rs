@@ -11,6 +11,8 @@ mod text;
 mod timing;
 mod window;
 
+use rayon::prelude::*;
+
 use self::known::Known;
 use self::text::Vocabulary;
 use self::window::Window;
@@ -23,10 +25,10 @@ pub fn attach(incidents: &mut [Incident], catalog: &Catalog, settings: &SuspectS
     }
     let known = Known::new(catalog);
     let vocabulary = Vocabulary::new(known.changes());
-    for incident in incidents {
-        let Some(window) = Window::of(incident, catalog, settings.max_lag()) else { continue };
+    incidents.par_iter_mut().with_max_len(1).for_each(|incident| {
+        let Some(window) = Window::of(incident, catalog, settings.max_lag()) else { return };
         incident.suspects = rank::suspects(incident, &window, &known, &vocabulary, settings);
         incident.payloads = window.odds();
         incident.notes.extend(window.notes(&incident.suspects));
-    }
+    });
 }

@@ -23,15 +23,14 @@ impl Bound {
     }
 
     /// A payload of the catalog, or a tag that it knows only as the base of a changelog.
-    pub fn payload(catalog: &Catalog, name: &str) -> Option<Bound> {
-        let (name, time, stream) = match catalog.find(name) {
-            Some(payload) => (payload.name.as_str(), payload.created_at, &payload.stream),
-            None => {
-                let next = catalog.payloads.iter().find(|payload| payload.base.as_deref() == Some(name))?;
-                (name, Time::in_tag(name)?, &next.stream)
-            }
+    pub fn payload(catalog: &Catalog, name: &str) -> Result<Option<Bound>> {
+        let known = catalog.find(name)?.map(|payload| (payload.name.as_str(), payload.created_at, &payload.stream));
+        let as_base = || {
+            let next = catalog.payloads.iter().find(|payload| payload.base.as_deref() == Some(name))?;
+            Some((name, Time::in_tag(name)?, &next.stream))
         };
-        Some(Bound { time, payload: Some(name.into()), stream: Some(stream.clone()) })
+        let found = known.or_else(as_base);
+        Ok(found.map(|(name, time, stream)| Bound { time, payload: Some(name.into()), stream: Some(stream.clone()) }))
     }
 }
 
@@ -180,8 +179,9 @@ mod tests {
     }
 
     fn range(catalog: &Catalog, from: &str, to: &str) -> Result<Range> {
-        let bound =
-            |text: &str| Bound::payload(catalog, text).unwrap_or_else(|| Bound::at(Time(text.parse().unwrap())));
+        let bound = |text: &str| {
+            Bound::payload(catalog, text).unwrap().unwrap_or_else(|| Bound::at(Time(text.parse().unwrap())))
+        };
         between(catalog, bound(from), bound(to))
     }
 

@@ -38,10 +38,14 @@ pub fn suspects(
     vocabulary: &Vocabulary,
     settings: &SuspectSettings,
 ) -> Vec<Suspect> {
+    let changes = window.changes();
+    if changes.is_empty() {
+        return vec![];
+    }
     let timing = Timing::new(incident, window);
     let symptoms = Symptoms::of(incident);
     let owners = owners(incident, settings);
-    let candidates: Vec<(&Entry, Vec<String>, Fit)> = packages::fold(&window.changes())
+    let candidates: Vec<(&Entry, Vec<String>, Fit)> = packages::fold(&changes)
         .into_iter()
         .filter_map(|(change, subpackages)| known.entry(change).map(|entry| (entry, subpackages, timing.fit(entry))))
         .collect();

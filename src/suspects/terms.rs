@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use once_cell::sync::Lazy;
 use rust_stemmers::{Algorithm, Stemmer};
+use rustc_hash::FxHashSet;
 
 /// Words of English, of any commit and of any test report, which tell nothing about a subject.
 const FILLER: &str = "a about after all also an and any are as at be been before but by can could do does for from has \
@@ -15,11 +17,12 @@ const FILLER: &str = "a about after all also an and any are as at be been before
 pub type Terms = BTreeMap<String, String>;
 
 pub fn terms(text: &str) -> Terms {
+    static FILLERS: Lazy<FxHashSet<&str>> = Lazy::new(|| FILLER.split(' ').collect());
     let stemmer = Stemmer::create(Algorithm::English);
     let mut terms = Terms::new();
     let mut previous: Option<(String, String)> = None;
     for word in words(text) {
-        if FILLER.split(' ').any(|filler| filler == word) || is_serial(&word) {
+        if FILLERS.contains(&*word) || is_serial(&word) {
             previous = None;
             continue;
         }

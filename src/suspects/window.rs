@@ -135,7 +135,8 @@ pub fn covered_by<'a>(payload: &'a Payload, line: &'a [Payload]) -> impl Iterato
 /// If the runs name none, every stream of the release.
 fn streams(incident: &Incident, catalog: &Catalog) -> BTreeMap<String, Vec<Payload>> {
     let mut tested: BTreeMap<&str, BTreeMap<&str, Time>> = BTreeMap::new();
-    for seen in &incident.trace.observations {
+    for same in incident.trace.observations.chunk_by(|a, b| a.payload == b.payload) {
+        let seen = &same[0];
         if let Some(name) = &seen.payload {
             tested.entry(&seen.stream).or_default().insert(name, seen.at);
         }
@@ -174,7 +175,7 @@ fn chance_to_carry(incident: &Incident, line: &[Payload]) -> Vec<f64> {
     let before_recovery = |at: Time| incident.recovery.is_none_or(|recovery| at <= recovery.earliest);
     let runs = incident.trace.observations.iter().rev();
     let mut runs = runs
-        .filter(|seen| line.first().is_some_and(|first| first.stream == seen.stream) && before_recovery(seen.at))
+        .filter(|seen| line.first().is_some_and(|first| *first.stream == *seen.stream) && before_recovery(seen.at))
         .peekable();
     if runs.peek().is_none() {
         return vec![1.0; line.len()];

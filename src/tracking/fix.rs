@@ -8,9 +8,10 @@ const ODDS: f64 = 20.0;
 const LAG: i64 = 2 * DAY;
 
 /// When a payload was made and in which stream, by the catalog, the incident's runs or its name.
+/// A short hash that several commits have come to share locates none of them.
 pub fn locate<'a>(payload: &'a str, incident: &'a Incident, catalog: &'a Catalog) -> Option<(Time, &'a str)> {
     let run = || incident.trace.observations.iter().find(|seen| seen.payload.as_deref() == Some(payload));
-    (catalog.find(payload).map(|known| (known.created_at, &*known.stream)))
+    (catalog.find(payload).ok().flatten().map(|known| (known.created_at, &*known.stream)))
         .or_else(|| run().map(|seen| (seen.at, &*seen.stream)))
         .or_else(|| Time::in_tag(payload).zip(Payload::stream_in_tag(payload)))
 }
@@ -40,9 +41,10 @@ pub(super) fn judge(incident: &Incident, payload: &str, catalog: &Catalog) -> Fi
 
 /// The runs that must have the fix. Another stream may get it at any later time, so it speaks only if this one cannot.
 fn with_fix<'a>(trace: &'a Trace, made: Time, stream: &str) -> Vec<&'a Observation> {
-    let runs_there = trace.observations.iter().any(|seen| seen.stream == stream);
-    let has_it =
-        |seen: &&Observation| if runs_there { seen.stream == stream && seen.at >= made } else { seen.at >= made + LAG };
+    let runs_there = trace.observations.iter().any(|seen| *seen.stream == *stream);
+    let has_it = |seen: &&Observation| {
+        if runs_there { *seen.stream == *stream && seen.at >= made } else { seen.at >= made + LAG }
+    };
     trace.observations.iter().filter(has_it).collect()
 }
 
@@ -50,18 +52,16 @@ fn with_fix<'a>(trace: &'a Trace, made: Time, stream: &str) -> Vec<&'a Observati
 mod tests {
     use super::*;
     use crate::model::Interval;
+    use crate::model::ObservedRun;
 
     /// A run a day in each stream, on payloads such as `ci3`.
     fn incident(streams: &[(&str, &str)]) -> Incident {
         let mut observations = vec![];
         for (stream, outcomes) in streams {
-            observations.extend((0..).zip(outcomes.chars()).map(|(day, outcome)| Observation {
-                at: Time(day * DAY),
-                payload: Some(format!("{stream}{day}")),
-                stream: (*stream).into(),
-                hit: outcome == 'F',
-                usual: 0.01,
-                ..Default::default()
+            observations.extend((0..).zip(outcomes.chars()).map(|(day, outcome)| {
+                let (at, payload) = (Time(day * DAY), Some(format!("{stream}{day}").into()));
+                let run = ObservedRun { at, payload, stream: (*stream).into(), ..Default::default() };
+                Observation { run: run.into(), hit: outcome == 'F', usual: 0.01 }
             }));
         }
         observations.sort_by_key(|seen| seen.at);

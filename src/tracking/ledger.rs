@@ -3,6 +3,7 @@
 
 use std::cmp::Reverse;
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -90,7 +91,7 @@ impl Ledger {
                 by_test.entry(&test.name).or_default().push(place);
             }
         }
-        let runs: Vec<FxHashSet<_>> = incidents.iter().map(|incident| failed_runs(incident).collect()).collect();
+        let runs: Vec<FxHashSet<_>> = incidents.par_iter().map(|incident| failed_runs(incident).collect()).collect();
         let mut heirs = vec![vec![]; incidents.len()];
         for (age, known) in self.incidents.iter().enumerate() {
             // A test counts for more the nearer it was to the lead, so that after a split the id stays with the lead.
@@ -149,11 +150,11 @@ fn fresh_id(known: &Known, taken: &mut FxHashSet<String>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Observation, Trace};
+    use crate::model::{Observation, ObservedRun, Trace};
 
     fn incident(tests: &[&str], runs: std::ops::Range<u32>) -> Incident {
-        let failed =
-            |run: u32| Observation { job: "job".into(), run_id: run.to_string(), hit: true, ..Default::default() };
+        let run = |id: u32| ObservedRun { job: "job".into(), run_id: id.to_string(), ..Default::default() };
+        let failed = |id: u32| Observation { run: run(id).into(), hit: true, ..Default::default() };
         Incident {
             tests: tests.iter().map(|&name| TestChange { name: name.into(), ..Default::default() }).collect(),
             trace: Trace { observations: runs.map(failed).collect(), ..Default::default() },

@@ -8,7 +8,7 @@ use crate::model::{Catalog, Incident, Time, Triage, Waiver, WaiverState};
 impl Record {
     /// The places of the incidents that it is about: several if it was about merged ones that have parted again.
     pub fn find(&self, incidents: &[Incident], config: &Config) -> Vec<usize> {
-        let named = |&place: &usize| ids(&incidents[place]).any(|id| self.names(id));
+        let named = |&place: &usize| incidents[place].ids().any(|id| self.names(id));
         let by_id: Vec<usize> = (0..incidents.len()).filter(named).collect();
         if by_id.is_empty() {
             self.known_by.iter().filter_map(|mark| mark.find(incidents, config)).collect()
@@ -40,10 +40,6 @@ pub fn attach(incidents: &mut [Incident], records: &[Record], catalog: &Catalog,
     }
 }
 
-fn ids(incident: &Incident) -> impl Iterator<Item = &String> {
-    incident.aliases.iter().chain([&incident.id])
-}
-
 /// A merged incident is waived only while each of its parts is, and a part's last word counts.
 fn waiver(place: usize, incidents: &[Incident], records: &[&Record], config: &Config, now: Time) -> Option<Waiver> {
     let incident = &incidents[place];
@@ -51,7 +47,7 @@ fn waiver(place: usize, incidents: &[Incident], records: &[&Record], config: &Co
     let last = newest_first().next()?;
     // The ledger knows of a merge by the aliases. A rebuilt lake has none, but the record knows its neighbours.
     let joined = last.apart_from.iter().filter(|mark| mark.find(incidents, config) == Some(place));
-    let merged = ids(incident).filter(|_| !incident.aliases.is_empty());
+    let merged = incident.ids().filter(|_| !incident.aliases.is_empty());
     let of_part = |id: &String| {
         let record = newest_first().find(|record| record.names(id))?;
         Some((record.until?, record.waive.as_ref()?))
@@ -69,10 +65,11 @@ fn waiver(place: usize, incidents: &[Incident], records: &[&Record], config: &Co
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Observation, TestChange, Trace};
+    use crate::model::{Observation, ObservedRun, TestChange, Trace};
 
     fn incident(id: &str, tests: &[&str], runs: std::ops::Range<u32>) -> Incident {
-        let failed = |run: u32| Observation { run_id: run.to_string(), hit: true, ..Default::default() };
+        let run = |id: u32| ObservedRun { run_id: id.to_string(), ..Default::default() };
+        let failed = |id: u32| Observation { run: run(id).into(), hit: true, ..Default::default() };
         Incident {
             id: id.into(),
             tests: tests.iter().map(|&name| TestChange { name: name.into(), ..Default::default() }).collect(),

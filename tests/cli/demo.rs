@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use onset::demo::Planted;
+use onset::internals::{Planted, demo_truth, write_demo};
 use serde_json::{Value, json};
 
 use crate::support::{Outcome, Results, Scratch, assert_contains};
@@ -48,7 +48,7 @@ fn the_demo_never_touches_other_data() {
 fn a_seed_fixes_every_byte() {
     let scratch = Scratch::new();
     let write = |folder: &str, seed: u64| -> Vec<_> {
-        onset::demo::write(&scratch.path(folder), seed).unwrap().iter().map(|file| fs::read(file).unwrap()).collect()
+        write_demo(&scratch.path(folder), seed).unwrap().iter().map(|file| fs::read(file).unwrap()).collect()
     };
     let first = write("a", 1);
     assert!(first == write("b", 1));
@@ -58,8 +58,8 @@ fn a_seed_fixes_every_byte() {
 #[test]
 fn a_changelog_counts_from_the_last_accepted_payload() {
     let scratch = Scratch::new();
-    onset::demo::write(&scratch.path("input"), 1).unwrap();
-    let truth = onset::demo::truth();
+    write_demo(&scratch.path("input"), 1).unwrap();
+    let truth = demo_truth();
     let mut accepted: Option<&str> = None;
     for name in truth.payloads.iter().filter(|name| name.contains(".ci-")) {
         let text = fs::read_to_string(scratch.path(&format!("input/payloads/{name}.json"))).unwrap();
@@ -86,7 +86,7 @@ pub fn incident_of<'a>(found: &'a Value, planted: &Planted) -> Option<&'a Value>
 }
 
 fn retells_the_story(found: &Value) -> Option<bool> {
-    let truth = onset::demo::truth();
+    let truth = demo_truth();
     let [sandbox, disruption, slowdown] =
         [&truth.sandbox, &truth.disruption, &truth.slowdown].map(|planted| incident_of(found, planted));
     let (sandbox, disruption, slowdown) = (sandbox?, disruption?, slowdown?);

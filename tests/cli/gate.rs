@@ -127,7 +127,7 @@ fn the_demo_ships_up_to_its_first_bad_payload() {
     let scratch = Scratch::new();
     scratch.ok(&["demo", "--lake", "onset-lake"]);
     assert_eq!(code(&scratch, &["4.14.0-0.ci-2023-04-04-143533", "--as-of", "2023-04-04T18:00Z"]), 1);
-    let (all, bad) = (scratch.json(&["payloads"]), onset::demo::truth().sandbox.payloads);
+    let (all, bad) = (scratch.json(&["payloads"]), onset::internals::demo_truth().sandbox.payloads);
     let verdicts = all["streams"].as_array().unwrap().iter().flat_map(|stream| stream["payloads"].as_array().unwrap());
     let (bad, good): (Vec<&Value>, Vec<&Value>) =
         verdicts.partition(|it| bad.iter().any(|name| it["payload"] == *name));
@@ -147,5 +147,29 @@ fn no_recorded_payload_ships_while_a_blocking_job_has_failed() {
     for verdict in verdicts.iter().filter(|verdict| verdict["verdict"] == "ship") {
         let mut required = verdict["jobs"].as_array().unwrap().iter().filter(|job| job["required"] == true);
         assert!(required.all(|job| job["passed"] != 0), "{}", verdict["payload"]);
+    }
+}
+
+#[test]
+fn the_start_of_a_hash_names_one_commit_or_is_an_error() {
+    let [first, second] = ["1", "2"].map(|digit| format!("abcdef0{}", digit.repeat(33)));
+    let mut csv = String::from("job,run_id,started_at,payload,test,status\n");
+    let mut changes = String::from("payload,created_at\n");
+    for (n, payload) in [&first, &second, "202401011200"].into_iter().enumerate() {
+        csv += &format!("unit,{n},{},{payload},adds,pass\n", hour(n));
+        changes += &format!("{payload},{}\n", hour(n));
+    }
+    let scratch = Scratch::new();
+    scratch.ingest("results.csv", csv);
+    scratch.ingest("changes.csv", changes);
+    assert_eq!(scratch.json(&["gate", "ABCDEF02"])["payload"], second);
+    assert_eq!(code(&scratch, &["2024010"]), 3);
+    let ambiguous: [&[&str]; 3] = [
+        &["gate", "abcdef0"],
+        &["test", "adds", "--split", "abcdef0"],
+        &["changes", "--from", "abcdef0", "--to", &second],
+    ];
+    for args in ambiguous {
+        assert_contains(&scratch.error(args), "begins several commits");
     }
 }

@@ -12,7 +12,7 @@ use crate::support::{Scratch, assert_contains};
 #[test]
 fn the_generated_docs_are_up_to_date() {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
-    let generated = onset::cli::generated_docs();
+    let generated = onset::internals::generated_docs();
     for (path, content) in &generated {
         if env::var("INSTA_UPDATE").is_ok_and(|update| update == "always") {
             fs::write(docs.join(path), content).unwrap();

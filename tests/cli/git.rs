@@ -151,8 +151,7 @@ fn reports_in_a_checkout_are_read_when_a_run_is_described() {
     assert_contains(&scratch.run(&["ingest", "app"]).exits(0).stderr, "not reports such as app/out/junit.xml");
     let outcome = scratch.json(&["ingest", "app", "--job", "unit", "--run-id", "1", "--payload", &hash[..7]]);
     assert_eq!(outcome["tally"]["results_added"], 2);
-    let runs = onset::lake::Lake::open(&scratch.path("onset-lake")).unwrap().snapshot().unwrap().runs().unwrap();
-    assert_eq!(runs[0].run.payload, Some(hash));
+    assert_eq!(scratch.runs()[0].run.payload, Some(hash));
 }
 
 #[test]

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use onset::model::{HOUR, Time};
-use onset::source::parse_time;
+use onset::internals::{HOUR, Time, parse_time};
 use serde_json::{Value, json};
 
 use crate::git::{changes, commit};
-use crate::server::{Asked, QUICK, Reply, Server};
-use crate::support::{Outcome, Scratch, assert_contains, hour, shared_data};
+use crate::server::{Asked, Reply, Server};
+use crate::support::{Outcome, QUICK, Scratch, assert_contains, hour, shared_data};
 
 fn project(server: &Server, keys: &str) -> Scratch {
     let scratch = Scratch::new();

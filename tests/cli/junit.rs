@@ -3,8 +3,7 @@
 use std::fs;
 use std::io::Write;
 
-use onset::lake::{Lake, StoredRun};
-use onset::model::Run;
+use onset::internals::Run;
 use serde_json::json;
 
 use crate::support::{Outcome, Scratch, assert_contains, hour, shared_data};
@@ -28,13 +27,9 @@ fn ingest(scratch: &Scratch, env: &str, source: &str, flags: &[&str]) -> Outcome
     command.envs(env.split_whitespace().map(|pair| pair.split_once('=').unwrap())).output().unwrap().into()
 }
 
-fn runs(scratch: &Scratch) -> Vec<StoredRun> {
-    Lake::open(&scratch.path("onset-lake")).unwrap().snapshot().unwrap().runs().unwrap()
-}
-
 /// Passes, failures, flakes and skips of each run.
 fn counts(scratch: &Scratch) -> Vec<[u32; 4]> {
-    runs(scratch).iter().map(|run| [run.passes, run.failures, run.flakes, run.skips]).collect()
+    scratch.runs().iter().map(|run| [run.passes, run.failures, run.flakes, run.skips]).collect()
 }
 
 /// The stored run as `job|id|url|payload|pr`.
@@ -44,7 +39,7 @@ fn described(env: &str, flags: &[&str]) -> String {
     scratch.write("reports/a.xml", report(""));
     scratch.write("event.json", json!({"repository": {"default_branch": "develop"}}).to_string());
     ingest(&scratch, env, "reports", flags).exits(0);
-    let Run { job, id, url, payload, pr, .. } = runs(&scratch).remove(0).run;
+    let Run { job, id, url, payload, pr, .. } = scratch.runs().remove(0).run;
     [Some(job), Some(id), url, payload, pr].map(Option::unwrap_or_default).join("|")
 }
 
@@ -92,7 +87,7 @@ fn an_unknown_run_is_an_error_that_names_the_flags() {
     assert_contains(&scratch.error(&["ingest", "a.xml", "--job", "unit"]), "does not name its run");
     assert_contains(&scratch.error(&["ingest", "a.xml", "--job", "unit", "--run-id", " "]), "it is empty");
     assert_contains(&scratch.error(&["ingest", "a.xml", "--variant", "os=a", "--variant", "OS=b"]), "two values");
-    assert!(runs(&scratch).is_empty());
+    assert!(scratch.runs().is_empty());
 }
 
 #[test]
@@ -106,7 +101,7 @@ fn attempts_and_matrix_legs_stay_apart_and_a_clash_warns() {
     quiet(GITHUB, "reports/pass.xml", "os=mac");
     quiet(&format!("{GITHUB} GITHUB_RUN_ATTEMPT=2"), "reports/pass.xml", "os=linux");
     let mut stored: Vec<_> =
-        runs(&scratch).iter().map(|it| format!("{} {} {}", it.run.job, it.run.id, it.failures)).collect();
+        scratch.runs().iter().map(|it| format!("{} {} {}", it.run.job, it.run.id, it.failures)).collect();
     stored.sort();
     assert_eq!(stored, ["CI/test (os=linux) 77 1", "CI/test (os=linux) 77.2 0", "CI/test (os=mac) 77 0"]);
     let later = ingest(&scratch, GITHUB, "reports/pass.xml", &["--variant", "os=linux"]).exits(0);
@@ -125,13 +120,17 @@ fn ingesting_twice_changes_nothing_even_without_a_timestamp() {
     packed.write_all(b"<testsuite><testcase name='a' time='1'><error>x</error></testcase></testsuite>").unwrap();
     scratch.write("reports/a.xml.gz", packed.finish().unwrap());
     scratch.write("reports/coverage.xml", "<coverage/>");
-    let lake = || Lake::open(&scratch.path("onset-lake")).unwrap().snapshot().unwrap().fingerprint();
+    // A data file's name holds its checksum.
+    let lake = || {
+        let entries = walkdir::WalkDir::new(scratch.path("onset-lake")).sort_by_file_name().into_iter();
+        Vec::from_iter(entries.map(|entry| entry.unwrap().into_path()))
+    };
     assert_contains(&ingest(&scratch, "", "reports", &RUN).exits(0).stderr, "--started-at");
     let before = lake();
     ingest(&scratch, "", "reports", &RUN).exits(0);
     assert_eq!((lake(), counts(&scratch)), (before, vec![[0, 1, 0, 0]]));
     ingest(&scratch, "", "reports", &[&RUN[..], &["--started-at", &hour(5)]].concat()).exits(0);
-    assert_eq!(runs(&scratch).iter().map(|it| it.run.started_at.rfc3339()).collect::<Vec<_>>(), [hour(5)]);
+    assert_eq!(scratch.runs().iter().map(|it| it.run.started_at.rfc3339()).collect::<Vec<_>>(), [hour(5)]);
 }
 
 #[test]

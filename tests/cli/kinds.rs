@@ -1,7 +1,7 @@
 //! Flakes, slowdowns, baselines, new tests, renames and batches, on synthetic histories.
 
 use fastrand::Rng;
-use onset::model::{Incident, Kind, State};
+use onset::internals::{Incident, Kind, State};
 use serde_json::{Value, json};
 
 use crate::detect::{incidents, names, only, runs};
@@ -98,6 +98,28 @@ fn hundreds_of_noisy_tests_seldom_make_a_slowdown() {
         !(0..300).fold(Synthetic::default(), add).incidents().is_empty()
     });
     assert!(alarms.len() <= 1, "seeds {alarms:?}");
+}
+
+#[test]
+fn a_new_test_with_a_run_or_two_in_each_of_many_jobs_has_not_slowed() {
+    let alarms = seeds(300, |rng| {
+        let add = |all: Synthetic, job| all.timed(&format!("job {job}"), "new", 12, &noisy(rng, 0.3, &[(12, 30.0)]));
+        !(0..8).fold(Synthetic::default(), add).incidents().is_empty()
+    });
+    assert!(alarms.is_empty(), "seeds {alarms:?}");
+}
+
+#[test]
+fn a_slowdown_that_ended_in_some_noisy_jobs_leaves_no_open_one_behind() {
+    let wrong = seeds(40, |rng| {
+        let add = |all: Synthetic, job: usize| {
+            let seconds = noisy(rng, 0.2, &[(60, 20.0), (40, if job < 12 { 40.0 } else { 20.0 }), (20, 20.0)]);
+            all.timed(&format!("job {job}"), "install", 12, &seconds)
+        };
+        let found = (0..20).fold(Synthetic::default(), add).incidents();
+        !matches!(&found[..], [Incident { state: State::Recovered, .. }])
+    });
+    assert!(wrong.is_empty(), "seeds {wrong:?}");
 }
 
 #[test]

@@ -3,9 +3,7 @@
 use std::fs;
 
 use fastrand::Rng;
-use onset::detect::Detection;
-use onset::model::{Incident, State};
-use onset::tracking::Ledger;
+use onset::internals::{Detection, Incident, Ledger, State};
 use serde_json::{Value, json};
 
 use crate::detect::{incidents, names, only, runs};
@@ -102,9 +100,10 @@ fn a_read_only_lake_gives_the_same_ids() {
     let results = adds(&runs(&[(60, "."), (6, "F")]));
     let (analysed, fresh) = (results.lake(), results.lake());
     let expected = only(&analysed, &[]);
-    for scratch in [&analysed, &fresh] {
+    let questions: [(&[&str], _); 2] = [(&["detect"], "/incidents"), (&["test", "adds"], "/releases/0/incidents")];
+    for (scratch, (args, place)) in [&analysed, &fresh].into_iter().flat_map(|it| questions.map(|asked| (it, asked))) {
         set_modes(scratch, 0o555);
-        let mut command = scratch.command(&["detect", "--format", "json"]);
+        let mut command = scratch.command(&[args, &["--format", "json"]].concat());
         // Permissions do not bind root.
         if fs::metadata(scratch.path("")).unwrap().uid() == 0 {
             command.uid(65534);
@@ -117,7 +116,7 @@ fn a_read_only_lake_gives_the_same_ids() {
             }
             output => {
                 let found = crate::support::Outcome::from(output.unwrap()).exits(0).json();
-                assert_eq!(found["incidents"], json!([expected]));
+                assert_eq!(found.pointer(place), Some(&json!([expected])));
             }
         }
     }

@@ -27,6 +27,21 @@ fn a_test_that_only_runs_in_upgrades_says_so() {
 }
 
 #[test]
+fn an_unknown_variant_is_not_a_place_where_a_test_runs() {
+    let mut results = Results::default();
+    for rest in ["aws", "gcp", "first", "second"] {
+        let job = format!("periodic-ci-openshift-4.14-e2e-{rest}");
+        results = results.series(&job, "boots", 12, &runs(&[(70, ".")]));
+        if rest.len() > 3 {
+            results = results.series(&job, "stays up", 12, &runs(&[(60, "."), (10, "F")]));
+        }
+    }
+    let text = lake(results).ok(&["detect"]);
+    assert_contains(&text, "both jobs of 4.14 that run the test");
+    assert!(!text.contains("other jobs"), "{text}");
+}
+
+#[test]
 fn the_demo_cuts_no_name_at_80_columns_and_lists_the_likeliest_payload_first() {
     let scratch = Scratch::new();
     let text = Outcome::from(scratch.command(&["demo"]).env("COLUMNS", "80").output().unwrap()).exits(0).stdout;

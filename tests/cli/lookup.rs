@@ -18,6 +18,7 @@ fn lake() -> Scratch {
         ("wobbly", "...F...~..".repeat(12)),
         ("hopeless", "F".repeat(120)),
         ("pytest.tests.test_cart.TestCart.test_add[eu]", clean.clone()),
+        ("slipping", ".".repeat(118) + "FF"),
         ("newborn", " ".repeat(117) + "..."),
         ("<script>alert(1)</script>", clean.clone()),
     ];
@@ -54,6 +55,7 @@ fn each_kind_of_history_gets_its_verdict() {
         ("wobbly", "chronically-flaky"),
         ("hopeless", "chronically-failing"),
         ("tests/test_cart.py::TestCart::test_add[eu]", "healthy"),
+        ("slipping", "worth-watching"),
         ("newborn", "too-few-runs"),
     ] {
         assert_eq!(scratch.json(&["test", name])["releases"][0]["verdict"], verdict, "{name}");

@@ -1,9 +1,11 @@
 //! Tests of the `onset` binary, a file for each topic.
 
+mod api;
 mod backtest;
 mod changes;
 mod demo;
 mod detect;
+mod docs;
 mod explain;
 mod findings;
 mod gate;
@@ -11,11 +13,11 @@ mod generated;
 mod git;
 mod github;
 mod guides;
-mod http;
 mod ingest;
 mod invariance;
 mod junit;
 mod kinds;
+mod layers;
 mod life;
 mod listing;
 mod lookup;
@@ -26,6 +28,7 @@ mod rates;
 mod recorded;
 mod remote;
 mod report;
+mod reuse;
 mod safety;
 mod saved;
 mod search;
@@ -38,4 +41,3 @@ mod suspects;
 mod synthetic;
 mod terminal;
 mod triage;
-mod variants;

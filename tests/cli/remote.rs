@@ -2,14 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use onset::config::Source;
-use onset::ingest::{self, Options};
-use onset::lake::{Lake, StoredRun};
-use onset::model::{JobState, Payload, RunState, Time};
+use onset::internals::{JobState, Payload, RunState, StoredRun, Time, stored_payloads};
 use serde_json::{Value, json};
 
-use crate::server::{QUICK, Reply, Server};
-use crate::support::{Results, Scratch, assert_contains, hour, shared_data};
+use crate::server::{Reply, Server};
+use crate::support::{QUICK, Results, Scratch, assert_contains, hour, shared_data};
 
 const STREAM: &str = "4.9.0-0.ci";
 
@@ -19,16 +16,8 @@ fn scratch() -> Scratch {
     scratch
 }
 
-fn lake(scratch: &Scratch) -> Lake {
-    Lake::open(&scratch.path("onset-lake")).unwrap()
-}
-
-fn runs(scratch: &Scratch) -> Vec<StoredRun> {
-    lake(scratch).snapshot().unwrap().runs().unwrap()
-}
-
 fn payloads(scratch: &Scratch) -> Vec<Payload> {
-    lake(scratch).snapshot().unwrap().catalog(None).unwrap().payloads
+    stored_payloads(&scratch.path("onset-lake")).unwrap()
 }
 
 fn tag(hours: usize) -> String {
@@ -85,7 +74,7 @@ fn a_stream_is_followed_from_night_to_night() {
         server.asked().len() - before
     };
     assert_eq!(requests(), 4);
-    assert_eq!(runs(&scratch)[2].run.state, RunState::Pending);
+    assert_eq!(scratch.runs()[2].run.state, RunState::Pending);
 
     served.lock().unwrap()[2] = payload(3, "Rejected", "Failed", 1, &[2, 3]);
     served.lock().unwrap().push(payload(4, "Accepted", "Succeeded", 1, &[2, 3, 4]));
@@ -106,7 +95,7 @@ fn a_stream_is_followed_from_night_to_night() {
         Vec::from_iter(payloads(&scratch).iter().map(line)),
         ["Accepted [1] Succeeded", "Accepted [2] Failed", "Rejected [3] Failed", "Accepted [4] Succeeded"]
     );
-    assert_eq!(Vec::from_iter(runs(&scratch).iter().map(|run| run.failures)), [0, 1, 1, 0]);
+    assert_eq!(Vec::from_iter(scratch.runs().iter().map(|run| run.failures)), [0, 1, 1, 0]);
 }
 
 #[test]
@@ -123,7 +112,7 @@ fn jobs_join_other_runs_in_any_order() {
         for files in ingests {
             scratch.ok(&[&["ingest"], *files].concat());
         }
-        (runs(&scratch), payloads(&scratch))
+        (scratch.runs(), payloads(&scratch))
     };
     let (runs, payloads) = stored(&[&["p.json"], &["t.json"]]);
     for ingests in
@@ -168,19 +157,21 @@ fn a_dashboard_is_pulled_only_where_it_changed() {
     });
     let (scratch, url) = (scratch(), format!("{}/board/summary", server.url));
     assert_contains(&scratch.error(&["ingest", &url]), "/board/table?tab=broken: gave up after 3 tries");
-    assert_eq!(runs(&scratch).len(), 4);
+    assert_eq!(scratch.runs().len(), 4);
     scratch.error(&["ingest", &url]);
     let pulls = |tab| server.asked().iter().filter(|asked| asked.query("tab").as_deref() == Some(tab)).count();
     assert_eq!((pulls("busy"), pulls("idle")), (2, 1));
     scratch.ok(&["ingest", &format!("{}/board/table?tab=idle", server.url)]);
     assert_eq!(pulls("idle"), 2);
 
-    let chosen = |job: &str| {
-        let source = Source::Testgrid { url: format!("{}/board", server.url), jobs: vec![job.into()], token_env: None };
-        ingest::ingest(&lake(&scratch), &[source], &Options::default()).unwrap()
+    let choose = |job: &str| {
+        let source = format!("[[sources]]\nkind = 'testgrid'\nurl = '{}/board'\njobs = ['{job}']", server.url);
+        scratch.write("onset.toml", format!("{QUICK}{source}"));
     };
-    assert_eq!((chosen("bu*").files_read, pulls("busy"), pulls("idle")), (1, 3, 2));
-    assert_contains(&chosen("nothing*").refused[0].cause, "no tab matches");
+    choose("bu*");
+    assert_eq!((&scratch.json(&["pull"])["files_read"], pulls("busy"), pulls("idle")), (&json!(1), 3, 2));
+    choose("nothing*");
+    assert_contains(&scratch.error(&["pull"]), "no tab matches");
 }
 
 #[test]
@@ -192,7 +183,7 @@ fn a_file_comes_through_a_proxy_and_its_credentials_stay_out_of_messages() {
     assert_contains(&error, &format!("refused {}/r.csv: the server answered 404", origin.url));
     assert!(!error.contains("hush"));
     assert!(scratch.command(&["ingest", &url]).env("http_proxy", &proxy.url).output().unwrap().status.success());
-    assert_eq!((runs(&scratch).len(), origin.asked().len()), (3, 1));
+    assert_eq!((scratch.runs().len(), origin.asked().len()), (3, 1));
 }
 
 #[test]
@@ -201,5 +192,12 @@ fn recorded_payloads_give_runs() {
     let scratch = scratch();
     scratch.ok(&["ingest", &shared_data("payloads")]);
     assert_eq!(payloads(&scratch).iter().map(|payload| payload.jobs.len()).sum::<usize>(), 1383);
-    assert!(runs(&scratch).iter().all(StoredRun::is_bare_verdict));
+    assert!(scratch.runs().iter().all(StoredRun::is_bare_verdict));
+}
+
+#[test]
+fn a_wait_needs_a_unit() {
+    let scratch = Scratch::new();
+    scratch.write("onset.toml", format!("{QUICK}max_wait = 30"));
+    assert_contains(&scratch.error(&["ingest", "a.csv"]), "line 4: expected a time");
 }

@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::prow::fixture::{Files, UNAVAILABLE, pull};
-use crate::server::{QUICK, Reply, Server};
-use crate::support::{Outcome, Scratch, assert_contains, hour};
+use crate::server::{Reply, Server};
+use crate::support::{Outcome, QUICK, Scratch, assert_contains, hour};
 
 fn filled() -> Scratch {
     let rows = [

@@ -1,12 +1,11 @@
 //! A loopback HTTP server that answers as a test tells it to, and remembers what it was asked.
 
+#![allow(dead_code, reason = "the tests of the HTTP client and those of the binary each use a part")]
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
-
-/// An `[http]` table with which retries take no time.
-pub const QUICK: &str = "[http]\nretries = 2\nfirst_wait = '1ms'\n";
 
 #[derive(Clone, Debug)]
 pub struct Asked {

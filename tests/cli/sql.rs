@@ -45,6 +45,14 @@ mod engine {
     }
 
     #[test]
+    fn a_summary_says_that_it_has_no_results() {
+        let scratch = filled();
+        std::fs::remove_dir_all(scratch.path("it's a \"lake\"/results")).unwrap();
+        assert_contains(&scratch.error(&["sql", "flakiest-tests"]), "this lake is a summary");
+        assert_eq!(scratch.json(&["sql", "SELECT count(*) AS n FROM runs"])["rows"], json!([{"n": 4}]));
+    }
+
+    #[test]
     fn each_ready_query_runs_by_name() {
         let scratch = Scratch::new();
         let results = Results::default().series("e2e", "flaky", 1, ".F.~.").series("e2e", "broken", 1, "..FFF");

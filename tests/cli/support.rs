@@ -3,10 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
 
-use onset::model::{HOUR, Time};
+use onset::internals::{HOUR, StoredRun, Time, stored_runs};
+use regex::Regex;
 use serde_json::Value;
 use tempfile::TempDir;
+
+/// An `[http]` table with which retries take no time.
+pub const QUICK: &str = "[http]\nretries = 2\nfirst_wait = '1ms'\n";
 
 /// An empty working folder. The lake is `onset-lake` inside it unless a test says otherwise.
 pub struct Scratch(TempDir);
@@ -57,6 +62,11 @@ impl Scratch {
         self.run(&[args, &["--format", "json"]].concat()).exits(0).json()
     }
 
+    /// The runs in the lake, oldest first.
+    pub fn runs(&self) -> Vec<StoredRun> {
+        stored_runs(&self.path("onset-lake")).unwrap()
+    }
+
     /// Writes a file and ingests it.
     #[track_caller]
     pub fn ingest(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -75,7 +85,9 @@ pub struct Outcome {
 
 impl From<Output> for Outcome {
     fn from(output: Output) -> Outcome {
-        let text = |bytes| String::from_utf8(bytes).unwrap();
+        // The age of a test's history grows by the clock, even between two commands whose output is compared.
+        static AGE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\d,]{3,}(\s+days\s+old)").unwrap());
+        let text = |bytes| AGE.replace_all(&String::from_utf8(bytes).unwrap(), "many$1").into_owned();
         Outcome { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 }

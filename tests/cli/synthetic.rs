@@ -4,7 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use onset::model::{DetectSettings, Failure, HOUR, History, HistoryRun, Incident, Job, Time, Timing};
+use onset::internals::{
+    DetectSettings, Detection, Failure, HOUR, History, HistoryRun, Incident, Job, Time, Timing, detect,
+};
 
 use crate::support::{Scratch, hour};
 
@@ -73,8 +75,8 @@ impl Synthetic {
     }
 
     /// What the library finds with default settings. Jobs have no variants, and failures no messages.
-    pub fn detection(&self) -> onset::detect::Detection {
-        onset::detect::detect(&self.history(), None, &DetectSettings::default()).unwrap()
+    pub fn detection(&self) -> Detection {
+        detect(&self.history(), None, &DetectSettings::default()).unwrap()
     }
 
     pub fn incidents(&self) -> Vec<Incident> {

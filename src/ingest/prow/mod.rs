@@ -6,7 +6,7 @@ mod pull;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
@@ -18,7 +18,7 @@ use crate::config::ProwSource;
 use crate::lake::Lake;
 use crate::model::{Time, words};
 use crate::source::prow::{self, Candidate, Jobs, Tree};
-use crate::source::{self, Found, parse_time};
+use crate::source::{self, Found, parse_since};
 
 const THREADS: usize = 16;
 /// How many runs are fetched before they are stored.
@@ -135,15 +135,8 @@ fn open(work: &Work, source: &ProwSource) -> Result<(Tree, Jobs, Option<Time>)> 
         _ => bail!("give either `url` or `path`"),
     };
     let default = (tree.is_remote() && !tree.is_one_run()).then_some(DEFAULT_SINCE);
-    let since = source.since.as_deref().or(default).map(moment).transpose()?;
+    let since = source.since.as_deref().or(default).map(parse_since).transpose()?;
     Ok((tree, Jobs::new(&source.jobs)?, since.max(work.options.horizon)))
-}
-
-pub(super) fn moment(since: &str) -> Result<Time> {
-    match humantime::parse_duration(since) {
-        Ok(span) => Ok(Time::from(chrono::Utc::now()) - i64::try_from(span.as_millis()).unwrap_or(i64::MAX)),
-        Err(_) => parse_time(since).context("`since` is neither a span such as 14d nor a time"),
-    }
 }
 
 /// Other input may lie beside the runs.

@@ -10,7 +10,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::artifacts::{Artifacts, Scanned, Unread};
+pub use self::artifacts::{Artifacts, Scanned};
 pub use self::pattern::Pattern;
 use crate::config::Config;
 use crate::history::{self, Chosen};

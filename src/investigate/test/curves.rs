@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Estimate, Outcome, Trend};
+use super::{ALONE, Estimate, Outcome, Trend};
 use crate::history::rates::{Windows, sliding};
 use crate::model::{History, Scope, Time};
 
@@ -23,19 +23,13 @@ pub struct Curves {
 }
 
 /// `outcomes` are by start, and `trends` the most worrying first.
-pub(super) fn curves(
-    history: &History,
-    test: u32,
-    outcomes: &[Outcome],
-    trends: &[Trend],
-    window: i64,
-) -> Result<Curves> {
+pub(super) fn curves(history: &History, outcomes: &[Outcome], trends: &[Trend], window: i64) -> Result<Curves> {
     let step = window / STEPS;
     let mut curves = Curves { window: LOOK_BACK * step, ..Curves::default() };
     let variants = trends.iter().skip(1).take(VARIANTS).map(|trend| trend.scope.clone());
     for scope in [Scope::default()].into_iter().chain(variants) {
         let by: Vec<String> = scope.0.keys().cloned().collect();
-        let all = sliding(history, &[test], &by, Windows { length: curves.window, step: Some(step) })?;
+        let all = sliding(history, ALONE, &by, Windows { length: curves.window, step: Some(step) })?;
         let own = all.iter().filter(|series| series.values.iter().eq(scope.0.values().flatten()));
         let windows = own.flat_map(|series| series.earlier.iter().chain([&series.newest]));
         let up_to = |time: Time| outcomes.partition_point(|seen| seen.run.started_at <= time);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use regex::RegexSet;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -111,6 +112,12 @@ fn companions(history: &History, test: u32, outcomes: &[Outcome], steps: &RegexS
         side_of[seen.index as usize] = Some(side);
         rosters.entry(seen.run.roster).or_default()[side] += 1;
     }
+    let mut runs = vec![[0; 2]; history.tests.len()];
+    for (roster, sides) in rosters {
+        for &other in &history.rosters[roster as usize] {
+            runs[other as usize] = [0, 1].map(|side| runs[other as usize][side] + sides[side]);
+        }
+    }
     let companion = |other: u32| {
         let (name, mut failed) = (&history.tests[other as usize], [0; 2]);
         let sides = history.failures[other as usize].iter().filter_map(|failure| side_of[failure.run as usize]);
@@ -118,13 +125,12 @@ fn companions(history: &History, test: u32, outcomes: &[Outcome], steps: &RegexS
         if other == test || failed[1] < 2 || steps.is_match(name) {
             return None;
         }
-        let shared = rosters.iter().filter(|it| history.rosters[*it.0 as usize].binary_search(&other).is_ok());
-        let runs = shared.fold([0; 2], |sum, (_, runs)| [sum[0] + runs[0], sum[1] + runs[1]]);
+        let runs = runs[other as usize];
         let [without, with] = [0, 1].map(|side| Counts { runs: runs[side], passes: runs[side] - failed[side] });
         let p = (f64::from(with.failures()) >= TOGETHER * f64::from(with.runs)).then(|| fisher_drop(without, with))?;
         (p < BY_CHANCE).then(|| (p, Companion { test: name.clone(), with, without }))
     };
-    let mut found: Vec<_> = (0..history.tests.len() as u32).filter_map(companion).collect();
+    let mut found: Vec<_> = (0..history.tests.len() as u32).into_par_iter().filter_map(companion).collect();
     found.sort_by(|a, b| a.0.total_cmp(&b.0));
     found.into_iter().take(COMPANIONS).map(|(_, companion)| companion).collect()
 }

@@ -17,22 +17,26 @@ pub use self::failures::Failures;
 pub use self::split::{Comparison, Cut, Direction, Estimate, Side, Split};
 pub use self::trend::{Durations, Trend};
 pub use self::verdict::Verdict;
-use crate::analysis::{Analysis, Listing};
-use crate::config::Config;
+use crate::analysis::{Inquiry, TestFindings};
+use crate::history;
 use crate::history::rates::{Tally, Windows, sliding};
-use crate::history::{self, TestFilter, View};
-use crate::lake::Snapshot;
-use crate::model::{Failure, History, HistoryRun, Incident, Job, Time, Timing};
+use crate::model::{Failure, History, HistoryRun, Incident, Job, Scope, Time};
+
+/// The tests of a history that [`alone`] made.
+const ALONE: &[u32] = &[0];
 
 pub struct Question<'a> {
     /// The test's whole name.
     pub test: &'a str,
-    pub view: &'a View,
+    /// The jobs that were asked for.
+    pub wanted: Scope,
     /// The length of a window in milliseconds.
     pub window: i64,
     /// The dimensions to split by together.
     pub by: &'a [String],
     pub cut: Option<Cut>,
+    /// Also draw up the curves, which take the durations of all time.
+    pub charts: bool,
 }
 
 /// The result of `onset test` for one test.
@@ -101,25 +105,21 @@ impl Matches {
     }
 }
 
-/// `histories` are those of the question's view, with every test and no durations.
-pub fn dossier(
-    question: &Question,
-    histories: &[History],
-    analysis: &Analysis,
-    snapshot: &Snapshot,
-    config: &Config,
-) -> Result<Dossier> {
-    let steps = config.detect.steps()?;
-    let tests = TestFilter::Containing(question.test.into());
-    // A filter on tests keeps every run, so these histories number their runs as the others do.
-    let timed = history::load(snapshot, config, &View { durations: true, tests, ..question.view.clone() })?;
+/// `histories` are those that were asked for, with every test and no durations.
+pub fn dossier(question: &Question, histories: &[History], inquiry: &Inquiry) -> Result<Dossier> {
+    let Inquiry { snapshot, config, .. } = *inquiry;
+    let (steps, found) = (config.detect.steps()?, inquiry.for_test(question.test)?);
     let mut releases = Vec::new();
-    for (history, timed) in histories.iter().zip(&timed).rev() {
-        let Some((test, own)) = history.test_index(question.test).zip(timed.test_index(question.test)) else {
-            continue;
-        };
-        let outcomes = outcomes(history, test, &timed.timings[own as usize]);
-        let mut standing = standing(question, history, test, &outcomes, analysis, &steps)?;
+    for history in histories.iter().rev() {
+        let Some(test) = history.test_index(question.test) else { continue };
+        let mut outcomes = outcomes(history, test);
+        let passes = shown(question, history, &outcomes).filter(|seen| seen.failure.is_none()).map(|seen| seen.index);
+        let timings = history::timings(snapshot, config, history, question.test, passes)?;
+        for seen in &mut outcomes {
+            // Rounded, or 5.2 in 32 bits would print as 5.199999809.
+            seen.seconds = timings.get(&seen.index).map(|&seconds| (f64::from(seconds) * 1e4).round() / 1e4);
+        }
+        let mut standing = standing(question, history, test, &outcomes, &found, &steps)?;
         let groups = &mut standing.failures.messages;
         let examples: Vec<_> = groups.iter().map(|group| group.example.clone()).collect();
         groups.iter_mut().zip(history::messages(snapshot, config, &examples)?).for_each(|(it, text)| it.text = text);
@@ -132,32 +132,38 @@ pub fn dossier(
     Ok(Dossier { test: question.test.into(), window_s: question.window / 1000, releases, notes: vec![] })
 }
 
+/// Those of the last two windows.
+fn recent<'a>(outcomes: &'a [Outcome], history: &History, window: i64) -> &'a [Outcome<'a>] {
+    &outcomes[outcomes.partition_point(|seen| seen.run.started_at <= history.as_of - 2 * window)..]
+}
+
+/// Those whose durations bear on the answer.
+fn shown<'a>(question: &Question, history: &History, all: &'a [Outcome]) -> impl Iterator<Item = &'a Outcome<'a>> {
+    let plotted = if question.charts { all } else { recent(all, history, question.window) };
+    let sides = question.cut.as_ref().map(|cut| split::sides(all, cut, question.window));
+    plotted.iter().chain(sides.into_iter().flatten().flatten())
+}
+
 fn standing(
     question: &Question,
     history: &History,
     test: u32,
     outcomes: &[Outcome],
-    analysis: &Analysis,
+    found: &TestFindings,
     steps: &RegexSet,
 ) -> Result<Standing> {
-    let Question { window, view, .. } = *question;
-    let listing = |all_time| Listing::new(analysis, history.release.as_deref(), &view.variants, all_time);
-    let own = |mut incidents: Vec<Incident>| {
-        incidents.retain(|incident| {
-            (&incident.release, incident.presubmits) == (&history.release, history.presubmits)
-                && incident.tests.iter().any(|test| test.name == question.test)
-        });
-        incidents
-    };
-    let (incidents, current) = (own(listing(true).incidents), listing(false));
-    let watched = !own(current.watching).is_empty();
-    let findings = verdict::Findings { incidents: &incidents, current: &own(current.incidents), watched };
-    let recent = &outcomes[outcomes.partition_point(|seen| seen.run.started_at <= history.as_of - 2 * window)..];
+    let (window, wanted) = (question.window, &question.wanted);
+    let own = found.incidents(history, wanted);
+    let incidents: Vec<Incident> = own.iter().map(|&(incident, _)| incident.clone()).collect();
+    let current = own.iter().find(|(_, is_current)| *is_current).map(|&(incident, _)| incident);
+    let findings = verdict::Findings { incidents: &incidents, current, watched: found.is_watched(history, wanted) };
+    let recent = recent(outcomes, history, window);
     let (verdict, reason) = verdict::judge(outcomes, recent.len(), &findings);
     // Taken alone, a variant that merely overlaps an incident's scope would look like its cause.
-    let scoped = findings.current.first().map(|incident| Vec::from_iter(incident.scope.0.keys().cloned()));
+    let scoped = current.map(|incident| Vec::from_iter(incident.scope.0.keys().cloned()));
     let by = scoped.as_deref().filter(|_| question.by.is_empty()).unwrap_or(question.by);
-    let variants = trend::trends(history, test, window, by)?;
+    let variants = trend::trends(&alone(history, recent), window, by)?;
+    let curves = question.charts.then(|| curves::curves(&alone(history, outcomes), outcomes, &variants, window));
     Ok(Standing {
         release: history.release.clone(),
         presubmits: history.presubmits,
@@ -165,7 +171,7 @@ fn standing(
         last_run: outcomes.last().map(|seen| seen.run.started_at),
         verdict,
         reason,
-        curves: curves::curves(history, test, outcomes, &variants, window)?,
+        curves: curves.transpose()?.unwrap_or_default(),
         variants,
         duration: trend::durations(recent, history.as_of, window),
         split: question.cut.as_ref().map(|cut| split::split(outcomes, cut, window)),
@@ -190,20 +196,31 @@ impl Outcome<'_> {
     }
 }
 
-/// By start.
-fn outcomes<'a>(history: &'a History, test: u32, timings: &[Timing]) -> Vec<Outcome<'a>> {
+/// By start, and without their seconds.
+fn outcomes<'a>(history: &'a History, test: u32) -> Vec<Outcome<'a>> {
     let failures = &history.failures[test as usize];
     let outcome = |(index, run): (u32, &'a HistoryRun)| {
         let failure = failures.binary_search_by_key(&index, |it| it.run).ok().map(|place| failures[place]);
-        let timing = timings.binary_search_by_key(&index, |it| it.run).ok().map(|place| timings[place]);
-        // Rounded, or 5.2 in 32 bits would print as 5.199999809.
-        let seconds = timing.map(|timing| (f64::from(timing.seconds) * 1e4).round() / 1e4);
-        Outcome { index, run, job: history.job_of(run), failure, seconds }
+        Outcome { index, run, job: history.job_of(run), failure, seconds: None }
     };
     let mut outcomes: Vec<_> =
         (0..).zip(&history.runs).filter(|(_, run)| history.ran(run, test)).map(outcome).collect();
     outcomes.sort_by_key(|seen| seen.run.started_at);
     outcomes
+}
+
+/// A history of these outcomes and nothing else, whose test is [`ALONE`]. Windows slide over it at little cost.
+fn alone(history: &History, outcomes: &[Outcome]) -> History {
+    let run = |seen: &Outcome| HistoryRun { job: seen.run.job, started_at: seen.run.started_at, ..Default::default() };
+    let failures = (0..).zip(outcomes).filter_map(|(run, seen)| Some(Failure { run, ..seen.failure? }));
+    History {
+        as_of: history.as_of,
+        jobs: history.jobs.clone(),
+        runs: outcomes.iter().map(run).collect(),
+        rosters: vec![ALONE.into()],
+        failures: vec![failures.collect()],
+        ..History::default()
+    }
 }
 
 fn tally<'a>(outcomes: impl Iterator<Item = &'a Outcome<'a>>) -> Tally {

@@ -128,14 +128,19 @@ pub struct Split {
     pub different_jobs: bool,
 }
 
-pub(super) fn split(outcomes: &[Outcome], cut: &Cut, window: i64) -> Split {
+/// The runs before the cut and after it, the nearest first.
+pub(super) fn sides<'a>(outcomes: &'a [Outcome], cut: &Cut, window: i64) -> [Vec<&'a Outcome<'a>>; 2] {
     let offset = |seen: &Outcome| (if cut.payload.is_some() { seen.run.at } else { seen.run.started_at }) - cut.at;
-    let mut sides = [false, true].map(|after| {
+    [false, true].map(|after| {
         let mut side: Vec<&Outcome> = outcomes.iter().filter(|seen| (offset(seen) >= 0) == after).collect();
         side.sort_by_key(|seen| offset(seen).abs());
         side.truncate(side.partition_point(|seen| offset(seen).abs() <= window).max(LEAST_RUNS));
         side
-    });
+    })
+}
+
+pub(super) fn split(outcomes: &[Outcome], cut: &Cut, window: i64) -> Split {
+    let mut sides = sides(outcomes, cut, window);
     let [early, late] = sides.each_ref().map(|side| side.iter().map(|seen| seen.run.job).collect::<BTreeSet<_>>());
     let shared = &early & &late;
     let mut jobs_left_out = 0;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Estimate, Outcome};
+use super::{ALONE, Estimate, Outcome};
 use crate::history::rates::{Series, Tally, Windows, sliding};
 use crate::model::{History, Scope, Time};
 
@@ -35,8 +35,8 @@ pub struct Durations {
 }
 
 /// All jobs first, then the most worrying. Without `by`, each dimension that varies is taken alone, else each job.
-pub(super) fn trends(history: &History, test: u32, window: i64, by: &[String]) -> Result<Vec<Trend>> {
-    let rows = |by: &[String]| rows(history, test, window, by);
+pub(super) fn trends(history: &History, window: i64, by: &[String]) -> Result<Vec<Trend>> {
+    let rows = |by: &[String]| rows(history, window, by);
     let mut parts = Vec::new();
     if by.is_empty() {
         let dimensions: BTreeSet<&String> = history.jobs.iter().flat_map(|job| job.variants.keys()).collect();
@@ -55,9 +55,9 @@ pub(super) fn trends(history: &History, test: u32, window: i64, by: &[String]) -
 }
 
 /// Each with how much it should worry a reader.
-fn rows(history: &History, test: u32, window: i64, by: &[String]) -> Result<Vec<(f64, Trend)>> {
+fn rows(history: &History, window: i64, by: &[String]) -> Result<Vec<(f64, Trend)>> {
     let part = window / PARTS;
-    let fine = sliding(history, &[test], by, Windows { length: part, step: Some(part) })?;
+    let fine = sliding(history, ALONE, by, Windows { length: part, step: Some(part) })?;
     let row = |Series { values, newest, .. }: Series| {
         let own = fine.iter().filter(|series| series.values == values);
         let rates = own.flat_map(|it| it.earlier.iter().chain([&it.newest])).map(|it| it.tally.counts.rate());
@@ -67,7 +67,7 @@ fn rows(history: &History, test: u32, window: i64, by: &[String]) -> Result<Vec<
         let trend = Trend { scope, previous: newest.previous, current: newest.tally, p_value: newest.p_value(), parts };
         (newest.concern(), trend)
     };
-    Ok(sliding(history, &[test], by, Windows { length: window, step: None })?.into_iter().map(row).collect())
+    Ok(sliding(history, ALONE, by, Windows { length: window, step: None })?.into_iter().map(row).collect())
 }
 
 /// `None` if no pass of the two windows was timed.

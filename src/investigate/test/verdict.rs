@@ -22,6 +22,7 @@ pub enum Verdict {
     Recovered,
     ChronicallyFailing,
     ChronicallyFlaky,
+    WorthWatching,
     Healthy,
     TooFewRuns,
 }
@@ -30,8 +31,8 @@ pub enum Verdict {
 pub(super) struct Findings<'a> {
     /// Of all time.
     pub incidents: &'a [Incident],
-    /// Those that `detect` still lists, open ones first.
-    pub current: &'a [Incident],
+    /// The first that `detect` still lists.
+    pub current: Option<&'a Incident>,
     /// There is a sign too weak to be an incident.
     pub watched: bool,
 }
@@ -39,7 +40,7 @@ pub(super) struct Findings<'a> {
 /// `outcomes` are oldest first, and the last `recent` of them lie in the last two windows.
 pub(super) fn judge(outcomes: &[Outcome], recent: usize, findings: &Findings) -> (Verdict, String) {
     let stale = || findings.incidents.iter().find(|incident| incident.state == State::Stale && recent == 0);
-    if let Some(Incident { id, state, kind, .. }) = findings.current.first().or_else(stale) {
+    if let Some(Incident { id, state, kind, .. }) = findings.current.or_else(stale) {
         let incident = format!("{} incident {id}", kind.name());
         return match state {
             State::Open => (Verdict::Regressed, format!("{incident} is open")),
@@ -77,7 +78,7 @@ pub(super) fn judge(outcomes: &[Outcome], recent: usize, findings: &Findings) ->
         _ if is_chronic && findings.watched => (Verdict::ChronicallyFlaky, format!("{record}, and may be worsening")),
         _ if is_chronic => (Verdict::ChronicallyFlaky, format!("{record}, with no sign of a change")),
         _ if findings.watched || streak > 1 => {
-            (Verdict::TooFewRuns, format!("it has done worse of late, but not for long enough to tell; {record}"))
+            (Verdict::WorthWatching, format!("it has done worse of late, but that is not yet an incident; {record}"))
         }
         _ => (Verdict::Healthy, record),
     }

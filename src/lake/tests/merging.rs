@@ -47,7 +47,8 @@ fn reports_fold_and_a_clash_with_the_lake_warns_once() {
 
 #[test]
 fn stated_details_win_and_guesses_do_not() {
-    let variants = |pairs: &[(&str, &str)]| pairs.iter().map(|&(a, b)| (a.into(), b.into())).collect();
+    let variants =
+        |pairs: &[(&str, &str)]| std::sync::Arc::new(pairs.iter().map(|&(a, b)| (a.into(), b.into())).collect());
     let first = Run { url: Some("u".into()), variants: variants(&[("os", "bsd"), ("db", "x")]), ..run("j", "1", 0) };
     let scratch = Scratch::with([batch(first.clone(), "a=pass")]);
     let later = Run {

@@ -7,7 +7,7 @@ use super::{Chart, Series, Unit};
 use crate::model::{HOUR, Incident, Kind, Payload, Relevance, Scope, Suspect, words};
 use crate::nightly::{self, Measure, Point, Story};
 use crate::render::{Block, Column, Document, IncidentDetail, Render, Table, Text};
-use crate::render::{harmless, incident, triage};
+use crate::render::{harmless, incident, phrases, triage};
 
 /// What keeps the page small. The commands that it names show the rest.
 const TESTS: usize = 10;
@@ -42,7 +42,7 @@ pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
     Ok(context! {
         id => incident.id.as_str(),
         aliases => Value::from_iter(incident.aliases.iter().map(String::as_str)),
-        kind => (incident.kind != Kind::PassRate || incident.setup).then(|| incident::kind(incident)),
+        kind => (incident.kind != Kind::PassRate || incident.setup).then(|| phrases::kind(incident)),
         test => harmless(incident.lead()),
         others => incident.tests.iter().skip(1).filter(|test| !test.step || incident.setup).count(),
         summary => harmless(&story.summary),
@@ -91,7 +91,7 @@ fn chart(incident: &Incident, data: &nightly::Chart) -> Chart {
     Chart {
         title: format!("{measure} in a sliding window of {}, UTC", words::span(data.window_hours * HOUR)),
         unit,
-        series: vec![series(&incident::place(incident), &data.inside), series("other jobs", &data.outside)],
+        series: vec![series(&phrases::place(incident), &data.inside), series("other jobs", &data.outside)],
         band: incident.onset.map(|onset| (onset.earliest, onset.latest)),
         marks: data.payloads.iter().filter(|&mark| Some(mark) != likeliest).map(|mark| mark.at).collect(),
         key: likeliest.map(|mark| (mark.at, format!("payload {}", Payload::short_name(&mark.payload)))),

@@ -9,7 +9,7 @@ use super::{grid, incident};
 use crate::gate::{Effect, Reason};
 use crate::model::{Incident, Payload, State, words};
 use crate::nightly::{Event, Report, Standing};
-use crate::render::{Block, Document, Render, Text, harmless, overview, report as wording};
+use crate::render::{Block, Document, Render, Text, harmless, news, overview};
 
 /// Where an incident stands for today's reader, in the order of the page.
 const STANDINGS: [&str; 4] = ["new", "continuing", "recovered", "stale"];
@@ -48,21 +48,20 @@ pub fn report(report: &Report) -> Result<String> {
     overview::freshness(&overview.freshness, &mut freshness);
     let mut flakes = Document::default();
     overview::flakes(&overview.flakes, overview.grids.len() > 1, &mut flakes);
-    let listed = listing.document();
     let values = context! {
         title => format!("CI report of {}", report.date.date()),
         freshness => &freshness,
-        gap => wording::gap(report),
+        gap => overview::gap(report),
         streams => Value::from_iter(overview.streams.iter().map(|it| stream(it, &listing.incidents))),
-        news => news(report),
+        news => headline(report),
         states => Value::from_iter(states),
         variants => Value::from_iter(BTreeSet::from_iter(listing.incidents.iter().flat_map(incident::variants))),
         cards => Value::from_iter(cards.iter().map(|(_, card)| card.clone())),
-        watching => section(&listed, "Watching"),
+        watching => section(&listing.weak_signs()),
         grids => Value::from_iter(overview.grids.iter().map(|it| grid::grid(it, &listing.incidents))),
-        flakes => section(&flakes, ""),
-        data => &data(report, &listed),
-        warnings => section(&listed, "Warnings"),
+        flakes => section(&flakes),
+        data => &data(report),
+        warnings => section(&listing.cautions()),
     };
     super::render("report.html", values)
 }
@@ -100,7 +99,7 @@ fn stream(Standing { newest, last_fit_to_ship, .. }: &Standing, incidents: &[Inc
     }
 }
 
-fn news(Report { news, listing, .. }: &Report) -> Text {
+fn headline(Report { news, listing, .. }: &Report) -> Text {
     let none = match listing.releases.iter().filter(|release| release.too_little_history).count() {
         _ if !listing.incidents.is_empty() => Text::default(),
         young if young == listing.releases.len() => Text::warning("There is too little history to judge. "),
@@ -110,26 +109,20 @@ fn news(Report { news, listing, .. }: &Report) -> Text {
     none + match news.since {
         None if listing.count(State::Open) == 0 => Text::dim("This is the first report."),
         None => Text::dim("This is the first report, so every open incident is new."),
-        Some(since) if news.items.is_empty() => {
-            Text::dim(format!("Nothing opened or recovered since the report of {since} UTC."))
-        }
-        Some(since) => Text::strong(format!("Since the report of {since} UTC: {}.", wording::tally(news))),
+        Some(since) if news.items.is_empty() => Text::dim(news::headline(news, since)),
+        Some(since) => Text::strong(news::headline(news, since)),
     }
 }
 
-/// The first heading that begins with `start`, and the blocks below it.
-fn section(document: &Document, start: &str) -> Option<Value> {
-    document.blocks.chunk_by(|_, next| !matches!(next, Block::Heading(_))).find_map(|blocks| match blocks {
-        [Block::Heading(title), rest @ ..] if title.plain().starts_with(start) => {
-            Some(context! { title => title.plain(), body => &Document { blocks: rest.to_vec() } })
-        }
-        _ => None,
-    })
+/// A document's opening heading, and the blocks below it.
+fn section(document: &Document) -> Option<Value> {
+    let [Block::Heading(title), rest @ ..] = &document.blocks[..] else { return None };
+    Some(context! { title => title.plain(), body => &Document { blocks: rest.to_vec() } })
 }
 
-/// What each release was judged on, with which a listing begins, and what could not be read.
-fn data(report: &Report, listed: &Document) -> Document {
-    let mut document = Document { blocks: listed.blocks.iter().take(report.listing.releases.len()).cloned().collect() };
+/// What each release was judged on, and what could not be read.
+fn data(report: &Report) -> Document {
+    let mut document = report.listing.coverage();
     document.bullets(report.refused.iter().map(|it| Text::bad("Not read: ") + format!("{}: {}", it.source, it.cause)));
     document
 }

@@ -5,10 +5,12 @@ use std::io::Read;
 use std::time::Duration;
 
 use anyhow::{Error, anyhow};
-use chrono::{DateTime, Utc};
+use chrono::DateTime;
 use reqwest::StatusCode;
 use reqwest::blocking::Response;
 use reqwest::header::HeaderMap;
+
+use crate::model::Time;
 
 /// How much of a refusal's body is read.
 const MAX_REASON: u64 = 16 << 10;
@@ -78,7 +80,7 @@ fn reason(body: &str) -> String {
 fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     let moment = |name| Some(DateTime::parse_from_rfc2822(header(name)?).ok()?.timestamp());
-    let now = moment("date").unwrap_or_else(|| Utc::now().timestamp());
+    let now = moment("date").unwrap_or_else(|| Time::now().utc().timestamp());
     let reset = || header("x-ratelimit-reset").filter(|_| header("x-ratelimit-remaining") == Some("0"))?.parse().ok();
     let until = || Some(moment("retry-after").or_else(reset)?.saturating_sub(now).max(0).cast_unsigned());
     header("retry-after").and_then(|seconds| seconds.parse().ok()).or_else(until).map(Duration::from_secs)

@@ -4,6 +4,8 @@
 
 mod failure;
 mod request;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 use std::io::Read;

@@ -21,7 +21,7 @@ pub use self::jobs::Jobs;
 pub use self::link::is_link;
 pub use self::record::Record;
 pub use self::results::{Fault, Results};
-pub use self::search::{Candidate, Finds, holds_runs};
+pub use self::search::{Candidate, holds_runs};
 use self::store::Store;
 use super::gcs::Bucket;
 use super::http::Client;

@@ -174,7 +174,7 @@ fn parse_run(row: &Row) -> Result<Run> {
         payload: row.get(Field::Payload, values::optional_id)?,
         url: row.get(Field::Url, values::text)?,
         pr: row.get(Field::Pr, values::pr)?,
-        variants,
+        variants: variants.into(),
         ..Run::default()
     })
 }
@@ -201,11 +201,11 @@ fn reconcile(known: &mut Run, other: Run) -> Result<()> {
             agree(column, kept.get_or_insert_with(|| stated.clone()), &stated)?;
         }
     }
-    for (dimension, stated) in other.variants {
+    for (dimension, stated) in other.variants.iter() {
         agree(
             &format!("variant_{dimension}"),
-            known.variants.entry(dimension).or_insert_with(|| stated.clone()),
-            &stated,
+            std::sync::Arc::make_mut(&mut known.variants).entry(dimension.clone()).or_insert_with(|| stated.clone()),
+            stated,
         )?;
     }
     Ok(())

@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use onset::lake::{Lake, StoredRun};
+use onset::internals::StoredRun;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use crate::server::{Asked, QUICK, Reply, Server};
-use crate::support::{Outcome, Scratch};
+use crate::server::{Asked, Reply, Server};
+use crate::support::{Outcome, QUICK, Scratch};
 
 /// 2024-01-01 00:00 UTC.
 pub const START: usize = 1_704_067_200;
@@ -111,7 +111,7 @@ pub fn downloads(asked: &[Asked]) -> BTreeSet<String> {
 }
 
 pub fn stored(scratch: &Scratch) -> Vec<StoredRun> {
-    let mut runs = Lake::open(&scratch.path("onset-lake")).unwrap().snapshot().unwrap().runs().unwrap();
+    let mut runs = scratch.runs();
     runs.sort_by_key(|it| (it.run.job.clone(), it.run.id.clone()));
     runs
 }

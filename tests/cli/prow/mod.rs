@@ -3,12 +3,6 @@
 mod bucket;
 pub mod fixture;
 
-use std::sync::Arc;
-
-use onset::config::{Config, ProwSource, Source};
-use onset::source::http::Client;
-use onset::source::junit;
-use onset::source::prow::Tree;
 use serde_json::json;
 
 use self::fixture::{Files, REPORT, report, stored, summary};
@@ -137,12 +131,9 @@ fn one_bad_pull_request_is_no_incident_but_a_break_across_many_is() {
 #[test]
 fn a_stored_url_leads_to_the_artifacts() {
     let files = Files::default();
-    let scratch = ingested(files.run("logs/e2e/1", 0, true).put("logs/e2e/1", "build-log.txt", "done"));
-    let http = Arc::new(Client::new(&Default::default()));
-    let run = Tree::at(stored(&scratch)[0].run.url.as_ref().unwrap(), http).unwrap();
-    let [artifact] = &run.artifacts("*.xml").unwrap()[..] else { panic!("one artifact is XML") };
-    assert_eq!(artifact.name, REPORT);
-    assert_eq!(junit::read(&artifact.open().unwrap()).unwrap().tests.len(), 2);
+    let scratch = ingested(files.run("logs/e2e/1", 0, false).put("logs/e2e/1", "build-log.txt", "boots"));
+    assert_eq!(scratch.json(&["search", "boots", "--artifacts", "*.xml"])["artifacts"]["files"], 1);
+    assert_contains(&scratch.ok(&["search", "boots", "--artifacts", "*.xml"]), "report.xml:1");
 }
 
 #[test]
@@ -153,13 +144,4 @@ fn a_warning_about_many_runs_is_given_once() {
     }
     let warnings = on_disk(&files).run(&["ingest", "copy"]).exits(0).stderr;
     assert_eq!(warnings, "warning: copy/logs/e2e/1: junit.xml: the report is empty (and in 2 other runs)\n");
-}
-
-#[test]
-fn a_configured_path_is_beside_the_file_and_a_date_needs_no_quotes() {
-    let scratch = Scratch::new();
-    let file = scratch.write("ci/onset.toml", "[[sources]]\nkind = 'prow'\npath = 'copy'\nsince = 2024-01-02\n");
-    let (path, since) = (Some(scratch.path("ci/copy")), Some("2024-01-02".into()));
-    let expected = Source::Prow(ProwSource { path, since, ..ProwSource::default() });
-    assert_eq!(Config::load(Some(&file)).unwrap().sources, [expected]);
 }

@@ -1,5 +1,8 @@
 //! The `[variants]` table: the user's rules, laid over the built-in ones.
 
+#[cfg(test)]
+mod job_names;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -13,7 +16,7 @@ use super::name::{Version, Words};
 use super::rule::{Facts, Rule};
 use crate::model::{Scope, UNKNOWN, Variants};
 
-pub(super) const BUILT_IN: &str = include_str!("../../data/variants.toml");
+pub(super) const BUILT_IN: &str = include_str!("../../../data/variants.toml");
 
 /// Parsed on first use, so a command that classifies no job pays nothing.
 static BUILT_IN_RULES: Lazy<VariantRules> =

@@ -1,12 +1,12 @@
-//! The built-in variant rules against real job names.
+//! Tests of the built-in variant rules against real job names.
 
 use std::collections::BTreeSet;
 use std::fs::File;
 
-use onset::config::Config;
-use onset::model::{UNKNOWN, Variants};
+use crate::config::Config;
+use crate::model::{UNKNOWN, Variants};
 
-use crate::support::shared_data;
+const RECORDED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data");
 
 /// Every variant of a job, with its release among them.
 fn classify(job: &str) -> Variants {
@@ -32,7 +32,7 @@ const DIFFERENCES: [[&str; 4]; 7] = [
 #[ignore = "needs ../shared/data"]
 fn rules_agree_with_sippy_except_where_it_misfires() {
     let mut differences = BTreeSet::new();
-    for row in csv::Reader::from_path(shared_data("job-variants.csv")).unwrap().deserialize::<Variants>() {
+    for row in csv::Reader::from_path(format!("{RECORDED}/job-variants.csv")).unwrap().deserialize::<Variants>() {
         let mut row = row.unwrap();
         let job = row.remove("job").unwrap();
         let ours = classify(&job);
@@ -51,7 +51,7 @@ fn rules_agree_with_sippy_except_where_it_misfires() {
 #[ignore = "needs ../shared/data"]
 fn recorded_jobs_get_their_release_and_a_platform() {
     for release in ["4.5", "4.8", "4.9"] {
-        let file = File::open(shared_data(&format!("testgrid/{release}.tar.xz"))).unwrap();
+        let file = File::open(format!("{RECORDED}/testgrid/{release}.tar.xz")).unwrap();
         let mut archive = tar::Archive::new(liblzma::read::XzDecoder::new(file));
         let paths = archive.entries().unwrap().map(|entry| entry.unwrap().path().unwrap().into_owned());
         let jobs: Vec<_> = paths

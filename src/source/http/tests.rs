@@ -1,14 +1,16 @@
 //! The HTTP client, against loopback servers that misbehave.
 
+#[path = "../../../tests/cli/server.rs"]
+mod server;
+
 use std::time::Duration;
 
 use anyhow::Result;
-use onset::config::HttpSettings;
-use onset::source::http::{self, Client, Request, Token};
 use serde_json::{Value, json};
 
-use crate::server::{QUICK, Reply, Server};
-use crate::support::{Scratch, assert_contains};
+use self::server::{Reply, Server};
+use super::{Client, Request, Token, if_found};
+use crate::config::HttpSettings;
 
 fn settings() -> HttpSettings {
     HttpSettings { retries: 2, first_wait: Duration::from_millis(1), max_download_mib: 1, ..HttpSettings::default() }
@@ -20,6 +22,12 @@ fn impatient() -> Client {
 
 fn get(url: &str) -> Result<Value> {
     Client::new(&settings()).json(&Request::new(url)?)
+}
+
+#[track_caller]
+fn assert_says<T: std::fmt::Debug>(result: Result<T>, part: &str) {
+    let message = message(result);
+    assert!(message.contains(part), "{part:?} is not in {message:?}");
 }
 
 #[track_caller]
@@ -73,10 +81,10 @@ fn lasting_trouble_is_named() {
         ("/large", 1, "larger than 1 MiB"),
         ("/loop", 11, "redirects"),
     ] {
-        assert_contains(&message(http::if_found(get(&format!("{}{path}", server.url)))), cause);
+        assert_says(if_found(get(&format!("{}{path}", server.url))), cause);
         assert_eq!(server.asked().iter().filter(|asked| asked.target == path).count(), requests, "{path}");
     }
-    assert_eq!(http::if_found(get(&server.url)).unwrap(), None);
+    assert_eq!(if_found(get(&server.url)).unwrap(), None);
 }
 
 #[test]
@@ -99,7 +107,7 @@ fn pages_are_followed_and_a_token_stays_with_its_origin() {
 
     let circle = Server::start(|_| Reply::json(json!(1)).header("Link", "</>; rel=next"));
     let pages = Client::new(&settings()).pages(&Request::new(&circle.url).unwrap()).collect::<Result<Vec<u8>>>();
-    assert_contains(&message(pages), "never end");
+    assert_says(pages, "never end");
 }
 
 #[test]
@@ -108,7 +116,7 @@ fn an_error_that_repeats_a_secret_is_masked() {
         Server::start(|asked| Reply::new(401, format!("{} {}", asked.header("authorization").unwrap(), asked.target)));
     let token = Token::new("hush-hush", &server.url).unwrap();
     let request = Request::new(&server.url).unwrap().query("sig", "signature").token(Some(&token));
-    assert_contains(&message(Client::new(&settings()).json::<Value>(&request)), "(Bearer *** /?sig=***)");
+    assert_says(Client::new(&settings()).json::<Value>(&request), "(Bearer *** /?sig=***)");
 }
 
 #[test]
@@ -128,11 +136,4 @@ fn a_webhook_is_never_posted_twice_and_never_named() {
     assert_eq!(message(post("broken")), "the server answered 500 Internal Server Error");
     let asked = server.asked();
     assert_eq!((asked.len(), asked[1].method.as_str(), asked[1].body.as_str()), (5, "POST", r#"{"text":"a"}"#));
-}
-
-#[test]
-fn a_wait_needs_a_unit() {
-    let scratch = Scratch::new();
-    scratch.write("onset.toml", format!("{QUICK}max_wait = 30"));
-    assert_contains(&scratch.error(&["ingest", "a.csv"]), "line 4: expected a time");
 }

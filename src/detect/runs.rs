@@ -1,0 +1,187 @@
+//! Sets of a history's runs as bits, so that counting and comparing go 64 runs at a time.
+
+use std::ops::Range;
+
+/// Some of the 64 runs that begin at `place * 64`. It iterates over their numbers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Word {
+    pub place: u32,
+    pub bits: u64,
+}
+
+impl Word {
+    /// One run, if it is `chosen`.
+    pub fn of(run: u32, chosen: bool) -> Word {
+        Word { place: run / 64, bits: u64::from(chosen) << (run % 64) }
+    }
+
+    pub fn size(self) -> u32 {
+        self.bits.count_ones()
+    }
+
+    /// Its runs that come before `run`.
+    pub fn before(self, run: u32) -> Word {
+        let kept = run.saturating_sub(self.place * 64);
+        Word { bits: self.bits & !u64::MAX.unbounded_shl(kept), ..self }
+    }
+
+    /// Its runs from `run` on.
+    pub fn since(self, run: u32) -> Word {
+        Word { bits: self.bits ^ self.before(run).bits, ..self }
+    }
+}
+
+impl Iterator for Word {
+    type Item = u32;
+
+    fn next(&mut self) -> Option<u32> {
+        let bit = (self.bits != 0).then(|| self.bits.trailing_zeros())?;
+        self.bits &= self.bits - 1;
+        Some(self.place * 64 + bit)
+    }
+}
+
+impl DoubleEndedIterator for Word {
+    fn next_back(&mut self) -> Option<u32> {
+        let bit = self.bits.checked_ilog2()?;
+        self.bits ^= 1 << bit;
+        Some(self.place * 64 + bit)
+    }
+}
+
+/// Some runs, in order.
+pub trait Words: DoubleEndedIterator<Item = Word> + Clone {}
+impl<T: DoubleEndedIterator<Item = Word> + Clone> Words for T {}
+
+/// Every run in `range`.
+pub fn span(range: Range<u32>) -> impl Words {
+    let Range { start, end } = range;
+    (start / 64..end.div_ceil(64)).map(move |place| Word { place, bits: u64::MAX }.since(start).before(end))
+}
+
+/// A bit for every run of the history.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunSet(pub Vec<u64>);
+
+impl RunSet {
+    /// `length` is the history's number of runs.
+    pub fn of(length: usize, runs: impl IntoIterator<Item = u32>) -> RunSet {
+        let mut set = RunSet(vec![0; length.div_ceil(64)]);
+        runs.into_iter().for_each(|run| set.add(Word::of(run, true)));
+        set
+    }
+
+    pub fn contains(&self, run: u32) -> bool {
+        self.0[run as usize / 64] >> (run % 64) & 1 == 1
+    }
+
+    /// Those of `word`'s runs that it has.
+    pub fn keep(&self, word: Word) -> Word {
+        Word { bits: word.bits & self.0[word.place as usize], ..word }
+    }
+
+    /// Those of `word`'s runs that it lacks.
+    pub fn lack(&self, word: Word) -> Word {
+        Word { bits: word.bits & !self.0[word.place as usize], ..word }
+    }
+
+    pub fn add(&mut self, word: Word) {
+        self.0[word.place as usize] |= word.bits;
+    }
+
+    pub fn remove(&mut self, word: Word) {
+        self.0[word.place as usize] &= !word.bits;
+    }
+
+    /// Those that are not empty.
+    pub fn used_words(&self) -> Vec<Word> {
+        self.words().filter(|word| word.bits != 0).collect()
+    }
+
+    pub fn words(&self) -> impl Words {
+        self.0.iter().enumerate().map(|(place, &bits)| Word { place: place as u32, bits })
+    }
+}
+
+/// A set without its empty words, which costs a narrow scope no more than its runs. If those are few it keeps them,
+/// so that each word is at its own place.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sparse(pub Vec<Word>);
+
+impl Sparse {
+    pub fn new(set: &RunSet) -> Sparse {
+        let words = set.used_words();
+        Sparse(if words.len() * 3 > set.0.len() { set.words().collect() } else { words })
+    }
+
+    /// The position of its first word from position `from` on that shares a run with `set`. `ahead` has the set's
+    /// words that are not empty, and loses those that lie behind.
+    pub fn next_shared(&self, set: &RunSet, ahead: &mut &[Word], from: usize) -> Option<usize> {
+        if self.0.len() < set.0.len() {
+            return Some(from + self.0.get(from..)?.iter().position(|&word| set.keep(word).bits != 0)?);
+        }
+        let shares = |word: &Word| word.place as usize >= from && self.0[word.place as usize].bits & word.bits != 0;
+        *ahead = &ahead[ahead.iter().position(shares)?..];
+        Some(ahead[0].place as usize)
+    }
+
+    pub fn words(&self, range: Range<u32>) -> impl Words + use<'_> {
+        let Range { start, end } = range;
+        let later = &self.0[self.0.partition_point(|word| word.place < start / 64)..];
+        let within = &later[..later.partition_point(|word| word.place < end.div_ceil(64))];
+        within.iter().map(move |word| word.since(start).before(end))
+    }
+}
+
+/// Each run as a word of its own.
+pub fn singly(runs: &[u32]) -> impl Words {
+    runs.iter().map(|&run| Word::of(run, true))
+}
+
+/// Swaps the rows and columns of a square of bits.
+pub fn transpose(rows: &mut [u64; 64]) {
+    let mut mask = u64::MAX >> 32;
+    for width in [32, 16, 8, 4, 2, 1] {
+        for block in rows.chunks_exact_mut(2 * width) {
+            let (upper, lower) = block.split_at_mut(width);
+            for (a, b) in upper.iter_mut().zip(lower) {
+                let swapped = (*a >> width ^ *b) & mask;
+                (*a, *b) = (*a ^ swapped << width, *b ^ swapped);
+            }
+        }
+        mask ^= mask << (width / 2);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_a_set_gives_the_runs_of_any_range_in_both_directions() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let (length, odds) = (rng.u32(1..2000), rng.u32(1..400));
+            let runs: Vec<u32> = (0..length).filter(|_| rng.u32(..odds) == 0).collect();
+            let range = rng.u32(..=length)..rng.u32(..=length);
+            let mut expected: Vec<u32> = runs.iter().copied().filter(|run| range.contains(run)).collect();
+            let set = RunSet::of(length as usize, runs);
+            assert_eq!(span(range.clone()).flat_map(|word| set.keep(word)).collect::<Vec<_>>(), expected);
+            let (sparse, from, other) =
+                (Sparse::new(&set), rng.usize(..3), RunSet::of(length as usize, [rng.u32(..length)]));
+            let shared = (from..sparse.0.len()).find(|&nth| other.keep(sparse.0[nth]).bits != 0);
+            assert_eq!(sparse.next_shared(&other, &mut &*other.used_words(), from), shared);
+            expected.reverse();
+            assert_eq!(sparse.words(range).flatten().rev().collect::<Vec<_>>(), expected);
+        }
+    }
+
+    #[test]
+    fn a_transposed_square_has_each_bit_mirrored() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let square: [u64; 64] = std::array::from_fn(|_| rng.u64(..));
+        let mut mirrored = square;
+        transpose(&mut mirrored);
+        assert!((0..64).all(|row| (0..64).all(|bit| square[row] >> bit & 1 == mirrored[bit] >> row & 1)));
+    }
+}
