@@ -11,10 +11,8 @@ use crate::model::{Job, Payload, Time};
 
 /// The periodic runs in view that name a payload, by start, job and id.
 pub(super) fn payload_runs(mut runs: Vec<StoredRun>, as_of: Option<Time>) -> Vec<StoredRun> {
-    runs.retain(|StoredRun { run, .. }| run.payload.is_some() && run.pr.is_none() && in_view(run.started_at, as_of));
-    runs.sort_by(|StoredRun { run: a, .. }, StoredRun { run: b, .. }| {
-        (a.started_at, &a.job, &a.id).cmp(&(b.started_at, &b.job, &b.id))
-    });
+    runs.retain(|StoredRun { run, .. }| run.payload.is_some() && run.pr.is_none() && run.started_at.in_view(as_of));
+    runs.sort_by(StoredRun::by_start);
     runs.shrink_to_fit();
     runs
 }
@@ -47,7 +45,7 @@ impl Analysis {
                 unread.push(Unread { job, passed: *passes > 0, run: run.clone() });
             }
         }
-        payloads.retain(|payload| in_view(payload.created_at, self.as_of));
+        payloads.retain(|payload| payload.created_at.in_view(self.as_of));
         payloads.sort_by_key(|payload| payload.created_at);
         Gate::new(Input {
             payloads,
@@ -59,8 +57,4 @@ impl Analysis {
             detect: &config.detect,
         })
     }
-}
-
-fn in_view(time: Time, as_of: Option<Time>) -> bool {
-    as_of.is_none_or(|as_of| time <= as_of)
 }

@@ -119,6 +119,6 @@ impl Bench<'_> {
 fn reports(incident: &Incident, plant: &Plant, history: &History) -> bool {
     incident.kind == Kind::PassRate
         && incident.state == State::Open
-        && incident.tests.iter().any(|test| test.name == history.tests[plant.test as usize])
+        && incident.names(&history.tests[plant.test as usize])
         && incident.jobs.iter().any(|job| plant.jobs.contains(job))
 }

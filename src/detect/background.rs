@@ -65,8 +65,8 @@ impl<'a> Background<'a> {
 
 /// Each job's rate of hits, drawn towards the overall one. A job that is clearly worse keeps most of its own.
 pub fn rates(counts: &[Counts]) -> impl Fn(u32) -> f64 {
-    let (hits, runs) = counts.iter().fold((0, 0), |(hits, runs), job| (hits + job.failures(), runs + job.runs));
-    let pooled = POOLING * (f64::from(hits) + 0.3) / (f64::from(runs) + 1.0);
+    let all: Counts = counts.iter().copied().sum();
+    let pooled = POOLING * (f64::from(all.failures()) + 0.3) / (f64::from(all.runs) + 1.0);
     move |job| {
         let (hits, runs) = (f64::from(counts[job as usize].failures()), f64::from(counts[job as usize].runs));
         ((hits + pooled) / (runs + POOLING)).max((hits - 1.0) / (runs + 1.0))

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::cell::OnceCell;
 
-use super::bayes::{ByRate, BySeverity, MISS, Tally, top};
+use super::bayes::{ByRate, BySeverity, MISS, Tally, scaled};
 use super::level::log_rate_prior;
 
 /// Terms are multiplied up for this many hits and then set anew from their logs, before any can overflow.
@@ -44,11 +44,7 @@ fn gains(tally: &Tally, log_prior: &ByRate) -> Vec<BySeverity> {
     let grid = tally.grid();
     let likelihood = grid.log_likelihood(tally.hits(), tally.misses());
     let logs: ByRate = from_fn(|k| likelihood[k] + log_prior[k]);
-    let terms = |logs: ByRate| -> (ByRate, f64) {
-        let top = top(&logs);
-        (from_fn(|k| if logs[k] > top - OUT_OF_REACH { (logs[k] - top).exp() } else { 0.0 }), top)
-    };
-    let plain = terms(logs);
+    let plain = scaled(&logs, OUT_OF_REACH);
     let total = plain.1 + plain.0.iter().sum::<f64>().ln();
     let mut table = vec![BySeverity::default(); tally.hits() as usize + 1];
     for (q, (ratio, lift)) in grid.ratio.iter().zip(&grid.lift).enumerate() {
@@ -56,7 +52,7 @@ fn gains(tally: &Tally, log_prior: &ByRate) -> Vec<BySeverity> {
         for hits in 1..=tally.hits() {
             now = from_fn(|k| now[k] * ratio[k]);
             if hits % STRIDE == 0 {
-                (now, top) = terms(from_fn(|k| logs[k] + f64::from(hits) * lift[k]));
+                (now, top) = scaled(&from_fn(|k| logs[k] + f64::from(hits) * lift[k]), OUT_OF_REACH);
             }
             table[hits as usize][q] = top + now.iter().sum::<f64>().ln() - total;
         }

@@ -111,6 +111,12 @@ pub fn top<const N: usize>(logs: &[f64; N]) -> f64 {
     logs.iter().fold(f64::NEG_INFINITY, |top, &log| if log > top { log } else { top })
 }
 
+/// `exp(log - top)` for each, or 0 from `reach` below the top on; and `top`.
+pub fn scaled(logs: &ByRate, reach: f64) -> (ByRate, f64) {
+    let top = top(logs);
+    (from_fn(|k| if logs[k] > top - reach { (logs[k] - top).exp() } else { 0.0 }), top)
+}
+
 /// The log of the mean over severities.
 pub fn over_severities(logs: &BySeverity) -> f64 {
     log_sum(logs) - (SEVERITIES.len() as f64).ln()

@@ -5,7 +5,7 @@ use std::array::from_fn;
 use once_cell::sync::{Lazy, OnceCell};
 use rustc_hash::FxHashMap;
 
-use super::bayes::{ByRate, GRID, MISS, RATES, SEVERITIES, Tally, over_severities, top};
+use super::bayes::{ByRate, GRID, MISS, RATES, SEVERITIES, Tally, over_severities, scaled};
 use super::product::Product;
 use crate::model::stats::log_sum;
 
@@ -28,6 +28,8 @@ const SPREAD: f64 = 1.3;
 /// The least share of jobs whose rate ignores the level, and the power by which high rates are rarer among them.
 const TAIL_SHARE: f64 = 0.03;
 const TAIL_SLOPE: f64 = 0.4;
+/// A term this far below the top, in logs, is left out of a sum over rates.
+const TOO_SMALL: f64 = 30.0;
 
 /// For each level, the prior on a job's rate: near the level, with a heavy tail for the job that is simply worse.
 static RATE_PRIOR: Lazy<[ByRate; LEVELS.len()]> = Lazy::new(|| {
@@ -40,12 +42,6 @@ static RATE_PRIOR: Lazy<[ByRate; LEVELS.len()]> = Lazy::new(|| {
         from_fn(|k| (1.0 - tail_share) * near[k] + tail_share * tail[k])
     })
 });
-
-/// `exp(log - top)` for each, and `top`.
-fn scaled(logs: &ByRate) -> (ByRate, f64) {
-    let top = top(logs);
-    (from_fn(|k| if logs[k] > top - 30.0 { (logs[k] - top).exp() } else { 0.0 }), top)
-}
 
 /// The log likelihood of each level, over many jobs.
 #[derive(Clone, Copy)]
@@ -60,7 +56,7 @@ impl Levels {
 
     /// One job, from the log likelihood of each rate.
     fn of(logs: &ByRate) -> (ByLevel, f64) {
-        let ((likelihood, top), prior) = (scaled(logs), &*RATE_PRIOR);
+        let ((likelihood, top), prior) = (scaled(logs, TOO_SMALL), &*RATE_PRIOR);
         let mut levels = ByLevel::default();
         for (k, likelihood) in likelihood.into_iter().enumerate().filter(|&(_, likelihood)| likelihood > 0.0) {
             levels = from_fn(|level| levels[level] + prior[level][k] * likelihood);
@@ -113,7 +109,7 @@ pub fn usual_rates(tallies: &[Tally]) -> Vec<f64> {
     let expected = |tally: &Tally| {
         let mut logs = GRID.log_likelihood(tally.hits_out, tally.misses_out);
         add(&mut logs, log_prior);
-        let (weights, _) = scaled(&logs);
+        let (weights, _) = scaled(&logs, TOO_SMALL);
         weights.iter().zip(RATES).map(|(weight, rate)| weight * rate).sum::<f64>() / weights.iter().sum::<f64>()
     };
     let mut known = FxHashMap::default();

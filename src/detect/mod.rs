@@ -99,7 +99,7 @@ fn add_new(found: &mut Vec<Incident>, more: impl Iterator<Item = Incident>) {
                 && old.kind != Kind::Duration
                 && old.evidence >= 0.0
                 && old.state == new.state
-                && old.tests.iter().any(|test| test.name == new.lead())
+                && old.names(new.lead())
                 && new.jobs.iter().filter(|job| old.jobs.contains(job)).count() * 2 > new.jobs.len()
         };
         if !found.iter().any(covers) {
@@ -137,7 +137,7 @@ fn without_twins(mut found: Vec<Incident>) -> Vec<Incident> {
         let first_run = |incident: &Incident| incident.onset.map(|onset| onset.estimate);
         let is_twin = |other: &&mut Incident| {
             (other.state, first_run(other)) == (incident.state, first_run(&incident))
-                && other.tests.iter().any(|test| test.name == incident.lead())
+                && other.names(incident.lead())
                 && incident.jobs.iter().all(|job| other.jobs.contains(job))
         };
         match kept.iter_mut().find(is_twin) {

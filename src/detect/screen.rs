@@ -118,8 +118,8 @@ fn search(index: &Index, series: &Series, mut hits: &[Word], gains: &[BySeverity
 
 /// For each job, what one of its hits says.
 fn gains(index: &Index, Counted { series, by_job }: &Counted) -> Vec<BySeverity> {
-    let (hits, runs) = by_job.iter().fold((0, 0), |(hits, runs), job| (hits + job.failures(), runs + job.runs));
-    let overall = f64::from(hits) / f64::from(runs);
+    let all: Counts = by_job.iter().copied().sum();
+    let overall = f64::from(all.failures()) / f64::from(all.runs);
     // A job's early runs show whether its hits are usual. Its overall rate would hide a long, mild regression.
     let early_hits = |runs: &[u32], half: u32| {
         let early = runs.iter().filter(|&&run| series.runs.contains(run)).take(half as usize);

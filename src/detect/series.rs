@@ -40,9 +40,7 @@ impl Series {
     }
 
     pub fn counts(&self, among: impl Words) -> Counts {
-        let mut counts = Counts::default();
-        among.for_each(|word| counts += Counts { runs: self.runs.keep(word).size(), passes: self.misses(word).size() });
-        counts
+        among.map(|word| Counts { runs: self.runs.keep(word).size(), passes: self.misses(word).size() }).sum()
     }
 
     pub fn by_job(&self, index: &Index, among: impl Words) -> Vec<Counts> {

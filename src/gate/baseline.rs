@@ -117,9 +117,7 @@ impl JobPast {
 }
 
 pub fn total(counts: &BTreeMap<u32, Counts>) -> Counts {
-    let mut total = Counts::default();
-    counts.values().for_each(|&counts| total += counts);
-    total
+    counts.values().copied().sum()
 }
 
 /// Each job's rate of failure, drawn toward that of all jobs, which starts from `failures` in `runs`.

@@ -8,7 +8,7 @@ use super::runs::Runs;
 use super::{Cause, Effect, Reason};
 use crate::model::stats::log_sum;
 use crate::model::words::{count, list, percent};
-use crate::model::{Counts, Incident, Kind};
+use crate::model::{Counts, Incident, Kind, run_log_odds};
 
 /// The odds that a payload brings a new break, before its runs are seen.
 const PRIOR: f64 = 0.1;
@@ -40,7 +40,7 @@ struct Look {
 
 impl Look {
     fn log_odds(&self, severity: f64) -> f64 {
-        if self.hit { severity * (1.0 - self.usual) / self.usual } else { -severity }.ln_1p()
+        run_log_odds(severity, self.usual, self.hit)
     }
 }
 

@@ -40,7 +40,7 @@ pub fn load_with_sources(snapshot: &Snapshot, config: &Config, view: &View) -> R
         bare.extend(stored.extract_if(.., |run| run.is_bare_verdict() && with_results.contains(&run.run.job)));
     }
     let payloads = snapshot.bare_payloads()?;
-    let in_view = payloads.partition_point(|payload| view.as_of.is_none_or(|as_of| payload.created_at <= as_of));
+    let in_view = payloads.partition_point(|payload| payload.created_at.in_view(view.as_of));
     let names = || (Identities::new(&sets.names, config), Origins::new(&stored, &payloads[..in_view]));
     let (selections, (identities, origins)) = rayon::join(|| select(&stored, config, view), names);
     let selections = selections?.into_iter();

@@ -89,7 +89,7 @@ fn classify(stored: &[StoredRun], config: &Config, as_of: Option<Time>) -> Vec<K
             *index = look_up();
         }
         *like = run;
-        if run.state == RunState::Finished && as_of.is_none_or(|as_of| run.started_at <= as_of) {
+        if run.state == RunState::Finished && run.started_at.in_view(as_of) {
             kinds[*index].runs.push((place, run.pr.is_some()));
         }
     }

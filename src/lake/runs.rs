@@ -1,5 +1,6 @@
 //! The `runs` table.
 
+use std::cmp::Ordering;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
 
@@ -27,6 +28,11 @@ pub struct StoredRun {
 }
 
 impl StoredRun {
+    /// Then by job and id.
+    pub(crate) fn by_start(StoredRun { run: a, .. }: &StoredRun, StoredRun { run: b, .. }: &StoredRun) -> Ordering {
+        (a.started_at, &a.job, &a.id).cmp(&(b.started_at, &b.job, &b.id))
+    }
+
     /// Its rows in the `results` table.
     pub(super) fn rows(&self) -> u64 {
         [self.passes, self.failures, self.flakes, self.skips].into_iter().map(u64::from).sum()

@@ -53,14 +53,14 @@ impl Snapshot {
         let known = runs::KnownVariants::default();
         let in_order = |file| {
             let mut runs = runs::read(file, &known)?;
-            runs.sort_unstable_by(|a, b| order(a).cmp(&order(b)));
+            runs.sort_unstable_by(StoredRun::by_start);
             Ok(runs)
         };
         let parts = files.into_par_iter().map(in_order).collect::<Result<Vec<_>>>()?;
         let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
         parts.into_iter().for_each(|part| all.extend(part));
         // With one file for each day they are in order already, which the sort notices.
-        all.par_sort_unstable_by(|a, b| order(a).cmp(&order(b)));
+        all.par_sort_unstable_by(StoredRun::by_start);
         Ok(all)
     }
 
@@ -69,7 +69,7 @@ impl Snapshot {
         let mut payloads = self.read_payloads(&Table::CATALOG, as_of)?;
         let nameless = payloads.extract_if(.., |payload| payload.is_nameless());
         let mut merged: Vec<_> = nameless.flat_map(|payload| payload.changes).flatten().collect();
-        merged.retain(|pr| pr.merged_at.is_some_and(|merged_at| as_of.is_none_or(|as_of| merged_at <= as_of)));
+        merged.retain(|pr| pr.merged_at.is_some_and(|merged_at| merged_at.in_view(as_of)));
         Ok(Catalog::new(payloads, merged))
     }
 
@@ -122,7 +122,7 @@ impl Snapshot {
         self.ensure_whole(&Table::CATALOG)?;
         let files = self.files.iter().filter(|file| tables.contains(&file.table));
         let mut payloads = payloads::read(files, Changes::FirstArrivals)?;
-        payloads.retain(|payload| as_of.is_none_or(|as_of| payload.created_at <= as_of));
+        payloads.retain(|payload| payload.created_at.in_view(as_of));
         Ok(payloads)
     }
 }
@@ -137,8 +137,4 @@ fn stamp(meta: &Metadata) -> impl Hash + use<> {
     #[cfg(not(unix))]
     let made = meta.created().ok();
     (meta.len(), meta.modified().ok(), made)
-}
-
-fn order(StoredRun { run, .. }: &StoredRun) -> (Time, &str, &str) {
-    (run.started_at, &run.job, &run.id)
 }

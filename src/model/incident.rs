@@ -123,6 +123,14 @@ impl std::ops::AddAssign for Counts {
     }
 }
 
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Counts>>(parts: I) -> Counts {
+        let mut total = Counts::default();
+        parts.for_each(|part| total += part);
+        total
+    }
+}
+
 /// Median seconds of clean passes before, during and after a slowdown.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Slowdown {
@@ -275,8 +283,13 @@ pub struct Trace {
 impl Trace {
     /// The log odds that one run gives for "it has the cause" against "it has not".
     pub fn log_odds(&self, seen: &Observation) -> f64 {
-        if seen.hit { (self.severity * (1.0 - seen.usual) / seen.usual).ln_1p() } else { (-self.severity).ln_1p() }
+        run_log_odds(self.severity, seen.usual, seen.hit)
     }
+}
+
+/// What one run says for a cause of this `severity`, where a hit has the `usual` chance without it.
+pub fn run_log_odds(severity: f64, usual: f64, hit: bool) -> f64 {
+    if hit { severity * (1.0 - usual) / usual } else { -severity }.ln_1p()
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

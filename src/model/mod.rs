@@ -17,7 +17,7 @@ pub mod words;
 pub use history::{Failure, History, HistoryRun, Job, Roster, Timing};
 pub use incident::{
     Counts, DimensionFinding, Example, Gap, Incident, Interval, Kind, Message, Observation, ObservedRun, PayloadOdds,
-    Relevance, Scope, Slowdown, State, Suspect, TestChange, Trace, ValueCounts,
+    Relevance, Scope, Slowdown, State, Suspect, TestChange, Trace, ValueCounts, run_log_odds,
 };
 pub use ownership::{Ownership, SuspectSettings};
 pub use payload::{Catalog, Change, ChangeKind, ImageEvent, Payload};

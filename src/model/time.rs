@@ -22,6 +22,11 @@ impl Time {
         Utc::now().into()
     }
 
+    /// It is not hidden by `as_of`.
+    pub fn in_view(self, as_of: Option<Time>) -> bool {
+        as_of.is_none_or(|as_of| self <= as_of)
+    }
+
     pub fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.0).unwrap_or_default()
     }

@@ -75,8 +75,8 @@ fn screen(index: &Index, test: u32) -> Screened {
     let cuts: Vec<f64> = by_job.into_iter().map(cut).collect();
     let counted = slower_than(index, timings, &cuts);
     let Stretch { odds, window: stretch, .. } = best_stretch(index, &counted);
-    let Counted { series, .. } = counted;
-    Screened { test, total: series.counts(series.runs.words()), series, odds: odds.max(drift), stretch }
+    let Counted { series, by_job } = counted;
+    Screened { test, total: by_job.into_iter().sum(), series, odds: odds.max(drift), stretch }
 }
 
 /// The log odds that `part` has a higher rate of hits than the `whole`.
