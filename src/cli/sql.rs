@@ -49,7 +49,7 @@ fn statement(query: &str) -> Result<&str> {
     }
 }
 
-#[cfg(feature = "sql")]
+#[cfg(feature = "sql-system")]
 fn answer(sql: &str, context: &Context, output: Output) -> Result<()> {
     let snapshot = context.snapshot()?;
     let (columns, rows) = crate::history::sql::query(&snapshot, &context.config, sql)?;
@@ -60,7 +60,7 @@ fn answer(sql: &str, context: &Context, output: Output) -> Result<()> {
     output.print(&crate::render::sql::Answer { columns, rows })
 }
 
-#[cfg(not(feature = "sql"))]
+#[cfg(not(feature = "sql-system"))]
 fn answer(_sql: &str, _context: &Context, _output: Output) -> Result<()> {
     bail!(
         "this build has no SQL engine; build one with `cargo install --locked --path . --features sql`, \

@@ -92,7 +92,7 @@ impl Config {
     }
 
     /// Each former name of a test, and the name that it goes by today.
-    #[cfg(any(test, feature = "sql"))]
+    #[cfg(any(test, feature = "sql-system"))]
     pub fn renames(&self) -> impl Iterator<Item = (&str, &str)> {
         self.renames.keys().map(|old| (old.as_str(), self.test_identity(old)))
     }

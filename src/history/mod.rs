@@ -7,7 +7,7 @@ mod messages;
 pub mod rates;
 mod search;
 mod select;
-#[cfg(feature = "sql")]
+#[cfg(feature = "sql-system")]
 pub mod sql;
 #[cfg(test)]
 mod tests;

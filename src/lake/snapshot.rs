@@ -36,7 +36,7 @@ impl Snapshot {
     }
 
     /// It has runs, but not their results.
-    #[cfg(feature = "sql")]
+    #[cfg(feature = "sql-system")]
     pub fn is_summary(&self) -> bool {
         self.table(Table::Runs).next().is_some() && self.table(Table::Results).next().is_none()
     }

@@ -75,7 +75,7 @@ fn the_first_examples_of_the_reference_pages_run_on_the_demo() {
 }
 
 #[test]
-#[cfg(feature = "sql")]
+#[cfg(feature = "sql-system")]
 fn the_sql_examples_run_on_the_demo() {
     assert_contains(&follow("queries/README.md", &Scratch::new(), ON_THE_DEMO), "variant_platform");
 }

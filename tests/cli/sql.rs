@@ -8,12 +8,12 @@ fn an_unknown_name_lists_the_ready_queries() {
 }
 
 #[test]
-#[cfg(not(feature = "sql"))]
+#[cfg(not(feature = "sql-system"))]
 fn without_the_engine_it_says_how_to_get_it() {
     assert_contains(&Scratch::new().error(&["sql", "SELECT 1"]), "--features sql");
 }
 
-#[cfg(feature = "sql")]
+#[cfg(feature = "sql-system")]
 mod engine {
     use serde_json::json;
 
