@@ -1,4 +1,4 @@
-//! Tells the demo's own lake, which may be emptied, from one with other data, which must not be touched.
+//! Marks a lake as the demo's, so that the next demo may empty it. A lake with any other data is never emptied.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -37,7 +37,7 @@ pub fn clear(lake: &Lake) -> Result<()> {
     }
     let tables: BTreeSet<_> = found.keys().filter_map(|path| path.iter().next()).map(|name| root.join(name)).collect();
     let state = files(root)?.into_iter().find(|path| path.ends_with(CLAIM) && path.iter().count() == 2);
-    // The state goes last, so that an interrupted removal can be taken up again.
+    // The state folder is removed last, so that the next demo can finish an interrupted removal.
     for folder in tables.into_iter().chain(state.and_then(|path| Some(root.join(path.parent()?)))) {
         fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;
     }

@@ -11,7 +11,7 @@ use super::scenario::{OWNER, Package};
 use super::timeline::{Tag, Timeline};
 use crate::model::Time;
 
-/// Each file's name and content. `runs` are by payload, oldest first, and then by job.
+/// The name and content of each payload's file. `runs` must be sorted by payload, oldest first, and then by job.
 pub(super) fn files(timeline: &Timeline, runs: &[Run]) -> Result<Vec<(String, Vec<u8>)>> {
     let mut files = Vec::new();
     let mut last_accepted = BTreeMap::new();
@@ -21,16 +21,16 @@ pub(super) fn files(timeline: &Timeline, runs: &[Run]) -> Result<Vec<(String, Ve
         let accepted = jobs.iter().all(|runs| !runs[0].spec.blocking || runs.iter().any(|run| run.passed));
         let results = |blocking: bool| -> Value {
             let chosen = jobs.iter().filter(|runs| runs[0].spec.blocking == blocking);
-            chosen.map(|runs| (runs[0].spec.name.clone(), verdict(runs))).collect()
+            chosen.map(|runs| (runs[0].spec.name.clone(), job_result(runs))).collect()
         };
         let base = last_accepted.entry(&tag.stream.name).or_insert_with(|| tag.previous());
-        let span = Span { timeline, base: *base, tag };
+        let changelog = Changelog { timeline, base: *base, tag };
         let response = json!({
             "name": tag.name(),
             "phase": if accepted { "Accepted" } else { "Rejected" },
             "results": { "blockingJobs": results(true), "informingJobs": results(false) },
-            "changeLogJson": span.changelog(),
-            "nodeImageStreams": [{ "name": OS, "tag": "rhel-coreos", "rpmDiff": { "changed": span.packages() } }],
+            "changeLogJson": changelog.to_json(),
+            "nodeImageStreams": [{ "name": OS, "tag": "rhel-coreos", "rpmDiff": { "changed": changelog.packages() } }],
         });
         files.push((format!("payloads/{}.json", tag.name()), serde_json::to_vec_pretty(&response)?));
         if accepted {
@@ -40,38 +40,38 @@ pub(super) fn files(timeline: &Timeline, runs: &[Run]) -> Result<Vec<(String, Ve
     Ok(files)
 }
 
-/// A job's first pass, or else its last failure, with the attempts before it.
-fn verdict(runs: &[Run]) -> Value {
+/// A job's entry in the response: its first passing run, or else its last run, with links to the earlier attempts.
+fn job_result(runs: &[Run]) -> Value {
     let retries = runs.iter().position(|run| run.passed).unwrap_or(runs.len() - 1);
     let run = &runs[retries];
     let state = if run.passed { "Succeeded" } else { "Failed" };
-    let mut verdict = json!({ "state": state, "url": run.url(), "transitionTime": run.finished });
+    let mut result = json!({ "state": state, "url": run.url(), "transitionTime": run.finished });
     if retries > 0 {
-        verdict["retries"] = retries.into();
-        verdict["previousAttemptURLs"] = runs[..retries].iter().map(Run::url).collect();
+        result["retries"] = retries.into();
+        result["previousAttemptURLs"] = runs[..retries].iter().map(Run::url).collect();
     }
-    verdict
+    result
 }
 
 const OS: &str = "Red Hat Enterprise Linux CoreOS";
 
-/// What lies between a payload and the last accepted one.
-struct Span<'a> {
+/// The changes between the last accepted payload, `base`, and the payload `tag`.
+struct Changelog<'a> {
     timeline: &'a Timeline<'a>,
     base: Tag<'a>,
     tag: Tag<'a>,
 }
 
-impl Span<'_> {
+impl Changelog<'_> {
     fn adds(&self, change: Time) -> bool {
         self.tag.has(change) && !self.base.has(change)
     }
 
-    fn changelog(&self) -> Value {
-        let home = |repo: &str| format!("https://git.example.com/{OWNER}/{repo}");
+    fn to_json(&self) -> Value {
+        let repo_url = |repo: &str| format!("https://git.example.com/{OWNER}/{repo}");
         let mut updated: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for pull in self.timeline.pulls.iter().rev().filter(|pull| self.adds(pull.at)) {
-            let url = format!("{}/pull/{}", home(&pull.repo), pull.number);
+            let url = format!("{}/pull/{}", repo_url(&pull.repo), pull.number);
             let commit = json!({ "subject": pull.title, "pullID": pull.number, "pullURL": url });
             updated.entry(pull.repo.as_str()).or_default().push(commit);
         }
@@ -80,9 +80,10 @@ impl Span<'_> {
         let rebuilt: BTreeMap<_, _> = rebuilds.map(|rebuild| (rebuild.repo, rebuild.at)).collect();
         let rebuilt = rebuilt.iter().map(|(repo, at)| {
             let digest = format!("{:016x}", XxHash3_64::oneshot(&at.0.to_le_bytes())).repeat(4);
-            json!({ "name": repo, "path": home(repo), "imageRef": format!("sha256:{digest}") })
+            json!({ "name": repo, "path": repo_url(repo), "imageRef": format!("sha256:{digest}") })
         });
-        let updated = updated.iter().map(|(repo, pulls)| json!({ "name": repo, "path": home(repo), "commits": pulls }));
+        let updated =
+            updated.iter().map(|(repo, pulls)| json!({ "name": repo, "path": repo_url(repo), "commits": pulls }));
 
         let mut os = json!({ "name": OS, "version": self.os_version(self.tag) });
         if self.os_version(self.base) != self.os_version(self.tag) {

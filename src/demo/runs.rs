@@ -1,4 +1,4 @@
-//! Plays each payload's jobs: which tests fail, and how long the steps take.
+//! Simulates each payload's jobs: which tests fail, and how long the steps take.
 
 use fastrand::Rng;
 
@@ -44,29 +44,29 @@ impl Run<'_> {
     }
 }
 
-/// Every run, by payload and then job.
+/// Simulates every run, in order of payload and then job.
 pub(super) fn simulate<'a>(scenario: &'a Scenario, tags: &[Tag<'a>], rng: &mut Rng) -> Vec<Run<'a>> {
     let mut runs = Vec::new();
     for &tag in tags {
-        // The offset spreads the jobs that skip payloads over different ones.
+        // Some jobs run only on every nth payload. The offset keeps them from all choosing the same payloads.
         let due = tag.stream.jobs.iter().enumerate().filter(|(offset, job)| (tag.position() + offset) % job.every == 0);
         for (_, job) in due {
             let mut start = tag.created;
             for _ in 0..rng.usize(job.runs[0]..=job.runs[1]) {
                 start = start + rng.i64(60..600) * SECOND;
-                runs.push(play(scenario, tag, job, start, rng));
+                runs.push(simulate_run(scenario, tag, job, start, rng));
             }
-            // A payload is not rejected on the word of a single run.
+            // A blocking job that runs once is retried if it fails, so that one failure does not reject the payload.
             let failed = runs.last().filter(|run| job.blocking && job.runs[1] == 1 && !run.passed);
             if let Some(finished) = failed.map(|run| run.finished) {
-                runs.push(play(scenario, tag, job, finished + 60 * SECOND, rng));
+                runs.push(simulate_run(scenario, tag, job, finished + 60 * SECOND, rng));
             }
         }
     }
     runs
 }
 
-fn play<'a>(scenario: &'a Scenario, tag: Tag<'a>, spec: &'a Job, started: Time, rng: &mut Rng) -> Run<'a> {
+fn simulate_run<'a>(scenario: &'a Scenario, tag: Tag<'a>, spec: &'a Job, started: Time, rng: &mut Rng) -> Run<'a> {
     let steps = &scenario.steps;
     let step = |step: &'a Step, extra_minutes: f64, rng: &mut Rng| {
         let seconds = (step.minutes * (steps.noise * normal(rng)).exp() + extra_minutes) * 60.0;
@@ -109,9 +109,9 @@ fn tests<'a>(scenario: &'a Scenario, tag: Tag, job: &Job, rng: &mut Rng) -> Vec<
     for tests in scenario.tests.iter().filter(|tests| job.suites.contains(&tests.suite)) {
         for test in &tests.names {
             let mut row = Row { test, status: Status::Pass, seconds: None, message: String::new() };
-            let luck = rng.f64();
-            if luck < tests.fail + tests.flake {
-                row.set(if luck < tests.fail { Status::Fail } else { Status::Flake }, &tests.message, rng);
+            let draw = rng.f64();
+            if draw < tests.fail + tests.flake {
+                row.set(if draw < tests.fail { Status::Fail } else { Status::Flake }, &tests.message, rng);
             }
             rows.push(row);
         }
@@ -125,7 +125,7 @@ fn tests<'a>(scenario: &'a Scenario, tag: Tag, job: &Job, rng: &mut Rng) -> Vec<
         if job.name.contains(&regression.jobs) && tag.carries(&regression.cause) && rng.f64() < regression.chance {
             for symptom in &regression.symptoms {
                 let count = rng.usize(symptom.count[0]..=symptom.count[1]);
-                fail(&|test| symptom.hits(test), count, &symptom.message, rng);
+                fail(&|test| symptom.can_affect(test), count, &symptom.message, rng);
             }
         }
     }

@@ -119,9 +119,9 @@ fn expanded<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D
 #[serde(deny_unknown_fields)]
 pub(super) struct Regression {
     pub name: String,
-    /// A part of the name of each job that it strikes.
+    /// The regression affects the jobs whose names contain this text.
     pub jobs: String,
-    /// That it strikes a run.
+    /// The chance that it shows in a run that has the cause.
     pub chance: f64,
     pub cause: Pull,
     pub symptoms: Vec<Symptom>,
@@ -130,15 +130,15 @@ pub(super) struct Regression {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Symptom {
-    /// Parts of the names of the tests that can fail.
+    /// A test can fail if its name contains one of these texts.
     tests: Vec<String>,
-    /// The fewest and the most that do in one run.
+    /// The least and the greatest number of those tests that fail in one run.
     pub count: [usize; 2],
     pub message: String,
 }
 
 impl Symptom {
-    pub(super) fn hits(&self, test: &str) -> bool {
+    pub(super) fn can_affect(&self, test: &str) -> bool {
         self.tests.iter().any(|part| test.contains(part))
     }
 }
@@ -173,7 +173,7 @@ pub(super) struct Slowdown {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Package {
-    /// Its own name, then its sub-packages.
+    /// The package's name, then the names of its sub-packages.
     pub names: Vec<String>,
     pub version: String,
 }

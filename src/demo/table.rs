@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::runs::Run;
 
-/// Each file's name and content.
+/// The name and content of each day's file.
 pub(super) fn files(runs: &[Run]) -> Result<Vec<(String, Vec<u8>)>> {
     let mut days: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for run in runs {

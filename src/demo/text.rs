@@ -10,7 +10,8 @@ pub(super) fn expand(pattern: &str) -> Vec<String> {
     choices.split('|').flat_map(|choice| ends.iter().map(move |end| format!("{start}{choice}{end}"))).collect()
 }
 
-/// One of a pattern's texts, with fresh ids.
+/// Picks one of a pattern's texts, and replaces each `#` with a random digit and each `%` with a random character of a
+/// pod name.
 pub(super) fn message(pattern: &str, rng: &mut Rng) -> String {
     const POD_NAME: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
     let text = pick(&expand(pattern), rng).clone();

@@ -33,7 +33,7 @@ impl<'a> Tag<'a> {
         format!("{}.0-0.{}-{}", self.release, self.stream.name, self.created.utc().format("%Y-%m-%d-%H%M%S"))
     }
 
-    /// Its place in its stream, from 0.
+    /// The payload's position in its stream, from 0.
     pub(super) fn position(&self) -> usize {
         ((self.created - self.stream.first) / (self.stream.every_hours * HOUR)) as usize
     }
@@ -42,12 +42,12 @@ impl<'a> Tag<'a> {
         Tag { created: self.created - self.stream.every_hours * HOUR, ..*self }
     }
 
-    /// Whether it was built with a change made at that time.
+    /// Whether the payload contains a change that was made at this time.
     pub(super) fn has(&self, change: Time) -> bool {
         change <= self.created - self.stream.lag_hours * HOUR
     }
 
-    /// Whether it has a pull request and not its revert.
+    /// Whether the payload contains the pull request, and does not contain its revert.
     pub(super) fn carries(&self, pull: &Pull) -> bool {
         self.has(pull.at) && !pull.revert.as_ref().is_some_and(|revert| self.has(revert.at))
     }
@@ -77,10 +77,10 @@ impl<'a> Timeline<'a> {
         let background = &scenario.background;
         let repos: Vec<_> = background.repos.keys().collect();
         let pulls = pulls(scenario, rng);
-        let rebuilds = moments(scenario, background.rebuilds_per_day, rng);
+        let rebuilds = random_times(scenario, background.rebuilds_per_day, rng);
         let rebuilds = rebuilds.into_iter().map(|at| Rebuild { at, repo: pick(&repos, rng).as_str() }).collect();
 
-        let mut builds = moments(scenario, background.os_images_per_day, rng);
+        let mut builds = random_times(scenario, background.os_images_per_day, rng);
         builds.push(scenario.slowdown.at);
         builds.sort_unstable();
         let image = |at| {
@@ -92,7 +92,7 @@ impl<'a> Timeline<'a> {
     }
 }
 
-/// The scenario's own pull requests and their reverts, among harmless ones.
+/// The scenario's planted pull requests and their reverts, mixed with random harmless ones, oldest first.
 fn pulls(scenario: &Scenario, rng: &mut Rng) -> Vec<Pull> {
     let mut pulls = Vec::new();
     for pull in scenario.regressions.iter().map(|regression| &regression.cause).chain(&scenario.innocent) {
@@ -104,9 +104,9 @@ fn pulls(scenario: &Scenario, rng: &mut Rng) -> Vec<Pull> {
     }
     let repos: Vec<_> = scenario.background.repos.iter().collect();
     let mut numbers = BTreeMap::new();
-    for at in moments(scenario, scenario.background.pulls_per_day, rng) {
+    for at in random_times(scenario, scenario.background.pulls_per_day, rng) {
         let &(repo, subjects) = pick(&repos, rng);
-        // Counting on from above the repository's planted numbers never repeats one.
+        // Numbering starts above the repository's planted pull requests, so that no number is used twice.
         let number = numbers.entry(repo).or_insert_with(|| {
             let planted = pulls.iter().filter(|pull| pull.repo == *repo).map(|pull| pull.number);
             planted.max().unwrap_or_else(|| rng.u64(200..3000))
@@ -119,13 +119,13 @@ fn pulls(scenario: &Scenario, rng: &mut Rng) -> Vec<Pull> {
     pulls
 }
 
-/// Early enough that the first payloads have changes too.
+/// When changes begin: a day before the first payload, so that the first payloads have changes too.
 fn start(scenario: &Scenario) -> Time {
     scenario.streams.iter().map(|stream| stream.first).fold(scenario.end, Time::min) - DAY
 }
 
 /// Random times, ascending.
-fn moments(scenario: &Scenario, per_day: f64, rng: &mut Rng) -> Vec<Time> {
+fn random_times(scenario: &Scenario, per_day: f64, rng: &mut Rng) -> Vec<Time> {
     let start = start(scenario);
     let count = per_day * (scenario.end - start) as f64 / DAY as f64;
     let mut times: Vec<_> = (0..count as usize).map(|_| Time(rng.i64(start.0..scenario.end.0))).collect();

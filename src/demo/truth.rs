@@ -3,7 +3,7 @@
 use super::scenario::{self, Pull, SCENARIO};
 use super::timeline::Tag;
 
-/// The same for every seed.
+/// The planted regressions and their causes. They are the same for every seed.
 #[derive(Clone, Debug)]
 pub struct Truth {
     pub sandbox: Planted,
@@ -31,7 +31,8 @@ pub fn truth() -> Truth {
     let key = |pull: &Pull| format!("{}/{}#{}", scenario::OWNER, pull.repo, pull.number);
     let regression = |name: &str| {
         let planted = SCENARIO.regressions.iter().find(|planted| planted.name == name).expect("it is in the scenario");
-        let tests = planted.symptoms.iter().flat_map(|symptom| SCENARIO.test_names().filter(|test| symptom.hits(test)));
+        let tests =
+            planted.symptoms.iter().flat_map(|symptom| SCENARIO.test_names().filter(|test| symptom.can_affect(test)));
         Planted {
             tests: tests.map(str::to_owned).collect(),
             cause: key(&planted.cause),

@@ -1,7 +1,7 @@
 //! Which changes could have caused an incident.
 
-mod known;
-mod nature;
+mod index;
+mod low_risk;
 mod packages;
 pub mod range;
 mod rank;
@@ -13,7 +13,7 @@ mod window;
 
 use rayon::prelude::*;
 
-use self::known::Known;
+use self::index::ChangeIndex;
 use self::text::Vocabulary;
 use self::window::Window;
 use crate::model::{Catalog, Incident, SuspectSettings};
@@ -23,11 +23,11 @@ pub fn attach(incidents: &mut [Incident], catalog: &Catalog, settings: &SuspectS
     if incidents.is_empty() {
         return;
     }
-    let known = Known::new(catalog);
-    let vocabulary = Vocabulary::new(known.changes());
+    let index = ChangeIndex::new(catalog);
+    let vocabulary = Vocabulary::new(index.changes());
     incidents.par_iter_mut().with_max_len(1).for_each(|incident| {
         let Some(window) = Window::of(incident, catalog, settings.max_lag()) else { return };
-        incident.suspects = rank::suspects(incident, &window, &known, &vocabulary, settings);
+        incident.suspects = rank::suspects(incident, &window, &index, &vocabulary, settings);
         incident.payloads = window.odds();
         incident.notes.extend(window.notes(&incident.suspects));
     });

@@ -1,8 +1,8 @@
-//! Folds the packages that one source package builds into one.
+//! Makes one suspect of all the packages that are built from one source package.
 
 use crate::model::{Change, ChangeKind};
 
-/// Each change with the names of its sub-packages, which leave the list.
+/// Takes the sub-packages out of `changes`. Returns each remaining change with the names of its sub-packages.
 pub fn fold<'a>(changes: &[&'a Change]) -> Vec<(&'a Change, Vec<String>)> {
     let (mut packages, others): (Vec<&Change>, Vec<&Change>) =
         changes.iter().partition(|change| change.kind == ChangeKind::Package);
@@ -17,7 +17,8 @@ pub fn fold<'a>(changes: &[&'a Change]) -> Vec<(&'a Change, Vec<String>)> {
     others.into_iter().map(|change| (change, vec![])).chain(folded).collect()
 }
 
-/// Changelogs do not name the source, but its packages move between the same versions and share a part of their name.
+/// Guesses whether two packages have the same source package, which changelogs do not say. They do if their old and new
+/// versions are equal, and so is the first part of their names.
 fn same_source(a: &Change, b: &Change) -> bool {
     let root = |change: &Change| {
         let name = change.label().to_lowercase();
@@ -32,7 +33,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_namesakes_with_the_same_versions_fold() {
+    fn only_packages_with_related_names_and_the_same_versions_fold() {
         let package = |(name, version): (&str, &str)| Change {
             kind: ChangeKind::Package,
             component: Some(name.into()),

@@ -11,7 +11,7 @@ use crate::model::{Catalog, Change, ChangeKind, Payload, Time};
 /// One end of a range.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Bound {
-    /// For a payload, its creation.
+    /// If the bound is a payload, this is its creation time.
     pub time: Time,
     pub payload: Option<String>,
     pub stream: Option<String>,
@@ -22,7 +22,7 @@ impl Bound {
         Bound { time, payload: None, stream: None }
     }
 
-    /// A payload of the catalog, or a tag that it knows only as the base of a changelog.
+    /// The bound at a payload of the catalog, or at a tag that appears only as the base of a changelog.
     pub fn payload(catalog: &Catalog, name: &str) -> Result<Option<Bound>> {
         let known = catalog.find(name)?.map(|payload| (payload.name.as_str(), payload.created_at, &payload.stream));
         let as_base = || {
@@ -47,7 +47,7 @@ impl std::fmt::Display for Bound {
 pub struct Arrival {
     #[serde(flatten)]
     pub change: Change,
-    /// The payloads that brought it, oldest first. None has a PR that only GitHub told of.
+    /// The payloads that brought the change, oldest first. Empty for a PR that is known only from GitHub.
     pub payloads: Vec<String>,
 }
 
@@ -56,15 +56,16 @@ pub struct Arrival {
 pub struct Range {
     pub from: Bound,
     pub to: Bound,
-    /// Those created in the range, oldest first.
+    /// The payloads created in the range, oldest first.
     pub payloads: Vec<String>,
-    /// Each once, in order of arrival, or between two times in order of merging.
+    /// Each change once, in order of arrival. If both bounds are times, they are in order of merging.
     pub changes: Vec<Arrival>,
     /// Why the list may be too short or too long, a sentence each.
     pub notes: Vec<String>,
 }
 
-/// A payload bound keeps to its stream and goes by arrival there. A time bound goes by when a change merged.
+/// Lists the changes in a range. A bound that is a payload limits the range to its stream, and is compared with when
+/// each change arrived there. A bound that is a time is compared with when each change merged.
 pub fn between(catalog: &Catalog, from: Bound, to: Bound) -> Result<Range> {
     if let (Some(first), Some(last)) = (&from.stream, &to.stream)
         && first != last
@@ -73,49 +74,49 @@ pub fn between(catalog: &Catalog, from: Bound, to: Bound) -> Result<Range> {
     }
     ensure!(from.time <= to.time, "the range runs backwards: {from} is later than {to}");
     let stream = from.stream.as_ref().or(to.stream.as_ref());
-    let line: Vec<&Payload> =
+    let candidates: Vec<&Payload> =
         catalog.payloads.iter().filter(|payload| stream.is_none_or(|stream| *stream == payload.stream)).collect();
 
     let mut changes: Vec<Arrival> = Vec::new();
-    let mut places: FxHashMap<String, usize> = FxHashMap::default();
-    let merges = merge_times(&line);
-    for payload in &line {
+    let mut positions: FxHashMap<String, usize> = FxHashMap::default();
+    let merges = merge_times(&candidates);
+    for payload in &candidates {
         for change in payload.changes.iter().flatten() {
             let key = change.key();
             let merged = merges.get(&key).copied().unwrap_or(payload.created_at);
             let time = |bound: &Bound| if bound.payload.is_some() { payload.created_at } else { merged };
             if from.time < time(&from) && time(&to) <= to.time {
-                let place = *places.entry(key).or_insert_with(|| {
+                let position = *positions.entry(key).or_insert_with(|| {
                     changes.push(Arrival { change: change.clone(), payloads: Vec::new() });
                     changes.len() - 1
                 });
-                if changes[place].payloads.last() != Some(&payload.name) {
-                    changes[place].payloads.push(payload.name.clone());
+                if changes[position].payloads.last() != Some(&payload.name) {
+                    changes[position].payloads.push(payload.name.clone());
                 }
             }
         }
     }
 
-    let inside: Vec<&Payload> = line
+    let inside: Vec<&Payload> = candidates
         .iter()
         .copied()
         .filter(|payload| from.time < payload.created_at && payload.created_at <= to.time)
         .collect();
-    let mut notes = gaps(catalog, &inside, &from);
+    let mut notes = changelog_notes(catalog, &inside, &from);
     let is_inside = |pr: &&Change| pr.merged_at.is_some_and(|time| from.time < time && time <= to.time);
-    let unplaced: Vec<&Change> = catalog.merged.iter().filter(is_inside).collect();
+    let in_no_payload: Vec<&Change> = catalog.merged.iter().filter(is_inside).collect();
     if stream.is_none() {
-        changes.extend(unplaced.into_iter().map(|pr| Arrival { change: pr.clone(), payloads: Vec::new() }));
-        let created: FxHashMap<&str, Time> = line.iter().map(|it| (it.name.as_str(), it.created_at)).collect();
+        changes.extend(in_no_payload.into_iter().map(|pr| Arrival { change: pr.clone(), payloads: Vec::new() }));
+        let created: FxHashMap<&str, Time> = candidates.iter().map(|it| (it.name.as_str(), it.created_at)).collect();
         changes.sort_by_cached_key(|Arrival { change, payloads }| {
             let arrived = payloads.first().and_then(|name| created.get(name.as_str()));
             merges.get(&change.key()).or(change.merged_at.as_ref()).or(arrived).copied()
         });
-    } else if !unplaced.is_empty() {
-        let prs = count(unplaced.len(), "PR");
+    } else if !in_no_payload.is_empty() {
+        let prs = count(in_no_payload.len(), "PR");
         notes.push(format!("This leaves out {prs} that merged meanwhile and that no payload has; two times list all."));
     }
-    if let Some(newest) = line.last().filter(|newest| newest.created_at < to.time) {
+    if let Some(newest) = candidates.last().filter(|newest| newest.created_at < to.time) {
         let known = if catalog.merged.is_empty() || stream.is_some() { "not known" } else { "known only from GitHub" };
         let name = Payload::short_name(&newest.name);
         notes.push(format!("The newest payload is {name}, so whatever merged since is {known}."));
@@ -123,7 +124,7 @@ pub fn between(catalog: &Catalog, from: Bound, to: Bound) -> Result<Range> {
     Ok(Range { from, to, payloads: inside.iter().map(|payload| payload.name.clone()).collect(), changes, notes })
 }
 
-/// When each PR or commit merged: as stated, else when the first payload that has it was created.
+/// When each PR or commit merged. If the source does not say, it is the creation time of the first payload that has it.
 fn merge_times(payloads: &[&Payload]) -> FxHashMap<String, Time> {
     let mut times = FxHashMap::default();
     for payload in payloads {
@@ -136,7 +137,8 @@ fn merge_times(payloads: &[&Payload]) -> FxHashMap<String, Time> {
     times
 }
 
-fn gaps(catalog: &Catalog, payloads: &[&Payload], from: &Bound) -> Vec<String> {
+/// Notes on the payloads whose changelog is missing, or counts from a payload that is not in the lake.
+fn changelog_notes(catalog: &Catalog, payloads: &[&Payload], from: &Bound) -> Vec<String> {
     let (logged, unlogged): (Vec<&Payload>, Vec<&Payload>) = payloads.iter().partition(|it| it.changes.is_some());
     let mut notes = Vec::new();
     if !unlogged.is_empty() {
@@ -174,8 +176,9 @@ mod tests {
 
     /// Stream `b` picks up the changes of stream `a` late.
     fn catalog() -> Catalog {
-        let line = [("a1", 10, &[1][..]), ("a2", 20, &[2]), ("b1", 25, &[1, 2]), ("a3", 30, &[3]), ("b2", 40, &[3])];
-        Catalog::new(line.map(|(name, created, numbers)| payload(name, created, numbers)).into(), Vec::new())
+        let payloads =
+            [("a1", 10, &[1][..]), ("a2", 20, &[2]), ("b1", 25, &[1, 2]), ("a3", 30, &[3]), ("b2", 40, &[3])];
+        Catalog::new(payloads.map(|(name, created, numbers)| payload(name, created, numbers)).into(), Vec::new())
     }
 
     fn range(catalog: &Catalog, from: &str, to: &str) -> Result<Range> {

@@ -1,40 +1,43 @@
-//! Weighs timing, reverts, words and the kind of change into one order, with reasons.
+//! Ranks the changes of an onset window by timing, reverts, shared words and kind of change, and gives reasons.
 
 use std::collections::BTreeMap;
 
 use regex::Regex;
 
-use super::known::{Entry, Known};
-use super::text::{Symptoms, Vocabulary};
+use super::index::{ChangeIndex, Entry};
+use super::text::{IncidentTerms, Vocabulary};
 use super::timing::{Fit, Timing};
 use super::window::Window;
-use super::{nature, packages};
+use super::{low_risk, packages};
 use crate::model::words::{count, list};
 use crate::model::{Change, Incident, Ownership, Payload, Suspect, SuspectSettings};
 
-/// The most log odds that shared words can give, and the likeness that gets half of them.
+/// The most log odds that shared words can add, and the similarity at which they add half of that.
 const WORDS: f64 = 6.0;
-const HALF_LIKENESS: f64 = 0.7;
+const HALF_SIMILARITY: f64 = 0.7;
 /// The log odds for a change that the configuration maps to the tests.
 const MAPPED: f64 = 6.0;
-/// A repository's share of the blame grows more slowly than its number of changes: as this power of it.
+/// A repository with `n` changes in the window is `n` to this power times as suspect as a repository with one.
 const BUSY_REPOSITORY: f64 = 0.7;
-/// The odds for "still broken" that clear a reverted change, and those that are too weak to speak against a fix.
+/// A reverted change is cleared when the runs after the revert favour "still broken" by `CLEARING_ODDS`. Below
+/// `WEAK_ODDS`, the revert may count as the fix. The same two odds grade how well a change's timing fits.
 const CLEARING_ODDS: f64 = 100.0;
 const WEAK_ODDS: f64 = 3.0;
 
-/// What a revert showed, in the order of the ranking.
+/// What reverting a change showed. Suspects are sorted in this order first, and then by score.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
-    RevertHelped,
-    Untried,
+enum RevertResult {
+    Helped,
+    /// The change was not reverted, or its revert proves nothing.
+    Unknown,
     Cleared,
 }
 
+/// The changes of the window as suspects, most likely first.
 pub fn suspects(
     incident: &Incident,
     window: &Window,
-    known: &Known,
+    index: &ChangeIndex,
     vocabulary: &Vocabulary,
     settings: &SuspectSettings,
 ) -> Vec<Suspect> {
@@ -43,38 +46,39 @@ pub fn suspects(
         return vec![];
     }
     let timing = Timing::new(incident, window);
-    let symptoms = Symptoms::of(incident);
+    let incident_terms = IncidentTerms::of(incident);
     let owners = owners(incident, settings);
     let candidates: Vec<(&Entry, Vec<String>, Fit)> = packages::fold(&changes)
         .into_iter()
-        .filter_map(|(change, subpackages)| known.entry(change).map(|entry| (entry, subpackages, timing.fit(entry))))
+        .filter_map(|(change, subpackages)| index.entry(change).map(|entry| (entry, subpackages, timing.fit(entry))))
         .collect();
     let best = candidates.iter().map(|(.., fit)| fit.log_odds).fold(f64::MIN, f64::max);
-    let mut crowds: BTreeMap<_, f64> = BTreeMap::new();
+    let mut changes_by_repo: BTreeMap<_, f64> = BTreeMap::new();
     for (entry, ..) in &candidates {
-        *crowds.entry((entry.change.kind, &entry.change.repo)).or_default() += 1.0;
+        *changes_by_repo.entry((entry.change.kind, &entry.change.repo)).or_default() += 1.0;
     }
 
     let judge = |(entry, subpackages, fit): (&Entry, Vec<String>, Fit)| {
         let change = entry.change;
-        let revert = known.revert_of(entry);
-        let (standing, tried) = revert.map(|revert| trial(incident, &timing, known, revert)).unzip();
-        let standing = standing.unwrap_or(Standing::Untried);
-        let (likeness, shared) = symptoms.likeness(change, vocabulary);
+        let revert = index.revert_of(entry);
+        let (revert_result, revert_reason) =
+            revert.map(|revert| judge_revert(incident, &timing, index, revert)).unzip();
+        let revert_result = revert_result.unwrap_or(RevertResult::Unknown);
+        let (similarity, shared) = incident_terms.similarity(change, vocabulary);
         let mapped = owners.iter().find_map(|owner| owner.name_for(change));
-        let nature = nature::of(change);
+        let low_risk = low_risk::of(change);
         let score = fit.log_odds - best
-            + WORDS * likeness / (likeness + HALF_LIKENESS)
+            + WORDS * similarity / (similarity + HALF_SIMILARITY)
             + mapped.map_or(0.0, |_| MAPPED)
-            + nature.map_or(0.0, |(_, cost)| cost)
-            + (BUSY_REPOSITORY - 1.0) * crowds[&(change.kind, &change.repo)].ln();
+            + low_risk.map_or(0.0, |(_, cost)| cost)
+            + (BUSY_REPOSITORY - 1.0) * changes_by_repo[&(change.kind, &change.repo)].ln();
         let payloads = window.arrivals(entry);
         let reasons = [
-            tried,
+            revert_reason,
             mapped.map(|name| format!("the configuration maps these tests to {name}")),
             Some(timing_reason(&fit, best)),
             shared,
-            nature.map(|(what, _)| what.to_owned()),
+            low_risk.map(|(what, _)| what.to_owned()),
             Some(arrival_reason(change, &payloads)),
         ];
         let suspect = Suspect {
@@ -82,10 +86,10 @@ pub fn suspects(
             payloads,
             subpackages,
             reverted_by: revert.map(|revert| revert.change.label()),
-            cleared: standing == Standing::Cleared,
+            cleared: revert_result == RevertResult::Cleared,
             reasons: reasons.into_iter().flatten().collect(),
         };
-        (standing, score, suspect)
+        (revert_result, score, suspect)
     };
     let mut ranked: Vec<_> = candidates.into_iter().map(judge).collect();
     ranked
@@ -99,14 +103,15 @@ fn owners<'a>(incident: &Incident, settings: &'a SuspectSettings) -> Vec<&'a Own
     settings.map.iter().filter(|owner| Regex::new(&owner.tests).is_ok_and(fits)).collect()
 }
 
-fn trial(incident: &Incident, timing: &Timing, known: &Known, revert: &Entry) -> (Standing, String) {
+/// What the runs since `revert` show, and a reason that says so.
+fn judge_revert(incident: &Incident, timing: &Timing, index: &ChangeIndex, revert: &Entry) -> (RevertResult, String) {
     let name = revert.change.label();
-    let undone_by = known.revert_of(revert);
+    let undone_by = index.revert_of(revert);
     let since = timing.after(revert, undone_by);
     if since.hits > 1 && since.log_odds >= CLEARING_ODDS.ln() {
         let runs = count(since.runs, "run");
         return (
-            Standing::Cleared,
+            RevertResult::Cleared,
             format!("cleared: {name} reverted it, yet {} of {runs} since show the problem", since.hits),
         );
     }
@@ -115,15 +120,15 @@ fn trial(incident: &Incident, timing: &Timing, known: &Known, revert: &Entry) ->
         Some(recovery) if arrived(revert) > recovery.latest => "after the recovery",
         Some(recovery) if undone_by.is_some_and(|again| arrived(again) <= recovery.earliest) => "but it landed again",
         Some(_) if since.log_odds < WEAK_ODDS.ln() => {
-            return (Standing::RevertHelped, format!("its revert, {name}, came with the recovery"));
+            return (RevertResult::Helped, format!("its revert, {name}, came with the recovery"));
         }
         _ => "and the runs do not yet tell whether that helped",
     };
-    (Standing::Untried, format!("{name} reverted it, {outcome}"))
+    (RevertResult::Unknown, format!("{name} reverted it, {outcome}"))
 }
 
 fn timing_reason(fit: &Fit, best: f64) -> String {
-    let verdict = match (best - fit.log_odds).exp() {
+    let summary = match (best - fit.log_odds).exp() {
         _ if fit.with.hits == 0 || fit.log_odds <= 0.0 => "timing does not fit",
         ..WEAK_ODDS => "timing fits",
         ..CLEARING_ODDS => "timing fits less well",
@@ -131,7 +136,7 @@ fn timing_reason(fit: &Fit, best: f64) -> String {
     };
     let Fit { with, without, .. } = fit;
     format!(
-        "{verdict}: seen in {} of {} with it, {} of {} without",
+        "{summary}: seen in {} of {} with it, {} of {} without",
         with.hits,
         count(with.runs, "run"),
         without.hits,

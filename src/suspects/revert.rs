@@ -13,7 +13,7 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-static TRIMMINGS: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^{LABELS}|(?:\s*\(#\d+\))+\s*$")));
+static LABELS_AND_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^{LABELS}|(?:\s*\(#\d+\))+\s*$")));
 static REVERT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^(revert(?:s|ed|ing)?|reapply)(?:\([^)]*\))?[:\s]+(.+)"));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,31 +32,34 @@ impl Target {
     pub fn is(&self, change: &Change) -> bool {
         match self {
             Target::Number(number) => change.number == Some(*number),
-            Target::Title(title) => *title == essence(&change.title),
+            Target::Title(title) => *title == normalised(&change.title),
         }
     }
 }
 
+/// The change that this title reverts, or `None` if it is not the title of a revert.
 pub fn target(title: &str) -> Option<Target> {
-    let title = bare(title);
+    let title = without_labels(title);
     let found = REVERT.captures(&title)?;
     let named = &found[2];
     if found[1].eq_ignore_ascii_case("reapply") {
         // Git's word for the revert of a revert.
-        return Some(Target::Title(format!("revert {}", essence(named))));
+        return Some(Target::Title(format!("revert {}", normalised(named))));
     }
     let number = NUMBER.captures(named).or_else(|| QUOTED_NUMBER.captures(named));
-    Some(number.and_then(|found| found[1].parse().ok()).map_or_else(|| Target::Title(essence(named)), Target::Number))
+    Some(
+        number.and_then(|found| found[1].parse().ok()).map_or_else(|| Target::Title(normalised(named)), Target::Number),
+    )
 }
 
-/// A title without its tracker labels and its own number.
-pub fn bare(title: &str) -> String {
-    TRIMMINGS.replace_all(title.trim(), "").into_owned()
+/// The title without its leading tracker labels and its trailing PR number.
+pub fn without_labels(title: &str) -> String {
+    LABELS_AND_NUMBER.replace_all(title.trim(), "").into_owned()
 }
 
-/// What stays the same when a title is quoted.
-fn essence(title: &str) -> String {
-    let parts: Vec<String> = title.split(['"', '“', '”']).map(bare).collect();
+/// The title without quotes, labels, capitals or extra spaces, so that it compares equal to a revert's quotation of it.
+fn normalised(title: &str) -> String {
+    let parts: Vec<String> = title.split(['"', '“', '”']).map(without_labels).collect();
     parts.iter().flat_map(|part| part.split_whitespace()).collect::<Vec<_>>().join(" ").to_lowercase()
 }
 

@@ -6,23 +6,23 @@ use once_cell::sync::Lazy;
 use rust_stemmers::{Algorithm, Stemmer};
 use rustc_hash::FxHashSet;
 
-/// Words of English, of any commit and of any test report, which tell nothing about a subject.
-const FILLER: &str = "a about after all also an and any are as at be been before but by can could do does for from has \
+/// Words that are common in English, commit titles or test reports, and so say nothing about the subject.
+const STOP_WORDS: &str = "a about after all also an and any are as at be been before but by can could do does for from has \
     have if in into is it its may more must no not of on once only or out over should so than that the their then there \
     this to too up was we were when which while will with without would \
     add added adds allow change changes chore feat fix fixed fixes make merge new remove set support update updated \
     updates use using error errors expected fail failed failure failures pass passed run running test tests src";
 
-/// Each term with the way that the text spelt it. A term is a word's stem, or those of two words in a row.
+/// Maps each term to its spelling in the text. A term is the stem of one word, or the stems of two adjacent words.
 pub type Terms = BTreeMap<String, String>;
 
 pub fn terms(text: &str) -> Terms {
-    static FILLERS: Lazy<FxHashSet<&str>> = Lazy::new(|| FILLER.split(' ').collect());
+    static STOP_SET: Lazy<FxHashSet<&str>> = Lazy::new(|| STOP_WORDS.split(' ').collect());
     let stemmer = Stemmer::create(Algorithm::English);
     let mut terms = Terms::new();
     let mut previous: Option<(String, String)> = None;
     for word in words(text) {
-        if FILLERS.contains(&*word) || is_serial(&word) {
+        if STOP_SET.contains(&*word) || is_id_like(&word) {
             previous = None;
             continue;
         }
@@ -38,13 +38,13 @@ pub fn terms(text: &str) -> Terms {
     terms
 }
 
-/// A number, a hash or a generated name; not `ipv6` or `k8s`.
-fn is_serial(word: &str) -> bool {
+/// Whether the word is a number, a hash or a generated name. `ipv6` and `k8s` are not.
+fn is_id_like(word: &str) -> bool {
     let digits = word.chars().filter(char::is_ascii_digit).count();
     digits > 3 || digits + 1 >= word.len() && digits > 0
 }
 
-/// In lower case, parted at punctuation and at the humps of `camelCase` and `HTTPServer`.
+/// Splits a text into lower-case words, at punctuation and at the case changes in `camelCase` and `HTTPServer`.
 fn words(text: &str) -> Vec<String> {
     let mut words = vec![];
     for run in text.split(|c: char| !c.is_alphanumeric()).filter(|run| !run.is_empty()) {

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::revert::bare;
+use super::revert::without_labels;
 use super::terms::{Terms, terms};
 use crate::model::words::list;
 use crate::model::{Change, ChangeKind, Incident};
 
-/// A text with more terms than this says less with each.
+/// In a text with more terms than this, each term gets a lower weight.
 const SHORT_TEXT: f64 = 60.0;
 /// How many shared terms a reason names.
 const NAMED: usize = 3;
@@ -27,14 +27,14 @@ impl Frequencies {
         terms.into_keys().for_each(|term| *self.having.entry(term).or_default() += 1);
     }
 
-    /// From near 0 for a term that all have, to 1 for one that only one has.
+    /// Near 0 for a term that every text has, and 1 for a term that only one text has.
     fn rarity(&self, term: &str) -> f64 {
         let all = self.texts as f64 + 1.0;
         (all / self.having.get(term).map_or(1.0, |&having| having as f64)).ln() / all.ln()
     }
 }
 
-/// Which terms are rare. A name counts once, however many changes its repository has.
+/// How common each term is among all changes. A repository's name counts once, however many changes it has.
 #[derive(Default)]
 pub struct Vocabulary {
     names: Frequencies,
@@ -57,32 +57,33 @@ impl Vocabulary {
     }
 }
 
-/// The repository without its owner, and each component.
+/// The terms of the repository's name (without its owner) and of each component.
 fn names(change: &Change) -> Vec<Terms> {
     let repo = change.repo.iter().filter_map(|repo| repo.rsplit('/').next());
     repo.chain(change.component.iter().flat_map(|all| all.split(','))).map(terms).collect()
 }
 
-/// The title and the paths. A package's or image's title only repeats its name.
+/// The terms of the title and of the paths. A package or image has none, since its title only repeats its name.
 fn contents(change: &Change) -> Vec<Terms> {
     match change.kind {
         ChangeKind::Package | ChangeKind::Image => vec![],
         ChangeKind::Pr | ChangeKind::Commit => {
             let without_ending = |path: &String| terms(path.rsplit_once('.').map_or(path, |(start, _)| start));
-            vec![terms(&bare(&change.title)), change.paths.iter().flat_map(without_ending).collect()]
+            vec![terms(&without_labels(&change.title)), change.paths.iter().flat_map(without_ending).collect()]
         }
     }
 }
 
-/// An incident's terms, each with a weight from 0 to 1 and the place where it was first met.
+/// An incident's terms. Each has a weight from 0 to 1, and the part of the incident where it was first found, such as
+/// "the tests".
 #[derive(Default)]
-pub struct Symptoms(BTreeMap<String, (f64, &'static str)>);
+pub struct IncidentTerms(BTreeMap<String, (f64, &'static str)>);
 
-impl Symptoms {
-    pub fn of(incident: &Incident) -> Symptoms {
-        let mut symptoms = Symptoms::default();
+impl IncidentTerms {
+    pub fn of(incident: &Incident) -> IncidentTerms {
+        let mut found = IncidentTerms::default();
         for value in incident.scope.0.values().flatten() {
-            symptoms.add(value, 0.9, "the scope");
+            found.add(value, 0.9, "the scope");
         }
         for (place, test) in incident.tests.iter().enumerate() {
             let weight = match place {
@@ -91,16 +92,16 @@ impl Symptoms {
                 _ => 0.4,
             };
             let name = if test.step { without_step_suite(&test.name) } else { &test.name };
-            symptoms.add(name, weight, "the tests");
+            found.add(name, weight, "the tests");
         }
         for message in &incident.messages {
             let text = if message.text.is_empty() { &message.signature } else { &message.text };
-            symptoms.add(text, if message.new { 0.5 } else { 0.2 }, "the messages");
+            found.add(text, if message.new { 0.5 } else { 0.2 }, "the messages");
         }
         for job in &incident.jobs {
-            symptoms.add(job, 0.5 / incident.jobs.len() as f64, "the jobs");
+            found.add(job, 0.5 / incident.jobs.len() as f64, "the jobs");
         }
-        symptoms
+        found
     }
 
     fn add(&mut self, text: &str, weight: f64, place: &'static str) {
@@ -112,47 +113,47 @@ impl Symptoms {
         }
     }
 
-    /// The likeness of a change, from 0 up, and the shared words as a reason.
-    pub fn likeness(&self, change: &Change, vocabulary: &Vocabulary) -> (f64, Option<String>) {
+    /// How similar the change's words are to the incident's (0 or more), and a reason that names the shared words.
+    pub fn similarity(&self, change: &Change, vocabulary: &Vocabulary) -> (f64, Option<String>) {
         let names = names(change).into_iter().map(|name| self.shared(name, &vocabulary.names));
         let name = names.max_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or_default();
         let contents = contents(change).into_iter().flat_map(|text| self.shared(text, &vocabulary.contents));
-        let mut shared: Vec<Shared> = name.into_iter().chain(contents).collect();
-        shared.sort_by(|a, b| b.worth.total_cmp(&a.worth));
+        let mut shared: Vec<SharedTerm> = name.into_iter().chain(contents).collect();
+        shared.sort_by(|a, b| b.score.total_cmp(&a.score));
         (total(&shared), reason(&shared))
     }
 
-    fn shared(&self, text: Terms, frequencies: &Frequencies) -> Vec<Shared> {
+    fn shared(&self, text: Terms, frequencies: &Frequencies) -> Vec<SharedTerm> {
         let length = (text.len() as f64 + 2.0).sqrt();
         let share = |(term, spelling): (String, String)| {
             let &(weight, place) = self.0.get(&term)?;
-            Some(Shared { spelling, place, worth: weight * frequencies.rarity(&term) / length })
+            Some(SharedTerm { spelling, place, score: weight * frequencies.rarity(&term) / length })
         };
         text.into_iter().filter_map(share).collect()
     }
 }
 
-/// The suite of a step's row names the program that ran the step, and says nothing of its subject.
+/// Removes the suite from a step's name. The suite only names the program that ran the step.
 fn without_step_suite(name: &str) -> &str {
     ["operator.", "job.", "step graph."].into_iter().find_map(|suite| name.strip_prefix(suite)).unwrap_or(name)
 }
 
-struct Shared {
+struct SharedTerm {
     spelling: String,
     place: &'static str,
-    worth: f64,
+    score: f64,
 }
 
-fn total(shared: &[Shared]) -> f64 {
-    shared.iter().map(|term| term.worth).sum()
+fn total(shared: &[SharedTerm]) -> f64 {
+    shared.iter().map(|term| term.score).sum()
 }
 
-/// Names the weightiest terms, and no word that a named pair has.
-fn reason(shared: &[Shared]) -> Option<String> {
-    let within = |part: &Shared, whole: &Shared| {
+/// A reason that names the highest-scoring terms. It leaves out a word that is part of a pair that it names.
+fn reason(shared: &[SharedTerm]) -> Option<String> {
+    let within = |part: &SharedTerm, whole: &SharedTerm| {
         part.spelling == whole.spelling || whole.spelling.split(' ').any(|word| word == part.spelling)
     };
-    let mut named: Vec<&Shared> = vec![];
+    let mut named: Vec<&SharedTerm> = vec![];
     for term in shared {
         if !named.iter().any(|whole| within(term, whole)) {
             named.retain(|part| !within(part, term));

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::known::Entry;
+use super::index::Entry;
 use super::window::{Window, lags};
 use crate::model::stats::log_sum;
 use crate::model::{Incident, Observation, Payload, Time};
 
 const NEVER: Time = Time(i64::MAX);
 
-/// Some runs, those of them that show the symptom, and their log odds for having the cause.
+/// Totals over some runs: how many there are, how many show the problem, and the log odds that they have the cause.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
     pub runs: usize,
@@ -28,22 +28,22 @@ impl Tally {
 }
 
 /// The runs of one stream up to the recovery.
-struct Line<'a> {
-    /// Empty where changelogs cannot say what the runs have.
+struct StreamRuns<'a> {
+    /// The stream's payloads. Empty if the runs name no payload, or no payload has a changelog.
     payloads: &'a [Payload],
     times: Vec<Time>,
-    /// The tally of the runs before each one, and last of all.
+    /// Running totals: `before[i]` is the tally of the first `i` runs. It is one longer than `times`.
     before: Vec<Tally>,
 }
 
-impl Line<'_> {
+impl StreamRuns<'_> {
     fn between(&self, from: Time, to: Time) -> Tally {
         let before = |time: Time| self.before[self.times.partition_point(|&at| at < time)];
         before(to.max(from)).minus(before(from))
     }
 }
 
-/// What the runs say of one change.
+/// How well one change's arrival explains the runs, with the tallies of the runs that have it and those that do not.
 #[derive(Default)]
 pub struct Fit {
     pub log_odds: f64,
@@ -52,72 +52,81 @@ pub struct Fit {
 }
 
 pub struct Timing<'a> {
-    lines: Vec<Line<'a>>,
+    streams: Vec<StreamRuns<'a>>,
     window: &'a Window,
 }
 
 impl<'a> Timing<'a> {
     pub fn new(incident: &Incident, window: &'a Window) -> Timing<'a> {
-        let mut lines: BTreeMap<Option<&str>, Line> = BTreeMap::new();
+        let mut streams: BTreeMap<Option<&str>, StreamRuns> = BTreeMap::new();
         let unrecovered = |seen: &&Observation| incident.recovery.is_none_or(|recovery| seen.at <= recovery.earliest);
         for seen in incident.trace.observations.iter().filter(unrecovered) {
             let stream = seen.payload.is_some().then_some(&*seen.stream);
-            let line = lines.entry(stream).or_insert_with(|| {
+            let runs = streams.entry(stream).or_insert_with(|| {
                 let payloads = stream.and_then(|stream| window.streams.get(stream));
                 let logged = payloads.filter(|payloads| payloads.iter().any(|payload| payload.changes.is_some()));
-                Line { payloads: logged.map_or(&[], Vec::as_slice), times: vec![], before: vec![Tally::default()] }
+                StreamRuns {
+                    payloads: logged.map_or(&[], Vec::as_slice),
+                    times: vec![],
+                    before: vec![Tally::default()],
+                }
             });
             let run = Tally { runs: 1, hits: seen.hit.into(), log_odds: incident.trace.log_odds(seen) };
-            line.before.push(line.before[line.times.len()].plus(run));
-            line.times.push(seen.at);
+            runs.before.push(runs.before[runs.times.len()].plus(run));
+            runs.times.push(seen.at);
         }
-        Timing { lines: lines.into_values().collect(), window }
+        Timing { streams: streams.into_values().collect(), window }
     }
 
     pub fn fit(&self, entry: &Entry) -> Fit {
         let mut fit = Fit::default();
-        for line in &self.lines {
-            let arrivals = self.arrivals(entry, line);
-            let weigh = |&(time, chance): &(Time, f64)| line.between(time, NEVER).log_odds + chance.ln();
+        for runs in &self.streams {
+            let arrivals = self.arrivals(entry, runs);
+            let weigh = |&(time, chance): &(Time, f64)| runs.between(time, NEVER).log_odds + chance.ln();
             let likeliest = arrivals.iter().max_by(|a, b| weigh(a).total_cmp(&weigh(b))).map_or(NEVER, |it| it.0);
             fit.log_odds += log_sum(&Vec::from_iter(arrivals.iter().map(weigh)));
-            fit.with = fit.with.plus(line.between(likeliest, NEVER));
-            fit.without = fit.without.plus(line.between(Time(i64::MIN), likeliest));
+            fit.with = fit.with.plus(runs.between(likeliest, NEVER));
+            fit.without = fit.without.plus(runs.between(Time(i64::MIN), likeliest));
         }
         fit
     }
 
-    /// The runs that surely have a revert, and surely lack the change that undid the revert.
+    /// The tally of the runs that certainly have `revert`, and certainly do not have the change that undid it.
     pub fn after(&self, revert: &Entry, undone_by: Option<&Entry>) -> Tally {
-        let tally = |line: &Line| {
-            let times = |entry: &Entry| self.listed(entry, line).into_iter().map(|(time, _)| time);
+        let tally = |runs: &StreamRuns| {
+            let times = |entry: &Entry| self.listed_arrivals(entry, runs).into_iter().map(|(time, _)| time);
             let until = undone_by.and_then(|entry| times(entry).min());
-            line.between(times(revert).max().unwrap_or(NEVER), until.unwrap_or(NEVER))
+            runs.between(times(revert).max().unwrap_or(NEVER), until.unwrap_or(NEVER))
         };
-        self.lines.iter().map(tally).fold(Tally::default(), Tally::plus)
+        self.streams.iter().map(tally).fold(Tally::default(), Tally::plus)
     }
 
-    /// The moments at which a change may have reached a line, with their chances. If no changelog of the stream has
-    /// it, it came in a payload that has none, or never.
-    fn arrivals(&self, entry: &Entry, line: &Line) -> Vec<(Time, f64)> {
-        let listed = self.listed(entry, line);
+    /// The times at which a change may have reached a stream, each with its chance. If no changelog of the stream lists
+    /// the change, it either came in a payload without a changelog or never arrived.
+    fn arrivals(&self, entry: &Entry, runs: &StreamRuns) -> Vec<(Time, f64)> {
+        let listed = self.listed_arrivals(entry, runs);
         if !listed.is_empty() {
             return listed;
         }
-        let blind = line.payloads.iter().filter(|payload| payload.changes.is_none());
-        evenly(blind.map(|payload| payload.created_at).filter(|&time| time >= entry.merged).chain([NEVER]).collect())
+        let unlogged = runs.payloads.iter().filter(|payload| payload.changes.is_none());
+        with_equal_chances(
+            unlogged.map(|payload| payload.created_at).filter(|&time| time >= entry.merged).chain([NEVER]).collect(),
+        )
     }
 
-    fn listed(&self, entry: &Entry, line: &Line) -> Vec<(Time, f64)> {
-        let Some(first) = line.payloads.first().filter(|_| !entry.payloads.is_empty()) else {
+    /// The possible arrival times according to the stream's changelogs. If the stream has no changelog or the change is
+    /// in no payload, they are the merge time plus each possible lag.
+    fn listed_arrivals(&self, entry: &Entry, runs: &StreamRuns) -> Vec<(Time, f64)> {
+        let Some(first) = runs.payloads.first().filter(|_| !entry.payloads.is_empty()) else {
             return lags(self.window.max_lag).map(|(lag, chance)| (entry.merged + lag, chance)).collect();
         };
         let here = entry.payloads.iter().filter(|payload| payload.stream == first.stream);
-        let possible = here.flat_map(|payload| super::window::covered_by(payload, line.payloads).chain([*payload]));
-        evenly(possible.map(|payload| payload.created_at).collect())
+        let possible =
+            here.flat_map(|payload| super::window::included_in_changelog(payload, runs.payloads).chain([*payload]));
+        with_equal_chances(possible.map(|payload| payload.created_at).collect())
     }
 }
 
-fn evenly(times: Vec<Time>) -> Vec<(Time, f64)> {
+fn with_equal_chances(times: Vec<Time>) -> Vec<(Time, f64)> {
     times.iter().map(|&time| (time, 1.0 / times.len() as f64)).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use super::known::Entry;
+use super::index::Entry;
 use crate::model::stats::log_sum;
 use crate::model::words::{list, span};
 use crate::model::{Catalog, Change, Incident, Payload, PayloadOdds, Suspect, Time};
@@ -12,38 +12,41 @@ use crate::model::{Catalog, Change, Incident, Payload, PayloadOdds, Suspect, Tim
 const HINT: &str = "To get them, give `onset ingest` a git repository, a release controller or a table of changes.";
 /// How many payloads a note names before it counts the rest.
 const NAMED_PAYLOADS: usize = 3;
-/// How many lags are tried beside none.
+/// How many lags from merge to run are tried, besides a lag of zero.
 const LAG_STEPS: i64 = 12;
 
 pub struct Window {
     /// Every payload of the incident's streams, oldest first.
     pub streams: BTreeMap<String, Vec<Payload>>,
-    /// The longest that a change takes to reach the runs, where they do not say what they test.
+    /// The longest time from a merge to the runs that have it. It is used when no payload links the two.
     pub max_lag: i64,
-    /// No run names a payload.
+    /// True if no run names a payload, so that changes are matched to runs by time.
     by_time: bool,
-    /// Each with its chance to be the first with the cause, the likeliest first.
+    /// The payloads of the window, likeliest first, each with the chance that it was the first to have the cause.
     payloads: Vec<(Payload, f64)>,
-    /// The PRs of no payload that merged in time to be the cause.
+    /// The PRs that are in no payload, and merged at a time when they could be the cause.
     merged: Vec<Change>,
 }
 
 impl Window {
+    /// `None` if the incident has no onset.
     pub fn of(incident: &Incident, catalog: &Catalog, max_lag: i64) -> Option<Window> {
         let onset = incident.onset?;
         let by_time = incident.trace.observations.iter().all(|seen| seen.payload.is_none());
         let lag = if by_time { max_lag } else { 0 };
         let mut payloads: Vec<(Payload, f64)> = vec![];
         let streams = streams(incident, catalog);
-        for line in streams.values() {
-            let carries = if streams.len() > 1 { chance_to_carry(incident, line) } else { vec![1.0; line.len()] };
-            for (place, payload) in line.iter().enumerate() {
+        for in_stream in streams.values() {
+            let carries =
+                if streams.len() > 1 { chance_to_carry(incident, in_stream) } else { vec![1.0; in_stream.len()] };
+            for (position, payload) in in_stream.iter().enumerate() {
                 if onset.earliest < payload.created_at + lag && payload.created_at <= onset.latest {
-                    let previous = place.checked_sub(1).map_or(Time(i64::MIN), |place| line[place].created_at);
+                    let previous =
+                        position.checked_sub(1).map_or(Time(i64::MIN), |position| in_stream[position].created_at);
                     let first = |(lag, chance): (i64, f64)| {
                         chance * onset_between(incident, previous + lag, payload.created_at + lag)
                     };
-                    payloads.push((payload.clone(), lags(lag).map(first).sum::<f64>() * carries[place]));
+                    payloads.push((payload.clone(), lags(lag).map(first).sum::<f64>() * carries[position]));
                 }
             }
         }
@@ -63,13 +66,13 @@ impl Window {
         self.payloads.iter().map(odds).collect()
     }
 
-    /// Each change once, with those of later changelogs that count from before a payload that has none.
+    /// The changes of the window, each once. If a payload of the window has no changelog, this adds the changes of a
+    /// later payload whose changelog includes it.
     pub fn changes(&self) -> Vec<&Change> {
         let inside = |payload: &Payload| self.payloads.iter().any(|(it, _)| it.name == payload.name);
-        let later = self
-            .streams
-            .values()
-            .flat_map(|line| line.iter().filter(move |payload| covered_by(payload, line).any(inside)));
+        let later = self.streams.values().flat_map(|in_stream| {
+            in_stream.iter().filter(move |payload| included_in_changelog(payload, in_stream).any(inside))
+        });
         let payloads = self.payloads.iter().map(|(payload, _)| payload).chain(later);
         let mut seen = FxHashSet::default();
         payloads
@@ -85,12 +88,12 @@ impl Window {
         here.map(|payload| payload.name.clone()).collect()
     }
 
-    /// Why the suspects may not be the whole story.
+    /// Notes for the reader on why the list of suspects may be incomplete.
     pub fn notes(&self, suspects: &[Suspect]) -> Vec<String> {
-        let blind = self.payloads.iter().filter(|(payload, _)| payload.changes.is_none());
-        let mut blind: Vec<&str> = blind.map(|(payload, _)| &*payload.name).collect();
-        blind.sort_unstable();
-        let missing = match (suspects.is_empty(), &blind[..]) {
+        let unlogged = self.payloads.iter().filter(|(payload, _)| payload.changes.is_none());
+        let mut unlogged: Vec<&str> = unlogged.map(|(payload, _)| &*payload.name).collect();
+        unlogged.sort_unstable();
+        let missing = match (suspects.is_empty(), &unlogged[..]) {
             (true, _) if self.payloads.is_empty() => {
                 Some(format!("The lake has no payloads for the onset window, so there are no changes to list. {HINT}"))
             }
@@ -99,9 +102,9 @@ impl Window {
                     .into(),
             ),
             (false, []) => None,
-            (_, blind) => {
-                let rest = (blind.len() > NAMED_PAYLOADS + 1).then(|| format!("{} more", blind.len() - NAMED_PAYLOADS));
-                let named = blind.iter().take(if rest.is_some() { NAMED_PAYLOADS } else { blind.len() });
+            (_, unlogged) => {
+                let rest = (unlogged.len() > NAMED_PAYLOADS + 1).then(|| format!("{} more", unlogged.len() - NAMED_PAYLOADS));
+                let named = unlogged.iter().take(if rest.is_some() { NAMED_PAYLOADS } else { unlogged.len() });
                 let names = list(named.map(|name| Payload::short_name(name).to_owned()).chain(rest), "and");
                 Some(format!("The lake has no changelog for {names}, so changes may be missing. {HINT}"))
             }
@@ -118,21 +121,21 @@ impl Window {
     }
 }
 
-/// Lags from none to the longest, with chances that fall in a straight line.
+/// Evenly spaced lags from zero to `longest`, each with its chance. The chances fall linearly and sum to 1.
 pub fn lags(longest: i64) -> impl Iterator<Item = (i64, f64)> {
     let total = ((LAG_STEPS + 1) * (LAG_STEPS + 2) / 2) as f64;
     (0..=LAG_STEPS).map(move |step| (longest * step / LAG_STEPS, (LAG_STEPS + 1 - step) as f64 / total))
 }
 
-/// The payloads with no changelog, right before this one, whose changes its own changelog includes.
-pub fn covered_by<'a>(payload: &'a Payload, line: &'a [Payload]) -> impl Iterator<Item = &'a Payload> {
-    let earlier = &line[..line.partition_point(|other| other.created_at < payload.created_at)];
+/// The payloads just before `payload` that have no changelog, and whose changes its changelog therefore includes.
+pub fn included_in_changelog<'a>(payload: &'a Payload, in_stream: &'a [Payload]) -> impl Iterator<Item = &'a Payload> {
+    let earlier = &in_stream[..in_stream.partition_point(|other| other.created_at < payload.created_at)];
     let after_base = |other: &&Payload| payload.base.as_ref().is_some_and(|base| *base != other.name);
     earlier.iter().rev().take_while(after_base).take_while(|other| other.changes.is_none())
 }
 
-/// The payloads of each stream that the incident's runs tested, oldest first, whether the catalog has them or not.
-/// If the runs name none, every stream of the release.
+/// The payloads of each stream that the incident's runs tested, oldest first. This includes payloads that a run names
+/// but the catalog lacks. If no run names a payload, it returns every stream of the release.
 fn streams(incident: &Incident, catalog: &Catalog) -> BTreeMap<String, Vec<Payload>> {
     let mut tested: BTreeMap<&str, BTreeMap<&str, Time>> = BTreeMap::new();
     for same in incident.trace.observations.chunk_by(|a, b| a.payload == b.payload) {
@@ -152,36 +155,37 @@ fn streams(incident: &Incident, catalog: &Catalog) -> BTreeMap<String, Vec<Paylo
         }
     }
     for (stream, names) in tested {
-        let line = streams.entry(stream.to_owned()).or_default();
-        line.extend(names.into_iter().map(|(name, created_at)| Payload {
+        let in_stream = streams.entry(stream.to_owned()).or_default();
+        in_stream.extend(names.into_iter().map(|(name, created_at)| Payload {
             name: name.into(),
             stream: stream.into(),
             created_at,
             ..Payload::default()
         }));
-        line.sort_by_key(|payload| payload.created_at);
+        in_stream.sort_by_key(|payload| payload.created_at);
     }
     streams
 }
 
+/// The chance that the onset lies after `from`, up to and including `to`.
 fn onset_between(incident: &Incident, from: Time, to: Time) -> f64 {
     let share =
         |gap: &crate::model::Gap| (gap.to.min(to) - gap.from.max(from)).max(0) as f64 / (gap.to - gap.from) as f64;
     incident.trace.onset.iter().map(|gap| gap.chance * share(gap)).sum()
 }
 
-/// For each payload of one stream, the chance that it has the cause, by that stream's own runs.
-fn chance_to_carry(incident: &Incident, line: &[Payload]) -> Vec<f64> {
+/// For each payload of one stream, the chance that it has the cause, judged only by the runs of that stream.
+fn chance_to_carry(incident: &Incident, in_stream: &[Payload]) -> Vec<f64> {
     let before_recovery = |at: Time| incident.recovery.is_none_or(|recovery| at <= recovery.earliest);
     let runs = incident.trace.observations.iter().rev();
     let mut runs = runs
-        .filter(|seen| line.first().is_some_and(|first| *first.stream == *seen.stream) && before_recovery(seen.at))
+        .filter(|seen| in_stream.first().is_some_and(|first| *first.stream == *seen.stream) && before_recovery(seen.at))
         .peekable();
     if runs.peek().is_none() {
-        return vec![1.0; line.len()];
+        return vec![1.0; in_stream.len()];
     }
     let mut total = 0.0;
-    let mut first_to_carry: Vec<f64> = (line.iter().rev())
+    let mut first_to_carry: Vec<f64> = (in_stream.iter().rev())
         .map(|payload| {
             while let Some(seen) = runs.next_if(|seen| seen.at >= payload.created_at) {
                 total += incident.trace.log_odds(seen);

@@ -4,32 +4,33 @@ use std::sync::LazyLock;
 
 use regex::RegexSet;
 
-use super::revert::bare;
+use super::revert::without_labels;
 use crate::model::{Change, ChangeKind};
 
-/// What a change is, and the log odds that this costs it.
-pub type Nature = (&'static str, f64);
+/// The reason to show for a low-risk change, and the (negative) log odds to add to its score.
+pub type LowRisk = (&'static str, f64);
 
-const DOCS: Nature = ("it seems to change only documentation", -2.5);
-const OWNERS: Nature = ("it seems to change only owners or repository settings", -2.5);
-const ROUTINE: Nature = ("it seems to be routine upkeep", -0.7);
+const DOCS: LowRisk = ("it seems to change only documentation", -2.5);
+const OWNERS: LowRisk = ("it seems to change only owners or repository settings", -2.5);
+const ROUTINE: LowRisk = ("it seems to be routine upkeep", -0.7);
 
-const TITLES: [(&str, Nature); 3] = [
+const TITLES: [(&str, LowRisk); 3] = [
     (r"(?i)^(docs?(\(.*\))?:|document\b)|\b(readme|typos?|documentation|docs|godocs?|changelog)\b|\.md\b", DOCS),
     (r"(?i:\b(codeowners|approvers?|reviewers?|maintainers|gitignore|dependabot)\b)|\bOWNERS", OWNERS),
     (r"(?i)^(chore|style|ci|build)(\(.*\))?:|\b(bump|lint|linters?|unit tests?)\b", ROUTINE),
 ];
-const PATHS: [(&str, Nature); 2] = [
+const PATHS: [(&str, LowRisk); 2] = [
     (r"(?i)\.(md|rst|adoc)$|^docs?/|(^|/)(license|notice|readme)$", DOCS),
     (r"(^|/)(OWNERS(_ALIASES)?|CODEOWNERS|MAINTAINERS|\.gitignore|\.mailmap)$", OWNERS),
 ];
 
-fn set(rules: &[(&str, Nature)]) -> RegexSet {
+fn set(rules: &[(&str, LowRisk)]) -> RegexSet {
     RegexSet::new(rules.iter().map(|rule| rule.0)).expect("the patterns are valid")
 }
 
-/// Paths, where they are known, outweigh what a title says of documentation and owners.
-pub fn of(change: &Change) -> Option<Nature> {
+/// Why the change is low-risk, if it is. If its paths are known, they decide whether it touches only documentation or
+/// owners, whatever the title says.
+pub fn of(change: &Change) -> Option<LowRisk> {
     static BY_TITLE: LazyLock<RegexSet> = LazyLock::new(|| set(&TITLES));
     static BY_PATH: LazyLock<RegexSet> = LazyLock::new(|| set(&PATHS));
     match change.kind {
@@ -37,12 +38,12 @@ pub fn of(change: &Change) -> Option<Nature> {
         ChangeKind::Image if change.is_rebuild() => Some(("it was only rebuilt, from the same source", -1.5)),
         ChangeKind::Image => Some(("it is a whole image, with no commit to show", -0.7)),
         ChangeKind::Pr | ChangeKind::Commit => {
-            let paths: Option<Vec<Nature>> =
+            let paths: Option<Vec<LowRisk>> =
                 change.paths.iter().map(|path| BY_PATH.matches(path).iter().next().map(|rule| PATHS[rule].1)).collect();
-            let mut titles = BY_TITLE.matches(&bare(&change.title)).into_iter().map(|rule| TITLES[rule].1);
+            let mut titles = BY_TITLE.matches(&without_labels(&change.title)).into_iter().map(|rule| TITLES[rule].1);
             match paths {
-                Some(natures) => natures.first().copied().or_else(|| titles.next()),
-                None => titles.find(|&nature| nature == ROUTINE),
+                Some(kinds) => kinds.first().copied().or_else(|| titles.next()),
+                None => titles.find(|&low_risk| low_risk == ROUTINE),
             }
         }
     }
@@ -52,16 +53,16 @@ pub fn of(change: &Change) -> Option<Nature> {
 mod tests {
     use super::*;
 
-    fn nature(title: &str, paths: &[&str]) -> Option<Nature> {
+    fn low_risk(title: &str, paths: &[&str]) -> Option<LowRisk> {
         of(&Change { title: title.into(), paths: paths.iter().map(|&path| path.into()).collect(), ..Change::default() })
     }
 
     #[test]
     fn paths_outweigh_the_title() {
-        assert_eq!(nature("NO-JIRA: docs: explain retries", &[]), Some(DOCS));
-        assert_eq!(nature("Update OWNERS", &[]), Some(OWNERS));
-        assert_eq!(nature("Explain retries", &["README.md", "docs/a.png"]), Some(DOCS));
-        assert_eq!(nature("Fix a typo", &["README.md", "src/retry.rs"]), None);
-        assert_eq!(nature("Retry the handshake", &[]), None);
+        assert_eq!(low_risk("NO-JIRA: docs: explain retries", &[]), Some(DOCS));
+        assert_eq!(low_risk("Update OWNERS", &[]), Some(OWNERS));
+        assert_eq!(low_risk("Explain retries", &["README.md", "docs/a.png"]), Some(DOCS));
+        assert_eq!(low_risk("Fix a typo", &["README.md", "src/retry.rs"]), None);
+        assert_eq!(low_risk("Retry the handshake", &[]), None);
     }
 }
