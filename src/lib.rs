@@ -26,10 +26,8 @@ mod history;
 mod ingest;
 #[doc(hidden)]
 pub mod internals;
-mod investigate;
 mod lake;
 mod model;
-mod nightly;
 mod render;
 mod source;
 mod suspects;

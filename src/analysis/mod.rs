@@ -1,11 +1,17 @@
 //! Runs the steps from a lake to its incidents in order: load, detect, identify, name suspects.
 
+pub mod explain;
 mod findings;
 mod flakes;
 mod gate;
 mod listing;
 mod packing;
+pub mod report;
+pub mod retention;
+pub mod search;
 mod store;
+pub mod subject;
+pub mod test;
 
 use anyhow::{Context, Result};
 

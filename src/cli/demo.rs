@@ -8,9 +8,9 @@ use tempfile::TempDir;
 use super::context::Context;
 use super::selection::Selection;
 use super::{Exit, output, report};
+use crate::analysis::report::Edition;
 use crate::config::Config;
 use crate::model::words;
-use crate::nightly::{self, Edition};
 use crate::render::{Document, Render};
 use crate::{demo, ingest};
 
@@ -70,7 +70,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let date = analysis.histories.iter().map(|history| history.as_of).max().unwrap_or_default();
     let selection = Selection { as_of: Some(date), ..Selection::default() };
     let folder = if scratch.is_some() { lake.path() } else { Path::new(FOLDER) }.join("report");
-    let listing = nightly::report(&lake, &analysis, Edition::Excerpt, (None, date), |news| {
+    let listing = crate::analysis::report::report(&lake, &analysis, Edition::Excerpt, (None, date), |news| {
         let mut report = report::compose(context, &analysis, &selection, date, news)?;
         let listing = report.listing.clone();
         report.listing.warnings.push("This history is synthetic: every run, change and link in it is made up.".into());

@@ -8,7 +8,7 @@ use super::output::Output;
 use super::selection::Selection;
 use crate::history::{self, View};
 use crate::model::State;
-use crate::render::IncidentDetail;
+use crate::render::view::incident::IncidentDetail;
 
 /// List the incidents, worst first: what broke, where, since when, and what merged then
 #[derive(clap::Args)]

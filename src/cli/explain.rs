@@ -9,9 +9,9 @@ use super::context::Context;
 use super::flags::{time, variant};
 use super::output::Output;
 use super::selection::Selection;
+use crate::analysis::explain::{Finding, explain};
+use crate::analysis::subject::{Subject, read_reports};
 use crate::ingest::RunFacts;
-use crate::investigate::explain::{Finding, explain};
-use crate::investigate::subject::{Subject, read_reports};
 use crate::model::Time;
 
 const FOR_FILES: &str = "For JUnit reports (inside CI, found by themselves)";

@@ -6,9 +6,9 @@ use super::Exit;
 use super::context::Context;
 use super::ingest::tell;
 use super::output::Output;
+use crate::analysis::retention;
 use crate::ingest::{self, Options, Outcome};
 use crate::model::Time;
-use crate::nightly::retention;
 
 /// Ingest what is new in every source of the configuration
 #[derive(clap::Args)]

@@ -9,7 +9,7 @@ use super::output::{self, Format, Output};
 use super::selection::Selection;
 use crate::history::rates::{self, Series, Windows};
 use crate::model::{DAY, History, words};
-use crate::render::rates::{Figures, Rate, Rates};
+use crate::render::view::rates::{Figures, Rate, Rates};
 
 /// How many rows a reader is shown unless they ask, and for how many of those every window.
 const ROWS: usize = 20;

@@ -10,9 +10,9 @@ use super::context::Context;
 use super::output::{self, Output};
 use super::selection::Selection;
 use crate::analysis::Analysis;
+use crate::analysis::report::{self, Edition, News, Overview, Report};
 use crate::lake::replace_file;
 use crate::model::{Scope, Time, words};
-use crate::nightly::{self, Edition, News, Overview, Report};
 use crate::render;
 
 const DEFAULT_DIR: &str = "onset-report";
@@ -51,7 +51,7 @@ pub fn run(Args { destination, selection, output }: Args, context: &Context) -> 
     let whole = selection.release.is_none() && selection.variants.is_empty();
     let edition = if whole { Edition::OnDemand } else { Edition::Excerpt };
     let date = selection.as_of.unwrap_or_else(Time::now);
-    let report = nightly::report(&context.lake()?, &analysis, edition, (selection.as_of, date), |mut news| {
+    let report = report::report(&context.lake()?, &analysis, edition, (selection.as_of, date), |mut news| {
         let chosen = selection.listing(&analysis, true).incidents;
         news.items.retain(|item| chosen.iter().any(|incident| incident.id == item.id));
         let report = compose(context, &analysis, &selection, date, news)?;
@@ -78,7 +78,7 @@ pub fn compose(
 
 /// Puts the report's files in each folder. A reader of one sees the old file or the new, never a part.
 pub fn write(report: &Report, folders: &[&Path]) -> Result<()> {
-    let files = render::report::files(report)?;
+    let files = render::view::report::files(report)?;
     for folder in folders {
         fs::create_dir_all(folder).with_context(|| format!("cannot create the folder {}", folder.display()))?;
         for (name, content) in &files {

@@ -11,9 +11,10 @@ use super::report::{self, Destination};
 use super::selection::Selection;
 use super::{Exit, pull};
 use crate::analysis::Analysis;
+use crate::analysis::report::{Edition, Report};
+use crate::analysis::retention;
 use crate::model::{State, Time, words};
-use crate::nightly::{self, Edition, Report, retention};
-use crate::render::slack;
+use crate::render::view::digest::digest;
 use crate::source::http::Client;
 
 /// The variable that is looked at when the configuration names none.
@@ -54,7 +55,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     };
     let selection = Selection { as_of: args.as_of, ..Selection::default() };
     let analysis = context.analyse(&selection)?;
-    let report = nightly::report(&lake, &analysis, Edition::Nightly, (args.as_of, date), |news| {
+    let report = crate::analysis::report::report(&lake, &analysis, Edition::Nightly, (args.as_of, date), |news| {
         let report = Report { refused, ..report::compose(context, &analysis, &selection, date, news)? };
         let dir = args.destination.dir(context);
         report::write(&report, &[&dir.join(date.date()), dir]).map(|()| report)
@@ -87,8 +88,8 @@ fn notify(context: &Context, analysis: &Analysis, report: &Report, as_of: Option
         return Ok(());
     }
     let Some(webhook) = webhook else { bail!("{variable}, which `webhook_env` names, is not set") };
-    let told = nightly::notify(&context.lake()?, analysis, (as_of, report.date), |news| {
-        let digest = slack::digest(news, report, context.config.report.url.as_deref());
+    let told = crate::analysis::report::notify(&context.lake()?, analysis, (as_of, report.date), |news| {
+        let digest = digest(news, report, context.config.report.url.as_deref());
         Client::new(&context.config.http).post_webhook(webhook.trim(), &digest)
     })?;
     output::note(match told {

@@ -8,10 +8,10 @@ use super::Exit;
 use super::context::Context;
 use super::output::{self, Format, Output};
 use super::selection::Selection;
+use crate::analysis::search::{self, Artifacts, Pattern, Query};
 use crate::history;
-use crate::investigate::search::{self, Artifacts, Pattern, Query};
 use crate::model::{mask, words};
-use crate::render::search::Search;
+use crate::render::view::search::Search;
 use crate::source::Since;
 use crate::source::http::Client;
 

@@ -57,7 +57,7 @@ fn answer(sql: &str, context: &Context, output: Output) -> Result<()> {
         super::output::warn(context.empty_lake());
     }
     let rows = rows.into_iter().map(|row| columns.iter().cloned().zip(row).collect()).collect();
-    output.print(&crate::render::sql::Answer { columns, rows })
+    output.print(&crate::render::view::sql::Answer { columns, rows })
 }
 
 #[cfg(not(feature = "sql-system"))]

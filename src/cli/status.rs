@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::history::release_order;
 use crate::lake::{Snapshot, StoredRun};
 use crate::model::{RunState, Time};
-use crate::render::status::{Holding, Status};
+use crate::render::view::status::{Holding, Status};
 
 const EXAMPLES: &str = "\
 Examples:

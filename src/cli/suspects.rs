@@ -8,7 +8,7 @@ use super::flags::time;
 use super::output::Output;
 use super::selection::Selection;
 use crate::model::Time;
-use crate::render::suspects::Lineup;
+use crate::render::view::suspects::Lineup;
 
 /// Rank the changes that may have caused an incident, with the reasons
 #[derive(clap::Args)]

@@ -11,9 +11,9 @@ use super::context::Context;
 use super::flags::{self, check_known};
 use super::output::{self, Format, Output};
 use super::selection::Selection;
+use crate::analysis::test::{self, Cut, Matches, Question, name};
 use crate::analysis::{self, Inquiry};
 use crate::history::View;
-use crate::investigate::test::{self, Cut, Matches, Question, name};
 use crate::model::{Catalog, DAY, History, Scope, Time, words};
 use crate::source::parse_time;
 

@@ -9,7 +9,7 @@ use super::output::{self, Output};
 use super::selection::Selection;
 use crate::analysis::Analysis;
 use crate::model::{Catalog, Incident, Time, words};
-use crate::render::triage::{TriageList, Triaged, Unmatched};
+use crate::render::view::triage::{TriageList, Triaged, Unmatched};
 use crate::tracking::{self, Record};
 
 /// Record a bug link, a note, a waiver or a fix for an incident, or list the records

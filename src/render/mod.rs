@@ -1,44 +1,18 @@
 //! Turns a command's result into text: one [`Document`] for people, and the result itself as JSON for scripts.
 
-mod backtest;
-mod changes;
-mod csv;
 mod document;
-mod explain;
-mod fit;
-mod gate;
-pub mod html;
-mod incident;
-mod incident_variants;
-mod incidents;
-mod ingest;
-mod markdown;
-mod news;
-mod overview;
-mod payloads;
-mod phrases;
-pub mod rates;
-pub mod report;
-pub mod search;
-pub mod slack;
-pub mod sql;
-pub mod status;
-pub mod suspects;
-mod terminal;
-mod test;
-mod test_page;
-mod test_split;
+mod format;
 mod text;
-pub mod triage;
+pub mod view;
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use document::{Block, Column, Document, Table};
-pub use incident::IncidentDetail;
-pub use terminal::Terminal;
-pub use text::{Text, Tone, harmless};
+pub use format::escape::harmless;
+pub use format::terminal::Terminal;
+pub use text::{Text, Tone};
 
 /// The version of the JSON that commands print. Keys may be added without changing it.
 pub const SCHEMA: u32 = 1;
@@ -73,9 +47,11 @@ pub fn value(result: &impl Render) -> Result<serde_json::Value> {
 }
 
 pub fn markdown(result: &impl Render) -> String {
-    markdown::render(&result.document())
+    format::markdown::render(&result.document())
 }
 
 pub fn csv(result: &impl Render) -> Result<String> {
-    csv::render(&result.records().context("this result is not a table, so it has no CSV form; use --format json")?)
+    format::csv::render(
+        &result.records().context("this result is not a table, so it has no CSV form; use --format json")?,
+    )
 }

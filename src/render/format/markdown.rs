@@ -1,0 +1,98 @@
+//! A document as GitHub-flavoured Markdown.
+
+use crate::render::document::Content;
+use crate::render::text::Span;
+use crate::render::{Block, Document, Table, Text, Tone, harmless};
+
+pub fn render(document: &Document) -> String {
+    document.blocks.iter().map(block).collect::<Vec<_>>().join("\n")
+}
+
+fn block(block: &Block) -> String {
+    match block {
+        Block::Heading(text) => format!("## {}\n", inline(text)),
+        Block::Subheading(text) => format!("### {}\n", inline(text)),
+        Block::Paragraph(text) => format!("{}\n", line(text)),
+        Block::Bullets(items) => items.iter().map(|item| format!("- {}\n", line(item))).collect(),
+        Block::Fields(fields) => {
+            fields.iter().map(|(key, value)| format!("- **{}:** {}\n", escape(key), inline(value))).collect()
+        }
+        Block::Table(rows) => table(rows),
+    }
+}
+
+fn table(table: &Table) -> String {
+    let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+    let titles = table.columns.iter().map(|column| escape(&column.title));
+    let rules = table.columns.iter().map(|column| if column.content == Content::Number { "--:" } else { "---" }.into());
+    let body = table.rows.iter().map(|cells| cells.iter().map(inline).collect());
+    [titles.collect(), rules.collect()].into_iter().chain(body).map(row).collect()
+}
+
+/// Text at the start of a line, where it could also open a list or a code block.
+fn line(text: &Text) -> String {
+    let mut line = inline(text).trim_start().to_owned();
+    let digits = line.bytes().take_while(u8::is_ascii_digit).count();
+    let rest = &line[digits..];
+    if if digits == 0 { rest.starts_with(['-', '+']) } else { rest.starts_with(". ") || rest.starts_with(") ") } {
+        line.insert(digits, '\\');
+    }
+    line
+}
+
+fn inline(text: &Text) -> String {
+    text.0.iter().map(span).collect()
+}
+
+fn span(span: &Span) -> String {
+    let text = escape(&span.text);
+    let words = text.trim();
+    match (&span.link, span.tone) {
+        (Some(url), _) => {
+            let encode = |c| if "()|\\<>`".contains(c) { format!("%{:02X}", c as u8) } else { String::from(c) };
+            format!("[{text}]({})", url.chars().map(encode).collect::<String>())
+        }
+        // Emphasis does not work with spaces inside its marks.
+        (None, Tone::Strong | Tone::Bad) if !words.is_empty() => text.replacen(words, &format!("**{words}**"), 1),
+        _ => text,
+    }
+}
+
+fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in harmless(text).chars() {
+        match c {
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '#' | '&' | '~' | '$' => escaped.extend(['\\', c]),
+            // A backslash does not stop a mention from notifying someone; a word joiner does.
+            '@' => escaped.push_str("@&#8288;"),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::render::Column;
+
+    #[test]
+    fn text_stays_text() {
+        let mut table = Table::new([Column::name("Test"), Column::number("Runs")]);
+        table.row([Text::link("a|b\n[c]", Some("https://example.com/a(b)|c")), Text::bad("3 ")]);
+        let mut document = Document::default();
+        document.heading("<script>").paragraph("    1. *x* @all").bullets(["- y", "4.14 z"]).table(table);
+        let expected = r"## \<script\>
+
+1\. \*x\* @&#8288;all
+
+- \- y
+- 4.14 z
+
+| Test | Runs |
+| --- | --: |
+| [a\|b \[c\]](https://example.com/a%28b%29%7Cc) | **3**  |
+";
+        assert_eq!(render(&document), expected);
+    }
+}

@@ -1,0 +1,75 @@
+//! The result of `onset explain`.
+
+use crate::analysis::explain::{Explained, Explanation, Finding};
+use crate::model::words;
+use crate::render::{Column, Document, Render, Table, Text};
+
+/// How many of one incident's tests are named, and how much of a message is shown.
+const NAMED: usize = 5;
+const MESSAGE_CHARS: usize = 300;
+
+impl Render for Explanation {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        let of = self.job.as_ref().map(|job| format!(" of {job}")).unwrap_or_default();
+        document.heading(format!("Run {}{of}", self.run));
+        document.fields(self.url.as_deref().map(|url| ("Link", Text::link(url, Some(url)))));
+        let mut facts = vec![format!("{} UTC", self.started_at), words::count(self.tests, "test")];
+        facts.extend((self.retried > 0).then(|| format!("{} passed on a retry", self.retried)));
+        facts.extend(self.pr.as_ref().map(|pr| format!("a presubmit ({pr}), judged against the periodic runs")));
+        document
+            .paragraph(facts.join(", ") + ".")
+            .paragraph(answer(self))
+            .bullets(self.notes.iter().map(Text::warning));
+
+        for group in self.failures.chunk_by(|a, b| (a.verdict, &a.incident) == (b.verdict, &b.incident)) {
+            match group[0].verdict {
+                Finding::New => group.iter().for_each(|failure| new(failure, &mut document)),
+                Finding::Incident => incident(group, &mut document),
+                Finding::Flake => {
+                    let lines = group.iter().map(|it| Text::from(format!("{}: ", it.test)) + Text::dim(&it.reason));
+                    document.subheading("Known flakes").bullets(lines);
+                }
+            }
+        }
+        if !self.echoes.is_empty() {
+            let rows = words::count(self.echoes.len(), "failed row");
+            document.paragraph(Text::dim(format!("Not judged: {rows} for the job and its CI steps.")));
+        }
+        document
+    }
+
+    fn records(&self) -> Option<Table> {
+        let mut table = Table::new("test,verdict,incident,rate,reason,message".split(',').map(Column::fixed));
+        for Explained { test, verdict, incident, rate, reason, message } in self.failures.clone() {
+            let (verdict, rate) = (format!("{verdict:?}").to_lowercase(), rate.map(|rate| rate.to_string()));
+            table.row([test, verdict, incident.unwrap_or_default(), rate.unwrap_or_default(), reason, message]);
+        }
+        Some(table)
+    }
+}
+
+fn answer(explanation: &Explanation) -> Text {
+    let [new, incident, flake] = [Finding::New, Finding::Incident, Finding::Flake].map(|it| explanation.count(it));
+    let (all, flakes) = (words::count(explanation.failures.len(), "failure"), words::count(flake, "known flake"));
+    let line = format!("{all}: {new} new, {incident} in known incidents, {flakes}.");
+    match new {
+        _ if explanation.failures.is_empty() => Text::good("No test failed."),
+        0 => Text::good(line),
+        _ => Text::bad(line),
+    }
+}
+
+fn new(failure: &Explained, document: &mut Document) {
+    let message = (!failure.message.is_empty()).then(|| ("Message", words::excerpt(&failure.message, MESSAGE_CHARS)));
+    document.subheading(Text::bad("New") + format!(": {}", failure.test));
+    document.fields([("Before", failure.reason.clone())].into_iter().chain(message));
+}
+
+fn incident(group: &[Explained], document: &mut Document) {
+    let id = group[0].incident.as_deref().unwrap_or_default();
+    let hidden = group.len().saturating_sub(NAMED);
+    let more = (hidden > 0).then(|| Text::dim(format!("and {hidden} more: onset detect {id}")));
+    document.subheading(format!("Incident {id}: {}", group[0].reason));
+    document.bullets(group.iter().take(NAMED).map(|failure| Text::from(&failure.test)).chain(more));
+}

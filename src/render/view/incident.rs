@@ -1,0 +1,153 @@
+//! One incident in words.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::phrases::{chance, interval, kind, place, state};
+use super::{incident_variants, suspects};
+use crate::model::{Incident, Kind, Payload, State, words};
+use crate::render::{Column, Document, Render, Table, Text};
+
+/// How much of an incident's lists a summary shows.
+struct Limits {
+    tests: usize,
+    payloads: usize,
+    suspects: usize,
+    messages: usize,
+    examples: usize,
+    variants: usize,
+    message_chars: usize,
+}
+
+const SUMMARY: Limits =
+    Limits { tests: 4, payloads: 3, suspects: 5, messages: 2, examples: 1, variants: 4, message_chars: 200 };
+const WHOLE: Limits = Limits {
+    tests: usize::MAX,
+    payloads: usize::MAX,
+    suspects: usize::MAX,
+    messages: usize::MAX,
+    examples: usize::MAX,
+    variants: usize::MAX,
+    message_chars: 600,
+};
+
+/// The result of `onset detect ID`.
+#[derive(Serialize, JsonSchema)]
+pub struct IncidentDetail {
+    pub incident: Incident,
+}
+
+impl Render for IncidentDetail {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        write(&self.incident, &WHOLE, &mut document);
+        document.subheading(words::count(self.incident.jobs.len(), "job")).bullets(&self.incident.jobs);
+        document
+    }
+}
+
+/// What the kind means, where the numbers alone would mislead.
+fn meaning(incident: &Incident) -> Option<&'static str> {
+    match incident.kind {
+        _ if incident.lead() == crate::model::LOST => Some(
+            "onset adds this test to a run whose JUnit report it refused; the message says why. \
+             Sound runs lack the test, so once the reports are mended the incident goes stale.",
+        ),
+        Kind::PassRate => incident.setup.then_some("A step or install fails with no failing test under it."),
+        Kind::FlakeRate => Some("It more often passes only on retry. The rates are of first-try passes."),
+        Kind::Duration => Some("It got slower. The times are medians of clean passes."),
+        Kind::BelowBaseline => Some("It has been worse than in the base release since this release's first run."),
+        Kind::NewTest => Some("It has no past and mostly fails. If it was renamed, say so in [renames]."),
+    }
+}
+
+pub(super) fn describe(incident: &Incident, document: &mut Document) {
+    write(incident, &SUMMARY, document);
+}
+
+fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
+    document.heading(
+        Text::from(format!("{} ", incident.id))
+            + state(incident.state)
+            + format!(" {}: {}", kind(incident), incident.lead()),
+    );
+    let mut fields: Vec<(&str, Text)> = Vec::from_iter(meaning(incident).map(|meaning| ("What", meaning.into())));
+    let release = incident.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
+    let jobs = words::count(incident.jobs.len(), "job");
+    fields.push(match incident.jobs.len() {
+        2 if incident.scope.0.is_empty() => ("Where", format!("both jobs{release} that run the test").into()),
+        3.. if incident.scope.0.is_empty() => ("Where", format!("all {jobs}{release} that run the test").into()),
+        _ => ("Where", format!("{} ({jobs}{release})", place(incident)).into()),
+    });
+    fields.extend(incident.onset.map(|onset| ("Began", interval(onset).into())));
+    fields.extend(incident.recovery.map(|recovery| ("Recovered", interval(recovery).into())));
+    fields.extend(
+        (incident.state == State::Stale)
+            .then(|| ("Last ran", format!("{} UTC, still broken", incident.last_run).into())),
+    );
+    fields.extend(payloads(incident, limits.payloads).into_iter().map(|line| ("Payload", line)));
+    fields
+        .extend(incident_variants::lines(incident, limits.variants).into_iter().map(|(key, text)| (key, text.into())));
+    for message in incident.messages.iter().take(limits.messages) {
+        let age = if message.new { "new" } else { "seen before" };
+        let text = words::excerpt(
+            if message.text.is_empty() { &message.signature } else { &message.text },
+            limits.message_chars,
+        );
+        fields.push(("Message", Text::dim(format!("({}×, {age}) ", words::thousands(message.count))) + text));
+    }
+    for run in incident.examples.iter().rev().take(limits.examples) {
+        let label = if run.url.is_some() {
+            run.started_at.to_string()
+        } else {
+            format!("{} {} run {}", run.started_at, run.job, run.run_id)
+        };
+        fields.push(("Example", Text::link(label, run.url.as_deref())));
+    }
+    fields.extend(incident.triage.iter().flat_map(super::triage::fields));
+    fields.extend(incident.notes.iter().map(|note| ("Note", Text::warning(note))));
+    document.fields(fields);
+
+    let [before, after] =
+        if incident.kind == Kind::BelowBaseline { ["Base", "This release"] } else { ["Before", "After"] };
+    let mut tests =
+        Table::new([Column::number(before), Column::number(after), Column::number("p"), Column::prose("Test")]);
+    for test in incident.tests.iter().take(limits.tests) {
+        let (before, after) = match test.duration {
+            Some(slowdown) => (words::seconds(slowdown.before_s), words::seconds(slowdown.after_s)),
+            None => (words::rate_of(test.before), words::rate_of(test.after)),
+        };
+        let p = if test.before.runs == 0 { "-".into() } else { words::p_value(test.p_value) };
+        tests.row([before, after, p, test.name.clone()]);
+    }
+    document.table(tests);
+    let (steps, tests): (Vec<_>, Vec<_>) = incident.tests.iter().skip(limits.tests).partition(|test| test.step);
+    more(document, incident, &[(tests.len(), "more test"), (steps.len(), "CI step")]);
+
+    suspects::summarise(incident, limits.suspects, document);
+}
+
+/// The likeliest payloads, and what chance the others have together.
+fn payloads(incident: &Incident, limit: usize) -> Vec<Text> {
+    let all = incident.payloads.len();
+    let (likely, others) = incident.payloads.split_at(if all.saturating_sub(limit) > 1 { limit } else { all });
+    let rest = (!others.is_empty()).then(|| {
+        let together = chance(others.iter().map(|payload| payload.probability).sum());
+        Text::dim(format!("or one of {} more ({together})", others.len()))
+    });
+    let meaning = |place: usize| if place == 0 { " likely the first with the cause" } else { "" };
+    (likely.iter().enumerate())
+        .map(|(place, it)| {
+            format!("{} ({}{})", Payload::short_name(&it.name), chance(it.probability), meaning(place)).into()
+        })
+        .chain(rest)
+        .collect()
+}
+
+/// Says what a summary leaves out, if anything, and where to see it.
+fn more(document: &mut Document, incident: &Incident, hidden: &[(usize, &str)]) {
+    let hidden: Vec<String> = hidden.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| words::count(n, noun)).collect();
+    if !hidden.is_empty() {
+        document.paragraph(Text::dim(format!("… and {}: onset detect {}", words::list(hidden, "and"), incident.id)));
+    }
+}

@@ -1,0 +1,99 @@
+//! A report's gaps, freshness, verdicts, readiness grids and flakes.
+
+use super::gate::decision;
+use super::payloads::why;
+use crate::analysis::report::{Cell, Freshness, Grid, Readiness, Report, Standing};
+use crate::analysis::{FLAKE_DAYS, Flake};
+use crate::model::{HOUR, Payload, words};
+use crate::render::{Column, Document, Table, Text};
+
+pub(super) fn freshness(all: &[Freshness], document: &mut Document) {
+    document.bullets(all.iter().map(|it| {
+        let age = if it.age_hours == 0 { "under an hour".into() } else { words::span(it.age_hours * HOUR) };
+        let runs = words::count(it.runs_in_last_day, "run");
+        let line = format!("The newest run{} is {age} old; {runs} started in the last day.", of(&it.release));
+        if it.old { Text::warning(line) } else { line.into() }
+    }));
+}
+
+pub(super) fn verdicts(streams: &[Standing], document: &mut Document) {
+    if streams.is_empty() {
+        return;
+    }
+    let columns = ["Newest payload", "Verdict", "Last fit to ship"].map(Column::fixed);
+    let mut table = Table::new(columns.into_iter().chain([Column::caption("Why")]));
+    for Standing { newest, last_fit_to_ship, .. } in streams {
+        let fit = last_fit_to_ship.as_deref().map_or("none", Payload::short_name);
+        table.row([
+            Payload::short_name(&newest.payload).into(),
+            decision(newest.verdict),
+            fit.into(),
+            why(newest).into(),
+        ]);
+    }
+    document.heading("Payloads").table(table);
+}
+
+/// A table for each dimension, since all columns together fit no page.
+pub(super) fn grid(grid: &Grid, document: &mut Document) {
+    document.heading(format!("Readiness{}", of(&grid.release)));
+    document.paragraph(format!("Pass rates of the last {} days, with the open and stale incidents.", grid.days));
+    let places: Vec<usize> = (0..grid.columns.len()).collect();
+    for places in places.chunk_by(|&a, &b| grid.columns[a].dimension == grid.columns[b].dimension) {
+        let dimension = &*grid.columns[places[0]].dimension;
+        let all = dimension.is_empty();
+        let titles =
+            places.iter().map(|&place| Column::prose(if all { "All jobs" } else { &grid.columns[place].value }));
+        let corner = if all { "Component".into() } else { format!("By {dimension}") };
+        let mut table = Table::new([Column::name(corner)].into_iter().chain(titles));
+        for row in &grid.rows {
+            // Only a component with trouble is worth breaking down.
+            if all || places.iter().any(|&place| row.cells[place].state < Readiness::Healthy) {
+                let cells = places.iter().map(|&place| cell(&row.cells[place], all));
+                table.row([Text::from(&row.component)].into_iter().chain(cells));
+            }
+        }
+        document.table(table);
+    }
+    if grid.more_rows > 0 {
+        document
+            .paragraph(Text::dim(format!("… and {} without an incident.", words::count(grid.more_rows, "component"))));
+    }
+}
+
+fn cell(cell: &Cell, with_ids: bool) -> Text {
+    let rate = if with_ids || cell.counts.runs == 0 { words::rate_of(cell.counts) } else { words::rate(cell.counts) };
+    let incidents = if with_ids { cell.incidents.join(", ") } else { words::count(cell.incidents.len(), "incident") };
+    match cell.state {
+        Readiness::Regressed => Text::bad(format!("{rate}, {incidents}")),
+        Readiness::Stale => Text::warning(format!("{rate}, stale: {incidents}")),
+        Readiness::Failing => Text::warning(format!("{rate}, failing")),
+        Readiness::Healthy => rate.into(),
+        Readiness::NoRuns => Text::dim(rate),
+    }
+}
+
+pub(super) fn flakes(flakes: &[Flake], with_release: bool, document: &mut Document) {
+    if flakes.is_empty() {
+        return;
+    }
+    let counts = ["Rate", "Failed", "Retried", "Runs"].map(Column::number);
+    let mut table = Table::new(counts.into_iter().chain([Column::caption("Test")]));
+    for flake in flakes {
+        let counts = [flake.failures, flake.retries, flake.runs].map(words::thousands);
+        let release = flake.release.as_ref().filter(|_| with_release).map(|it| format!("{it}: ")).unwrap_or_default();
+        table.row([words::percent(flake.rate)].into_iter().chain(counts).chain([release + &flake.test]));
+    }
+    document.heading("Chronic flakes");
+    document.paragraph(format!("The worst of the last {FLAKE_DAYS} days, apart from incidents.")).table(table);
+}
+
+fn of(release: &Option<String>) -> String {
+    release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default()
+}
+
+/// The warning for a report that lacks some input.
+pub(super) fn gap(report: &Report) -> Option<String> {
+    let refused = report.refused.len();
+    (refused > 0).then(|| format!("This report is incomplete: {} could not be read.", words::count(refused, "source")))
+}

@@ -1,0 +1,51 @@
+//! An incident's parts in a few words, the same wherever it is mentioned.
+
+use crate::model::{Incident, Interval, Relevance, State, TestChange, words};
+use crate::render::Text;
+
+pub(super) fn state(state: State) -> Text {
+    match state {
+        State::Open => Text::bad(state.name()),
+        State::Stale => Text::warning(state.name()),
+        State::Recovered => Text::good(state.name()),
+    }
+}
+
+pub(super) fn kind(incident: &Incident) -> &'static str {
+    if incident.setup { "set-up" } else { incident.kind.name() }
+}
+
+/// `85% → 3%`, or `+5 min`.
+pub(super) fn change(test: &TestChange) -> String {
+    match test.duration {
+        Some(slowdown) => format!("+{}", words::seconds(slowdown.after_s - slowdown.before_s)),
+        None if test.before.runs == 0 => format!("new → {}", words::rate(test.after)),
+        None => format!("{} → {}", words::rate(test.before), words::rate(test.after)),
+    }
+}
+
+/// The scope in words. "All jobs" would mislead where only some of them run the tests.
+pub(super) fn place(incident: &Incident) -> String {
+    let confined = incident.variants.iter().find(|finding| finding.relevance == Relevance::OnlyRunsThere);
+    match (&incident.jobs[..], confined) {
+        _ if !incident.scope.0.is_empty() => incident.scope.to_string(),
+        ([job], _) => job.clone(),
+        (_, Some(finding)) => format!("all jobs {}", finding.where_it_runs()),
+        (_, None) => incident.scope.to_string(),
+    }
+}
+
+pub(super) fn interval(interval: Interval) -> String {
+    format!("after {}, by {} UTC", interval.earliest, interval.latest)
+}
+
+/// No payload in the window is ruled out, however its chance was rounded.
+pub(super) fn chance(probability: f64) -> String {
+    words::percent(probability.max(f64::MIN_POSITIVE))
+}
+
+/// The release, if there is one, and the scope.
+pub(super) fn whereabouts(incident: &Incident) -> String {
+    let release = incident.release.as_ref().map(|release| format!("{release}: ")).unwrap_or_default();
+    release + if incident.presubmits { "presubmits, " } else { "" } + &place(incident)
+}

@@ -1,0 +1,200 @@
+//! The result of `onset rates`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::history::rates::{Tally, Window};
+use crate::model::stats::wilson;
+use crate::model::{Scope, Time, Variants, words};
+use crate::render::{Column, Document, Render, Table, Text, Tone};
+
+/// A change with a smaller p-value is coloured.
+const NOTABLE: f64 = 0.05;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Rates {
+    /// The length of a window.
+    pub window_s: i64,
+    /// The dimensions that split each test.
+    pub by: Vec<String>,
+    /// The biggest drops first.
+    pub rates: Vec<Rate>,
+    /// How many more there are beyond `--limit`.
+    pub omitted: usize,
+    pub notes: Vec<String>,
+    /// How many of `rates` a reader is shown every window of.
+    #[serde(skip)]
+    pub detailed: usize,
+}
+
+/// One test in the jobs that share these variants.
+#[derive(Serialize, JsonSchema)]
+pub struct Rate {
+    pub release: Option<String>,
+    /// Counted over runs of pull requests.
+    pub presubmits: bool,
+    pub test: String,
+    pub variants: Variants,
+    /// Oldest first. Without `--test`, only the newest.
+    pub windows: Vec<Figures>,
+}
+
+/// The runs that started after `start`, up to and including `end`.
+#[derive(Serialize, JsonSchema)]
+pub struct Figures {
+    start: Time,
+    end: Time,
+    #[serde(flatten)]
+    tally: Tally,
+    pass_rate: Option<f64>,
+    /// The ends of the pass rate's 95% Wilson interval.
+    low: f64,
+    high: f64,
+    /// The window that ends at `start`.
+    previous: Tally,
+    /// The pass rate less the previous one.
+    change: Option<f64>,
+    /// Fisher's two-sided test of the change.
+    p_value: Option<f64>,
+}
+
+impl From<&Window> for Figures {
+    fn from(window: &Window) -> Figures {
+        let Window { start, end, tally, previous } = *window;
+        let (low, high) = wilson(tally.counts);
+        let (change, p_value) = (window.change(), window.p_value());
+        Figures { start, end, tally, pass_rate: tally.counts.rate(), low, high, previous, change, p_value }
+    }
+}
+
+impl Figures {
+    fn columns(previous: &str, current: &str) -> [Column; 6] {
+        [previous, current, "95% CI", "Flakes", "Change", "p"].map(Column::number)
+    }
+
+    fn cells(&self) -> [Text; 6] {
+        let tone = match self.change.zip(self.p_value) {
+            Some((change, p)) if p < NOTABLE && change < 0.0 => Tone::Bad,
+            Some((_, p)) if p < NOTABLE => Tone::Good,
+            _ => Tone::Plain,
+        };
+        let interval = |_| format!("{}-{}", words::percent(self.low).trim_end_matches('%'), words::percent(self.high));
+        let points = |change: f64| match change * 100.0 {
+            0.0 => "0".to_owned(),
+            points if points.abs() < 0.95 => format!("{points:+.1}"),
+            points => format!("{points:+.0}"),
+        };
+        [
+            words::rate_of(self.previous.counts).into(),
+            Text::toned(tone, words::rate_of(self.tally.counts)),
+            Text::dim(self.pass_rate.map(interval).unwrap_or_default()),
+            self.tally.flakes.to_string().into(),
+            Text::toned(tone, self.change.map(points).unwrap_or_default()),
+            self.p_value.map(words::p_value).unwrap_or_default().into(),
+        ]
+    }
+}
+
+impl Rate {
+    fn line(&self) -> String {
+        let release = self.release.as_deref().unwrap_or("no release");
+        if self.presubmits { format!("{release} presubmits") } else { release.into() }
+    }
+}
+
+impl Rates {
+    fn values<'a>(&'a self, rate: &'a Rate) -> impl Iterator<Item = &'a str> {
+        self.by.iter().map(|dimension| rate.variants[dimension].as_str())
+    }
+
+    /// The newest window of each rate. A release or test that all of them share is said once, above the table.
+    fn summary(&self, first: &Rate, document: &mut Document) {
+        let span = words::span(self.window_s * 1000);
+        let mut ends: Vec<_> = self.rates.iter().filter_map(|it| Some((it.line(), it.windows.last()?.end))).collect();
+        ends.sort();
+        ends.dedup();
+        let (many_lines, many_tests) = (ends.len() > 1, self.rates.iter().any(|rate| rate.test != first.test));
+        let is_named = many_lines || first.release.is_some() || first.presubmits;
+        let ends =
+            ends.iter().map(|(line, end)| if is_named { format!("{end} UTC ({line})") } else { format!("{end} UTC") });
+        document.heading(if many_tests { "Pass rates, biggest drops first" } else { &first.test }).paragraph(format!(
+            "The {span} up to {} against the {span} before. Flakes are among the passes; changes are in points.",
+            words::list(ends, "and")
+        ));
+
+        let mut columns = Vec::new();
+        columns.extend(many_lines.then(|| Column::fixed("Release")));
+        columns.extend(many_tests.then(|| Column::name("Test")));
+        let by = self.by.join(", ");
+        let kind = if self.by.iter().any(|dimension| dimension == Scope::JOB) { Column::name } else { Column::prose };
+        columns.extend((!by.is_empty()).then(|| kind(by)));
+        let mut table = Table::new(columns.into_iter().chain(Figures::columns("Before", &format!("Last {span}"))));
+        for rate in &self.rates {
+            let values = (!self.by.is_empty()).then(|| self.values(rate).collect::<Vec<_>>().join(", "));
+            let keys = [many_lines.then(|| rate.line()), many_tests.then(|| rate.test.clone()), values];
+            let figures = rate.windows.last().into_iter().flat_map(Figures::cells);
+            table.row(keys.into_iter().flatten().map(Text::from).chain(figures));
+        }
+        document.table(table);
+    }
+
+    fn series(&self, rate: &Rate, document: &mut Document) {
+        let line = (rate.release.is_some() || rate.presubmits).then(|| rate.line());
+        let variants = self.by.iter().zip(self.values(rate)).map(|(dimension, value)| format!("{dimension}={value}"));
+        let scope = line.into_iter().chain(variants).collect::<Vec<_>>().join(" ");
+        let columns = [Column::fixed("Window ending")].into_iter().chain(Figures::columns("Before", "Passed"));
+        let mut table = Table::new(columns);
+        for window in &rate.windows {
+            table.row([window.end.to_string().into()].into_iter().chain(window.cells()));
+        }
+        document.subheading(if scope.is_empty() { rate.test.clone() } else { format!("{} ({scope})", rate.test) });
+        document.table(table);
+    }
+}
+
+impl Render for Rates {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        match self.rates.first() {
+            Some(first) => self.summary(first, &mut document),
+            None => _ = document.paragraph("No test ran in these windows."),
+        }
+        if self.omitted > 0 {
+            let more = words::count(self.omitted, "more row");
+            document.paragraph(Text::dim(format!("{more} left out; --limit 0 shows all.")));
+        }
+        for rate in self.rates.iter().take(self.detailed) {
+            self.series(rate, &mut document);
+        }
+        if (1..self.rates.len()).contains(&self.detailed) {
+            let shown = self.detailed;
+            document.paragraph(Text::dim(format!("Those are the first {shown} series; --limit N shows N of them.")));
+        }
+        document.bullets(self.notes.iter().map(Text::warning));
+        document
+    }
+
+    fn records(&self) -> Option<Table> {
+        let dimension = |name: &String| if name == Scope::JOB { name.clone() } else { format!("variant_{name}") };
+        let figures = "start,end,runs,passes,flakes,pass_rate,low,high,\
+                       previous_runs,previous_passes,previous_flakes,change,p_value";
+        let keys = ["release", "presubmits", "test"].map(String::from).into_iter().chain(self.by.iter().map(dimension));
+        let mut table = Table::new(keys.chain(figures.split(',').map(String::from)).map(Column::fixed));
+        let counts = |tally: Tally| [tally.counts.runs, tally.counts.passes, tally.flakes].map(|n| n.to_string());
+        let number = |value: Option<f64>| value.map(|value| format!("{value:?}")).unwrap_or_default();
+        for rate in &self.rates {
+            for window in &rate.windows {
+                let mut row =
+                    vec![rate.release.clone().unwrap_or_default(), rate.presubmits.to_string(), rate.test.clone()];
+                row.extend(self.values(rate).map(String::from));
+                row.extend([window.start, window.end].map(Time::rfc3339));
+                row.extend(counts(window.tally));
+                row.extend([window.pass_rate, Some(window.low), Some(window.high)].map(number));
+                row.extend(counts(window.previous));
+                row.extend([window.change, window.p_value].map(number));
+                table.row(row);
+            }
+        }
+        Some(table)
+    }
+}

@@ -1,0 +1,45 @@
+//! The result of `onset sql`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::model::words;
+use crate::render::{Column, Document, Render, Table, Text};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Answer {
+    pub columns: Vec<String>,
+    /// Each has every column, in order. Times are RFC 3339, and a value that JSON has no type for is DuckDB's text.
+    pub rows: Vec<Map<String, Value>>,
+}
+
+impl Answer {
+    fn table(&self, null: &Text) -> Table {
+        let column = |name: &String| {
+            let is_number = self.rows.iter().all(|row| row[name].is_number() || row[name].is_null());
+            if is_number { Column::number(name) } else { Column::prose(name) }
+        };
+        let mut table = Table::new(self.columns.iter().map(column));
+        for row in &self.rows {
+            table.row(row.values().map(|value| match value {
+                Value::Null => null.clone(),
+                Value::String(text) => text.into(),
+                other => other.to_string().into(),
+            }));
+        }
+        table
+    }
+}
+
+impl Render for Answer {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        document.table(self.table(&Text::dim("NULL"))).paragraph(Text::dim(words::count(self.rows.len(), "row")));
+        document
+    }
+
+    fn records(&self) -> Option<Table> {
+        Some(self.table(&Text::default()))
+    }
+}
