@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::findings::Findings;
+use super::incidents::Incidents;
 use super::{Analysis, SilentJob, history_of};
 use crate::model::stats::median;
 use crate::model::{DAY, History, Incident, Job, Scope, State, Time};
@@ -81,13 +81,13 @@ impl Listing {
 }
 
 /// The incidents and signs that name one test.
-pub struct TestFindings(pub(super) Findings);
+pub struct TestFindings(pub(super) Incidents);
 
 impl TestFindings {
     /// Those of all time that strike `wanted` jobs of `history`, each with whether `detect` still lists it.
     pub fn incidents(&self, history: &History, wanted: &Scope) -> Vec<(&Incident, bool)> {
         let own = self.0.incidents.iter().filter(|incident| strikes(incident, history, wanted));
-        own.map(|incident| (incident, is_current(incident, self.0.as_of(incident)))).collect()
+        own.map(|incident| (incident, is_current(incident, self.0.survey.as_of(incident)))).collect()
     }
 
     /// Whether those jobs show a sign that is too weak to be an incident.

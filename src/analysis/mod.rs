@@ -4,8 +4,9 @@ pub mod explain;
 mod findings;
 mod flakes;
 mod gate;
+mod incidents;
 mod listing;
-mod packing;
+mod stored;
 pub mod report;
 pub mod retention;
 pub mod search;
@@ -18,18 +19,18 @@ use anyhow::{Context, Result};
 use self::findings::Findings;
 pub use self::findings::SilentJob;
 pub use self::flakes::{FLAKE_DAYS, Flake, Noise};
+use self::incidents::{Detail, Incidents};
 pub use self::listing::{Listing, TestFindings};
 use self::store::Store;
 use crate::config::Config;
 use crate::history::{self, Loaded, View};
 use crate::lake::{Lake, Snapshot, StoredRun};
 use crate::model::words::did_you_mean;
-use crate::model::{Catalog, Example, History, Incident, Kind, Payload, Time};
-use crate::{suspects, tracking};
+use crate::model::{Catalog, Finding, History, Incident, Kind, Payload, Time};
 
 /// A lake's incidents of all time, with what they were found in.
 pub struct Analysis {
-    /// With timings only if it was made afresh.
+    /// They have timings only if the detector ran, and not if its findings came from the store.
     pub histories: Vec<History>,
     pub catalog: Catalog,
     /// Open, stale, recovered; then by most excess failed runs.
@@ -53,8 +54,8 @@ pub struct Question {
     pub base_release: Option<String>,
 }
 
-/// A question put to a lake. Each way of answering it stores what the detector finds, and all but
-/// [`Inquiry::afresh`] take that from the store while it is good. Ids, triage and suspects are never stored.
+/// A question put to a lake. Whenever the detector runs, its findings are stored, and every method but
+/// [`Inquiry::afresh`] reuses them while they are up to date. Ids, triage and suspects are worked out each time.
 pub struct Inquiry<'a> {
     pub lake: &'a Lake,
     pub snapshot: &'a Snapshot,
@@ -67,7 +68,7 @@ impl Inquiry<'_> {
         self.in_full(self.detect(&Store::of(self), true)?)
     }
 
-    /// The same incidents, sooner.
+    /// As [`Inquiry::afresh`], but from the stored findings if they are up to date.
     pub fn reusing(&self) -> Result<Analysis> {
         self.in_full(self.recall(true)?)
     }
@@ -76,31 +77,29 @@ impl Inquiry<'_> {
     pub fn for_gate(&self) -> Result<Analysis> {
         let timed = self.config.gate.kinds.contains(&Kind::Duration);
         let (loaded, mut findings) = self.recall(timed)?;
-        findings.retain(|incident| timed || incident.kind != Kind::Duration);
-        self.track(&mut findings, &Catalog::default())?;
-        Ok(self.analysis(loaded, findings, Catalog::default()))
+        for list in [&mut findings.firm, &mut findings.weak] {
+            list.retain(|finding| timed || finding.kind != Kind::Duration);
+        }
+        let incidents = self.incidents(findings, &Catalog::default(), Detail::Brief, |_| true)?;
+        Ok(self.analysis(loaded, incidents, Catalog::default()))
     }
 
-    /// Only what names one test, for which stored findings need no history.
+    /// Only the incidents and signs that name one test. With stored findings, this loads no history.
     pub fn for_test(&self, test: &str) -> Result<TestFindings> {
-        let (store, names_it) = (Store::of(self), |incident: &Incident| incident.names(test));
-        let mut findings = match store.read(names_it).filter(|stored| stored.timed) {
+        let store = Store::of(self);
+        let findings = match store.read().filter(|stored| stored.survey.timed) {
             Some(stored) => stored,
             None => self.detect(&store, true)?.1,
         };
-        let is_named = findings.all().any(|incident| names_it(incident));
+        let is_named = findings.all().any(|finding| finding.names(test));
         let catalog = if is_named { self.snapshot.catalog(self.question.as_of)? } else { Catalog::default() };
-        self.track(&mut findings, &catalog)?;
-        findings.retain(names_it);
-        self.describe(&mut findings, &catalog)?;
-        Ok(TestFindings(findings))
+        Ok(TestFindings(self.incidents(findings, &catalog, Detail::Full, |finding| finding.names(test))?))
     }
 
-    fn in_full(&self, (loaded, mut findings): (Loaded, Findings)) -> Result<Analysis> {
+    fn in_full(&self, (loaded, findings): (Loaded, Findings)) -> Result<Analysis> {
         let catalog = self.snapshot.catalog(self.question.as_of)?;
-        self.track(&mut findings, &catalog)?;
-        self.describe(&mut findings, &catalog)?;
-        Ok(self.analysis(loaded, findings, catalog))
+        let incidents = self.incidents(findings, &catalog, Detail::Full, |_| true)?;
+        Ok(self.analysis(loaded, incidents, catalog))
     }
 
     fn load(&self, durations: bool) -> Result<Loaded> {
@@ -108,58 +107,38 @@ impl Inquiry<'_> {
         history::load_with_sources(self.snapshot, self.config, &view)
     }
 
-    /// Only if `timed` does it look for slowdowns, which costs a scan of the results.
+    /// Looks for slowdowns only if `timed`, since that costs a scan of all results.
     fn detect(&self, store: &Store, timed: bool) -> Result<(Loaded, Findings)> {
         let (loaded, base) = (self.load(timed)?, self.question.base_release.as_deref());
         let timed = timed || !loaded.runs.iter().any(|run| run.has_durations);
-        let mut findings = Findings::detect(&loaded.histories, timed, base, &self.config.detect)?;
-        store.write(&mut findings);
+        let findings = Findings::detect(&loaded.histories, timed, base, &self.config.detect)?;
+        store.write(&findings);
         Ok((loaded, findings))
     }
 
     fn recall(&self, timed: bool) -> Result<(Loaded, Findings)> {
         let store = Store::of(self);
-        match store.read(|_| true).filter(|stored| stored.timed || !timed) {
+        match store.read().filter(|stored| stored.survey.timed || !timed) {
             Some(stored) => Ok((self.load(false)?, stored)),
             None => self.detect(&store, timed),
         }
     }
 
-    /// Adds ids and triage, and puts the worst first.
-    fn track(&self, findings: &mut Findings, catalog: &Catalog) -> Result<()> {
-        let (config, as_of) = (self.config, self.question.as_of);
-        findings.identify(self.lake, as_of)?;
-        let records = config.triage.as_deref().map(tracking::read_records).transpose()?.unwrap_or_default();
-        tracking::attach(&mut findings.incidents, &records, catalog, config, as_of.unwrap_or_else(Time::now));
-        findings.sort();
-        Ok(())
-    }
-
-    /// Adds the messages' texts, and then the suspects.
-    fn describe(&self, findings: &mut Findings, catalog: &Catalog) -> Result<()> {
-        let messages: Vec<_> = findings.all().flat_map(|incident| &mut incident.messages).collect();
-        let examples: Vec<Example> = messages.iter().map(|message| message.example.clone()).collect();
-        for (message, text) in messages.into_iter().zip(history::messages(self.snapshot, self.config, &examples)?) {
-            message.text = text;
-        }
-        suspects::attach(&mut findings.incidents, catalog, &self.config.suspects);
-        Ok(())
-    }
-
-    fn analysis(&self, Loaded { histories, runs, payloads }: Loaded, findings: Findings, catalog: Catalog) -> Analysis {
-        let (Findings { incidents, watching, silent_jobs, newest_run, .. }, as_of) = (findings, self.question.as_of);
+    fn analysis(&self, Loaded { histories, runs, payloads }: Loaded, found: Incidents, catalog: Catalog) -> Analysis {
+        let Incidents { incidents, watching, survey } = found;
+        let (silent_jobs, newest_run, as_of) = (survey.silent_jobs, survey.newest_run, self.question.as_of);
         let payload_runs = gate::payload_runs(runs, as_of);
         Analysis { histories, catalog, incidents, watching, silent_jobs, newest_run, as_of, payloads, payload_runs }
     }
 }
 
 /// The history that an incident was found in.
-pub fn history_of<'a>(histories: &'a [History], incident: &Incident) -> Option<&'a History> {
+pub fn history_of<'a>(histories: &'a [History], incident: &Finding) -> Option<&'a History> {
     histories.iter().find(|history| history.holds(incident))
 }
 
 impl Analysis {
-    /// By its id, or by one that it had before a merge.
+    /// The incident that has this id, or had it before a merge.
     pub fn incident(&self, id: &str) -> Result<&Incident> {
         let named = |incident: &&Incident| incident.ids().any(|known| known.eq_ignore_ascii_case(id));
         self.incidents.iter().find(named).with_context(|| {

@@ -9,23 +9,23 @@ use flate2::bufread::{DeflateDecoder, DeflateEncoder};
 use twox_hash::XxHash3_64;
 
 use super::findings::Findings;
-use super::{Inquiry, Question, packing};
+use super::{Inquiry, Question, stored};
 use crate::lake::Lake;
-use crate::model::Incident;
 
 /// The start of a program, which is where linkers put its build id.
 const PROGRAM_HEAD: u64 = 4096;
 
-/// The file for one kind of question. It begins with a checksum that the key seeds, so stale reads as damaged does.
+/// The file for one kind of question. It begins with a checksum whose seed is the key, so one comparison rejects both
+/// a damaged file and one that is out of date.
 pub(super) struct Store<'a> {
     lake: &'a Lake,
     name: &'static str,
-    /// Of the lake, the settings, the question and the program. Without one, nothing is kept.
+    /// A hash of the lake, the settings, the question and the program. Without one, nothing is stored.
     key: Option<u64>,
 }
 
 impl<'a> Store<'a> {
-    /// Must come before the lake is read, since another engine may replace its files meanwhile.
+    /// Call this before reading the lake: another program may replace the lake's files during the read.
     pub fn of(Inquiry { lake, snapshot, config, question }: &Inquiry<'a>) -> Store<'a> {
         let name = match question {
             Question { as_of: Some(_), .. } => "findings-as-of.bin",
@@ -40,27 +40,27 @@ impl<'a> Store<'a> {
         Store { lake, name, key }
     }
 
-    /// The findings, if they are still good. An incident that is not `whole` has only the runs that show it.
-    pub fn read(&self, whole: impl Fn(&Incident) -> bool + Sync) -> Option<Findings> {
+    /// The stored findings, if they are still up to date.
+    pub fn read(&self) -> Option<Findings> {
         let bytes = self.lake.read_state(self.name).ok()??;
         let (_, body) = bytes.split_first_chunk().filter(|&(&sum, body)| Some(sum) == self.checksum(body))?;
         let mut packed = Vec::new();
         DeflateDecoder::new(body).read_to_end(&mut packed).ok()?;
-        packing::unpack(&packed, whole)
+        stored::from_bytes(&packed)
     }
 
-    /// Leaves the findings as they were. A failure to keep them only costs the next reader time, so it is no error.
-    pub fn write(&self, findings: &mut Findings) {
-        if findings.is_blank() || !self.lake.is_writable() {
+    /// A failure to store the findings only costs the next reader time, so it is no error.
+    pub fn write(&self, findings: &Findings) {
+        if findings.survey.is_blank() || !self.lake.is_writable() {
             return;
         }
         let Some(bytes) = self.encode(findings) else { return };
         let _ = self.lake.update_state(self.name, |old| Ok((old.as_ref() != Some(&bytes)).then_some(bytes)));
     }
 
-    fn encode(&self, findings: &mut Findings) -> Option<Vec<u8>> {
+    fn encode(&self, findings: &Findings) -> Option<Vec<u8>> {
         let mut body = Vec::new();
-        DeflateEncoder::new(&packing::pack(findings)?[..], Compression::fast()).read_to_end(&mut body).ok()?;
+        DeflateEncoder::new(&stored::to_bytes(findings).ok()?[..], Compression::fast()).read_to_end(&mut body).ok()?;
         Some([&self.checksum(&body)?[..], &body].concat())
     }
 

@@ -7,7 +7,7 @@ use super::plant::{Plant, Stretch, plant};
 use super::rewrite::{shuffled, until};
 use super::sippy::Rule;
 use crate::detect::detect;
-use crate::model::{DAY, DetectSettings, HOUR, History, Incident, Job, Kind, State, Time};
+use crate::model::{DAY, DetectSettings, Finding, HOUR, History, Job, Kind, State, Time};
 
 /// How long `onset detect` lists an incident after it ended.
 const LISTED_FOR: i64 = 14 * DAY;
@@ -50,7 +50,7 @@ impl Bench<'_> {
     /// Nothing changes in a shuffled history, so each claim of a change is false.
     pub fn quiet(&self, mut rng: Rng) -> Result<Night> {
         let history = shuffled(self.history, &mut rng);
-        let is_alarm = |incident: &&Incident| {
+        let is_alarm = |incident: &&Finding| {
             incident.onset.is_some() && incident.ended().is_none_or(|ended| history.as_of - ended <= LISTED_FOR)
         };
         let onset = detect(&history, None, self.settings)?.incidents.iter().filter(is_alarm).count();
@@ -116,7 +116,7 @@ impl Bench<'_> {
     }
 }
 
-fn reports(incident: &Incident, plant: &Plant, history: &History) -> bool {
+fn reports(incident: &Finding, plant: &Plant, history: &History) -> bool {
     incident.kind == Kind::PassRate
         && incident.state == State::Open
         && incident.names(&history.tests[plant.test as usize])

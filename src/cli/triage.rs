@@ -59,19 +59,21 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let now = args.as_of.unwrap_or_else(Time::now);
     let until = args.until.as_deref().map(|text| expiry(text, now)).transpose()?;
     let selection = Selection { as_of: args.as_of, ..Selection::default() };
-    let mut analysis = context.inquire(&selection, args.base_release.clone(), |it| it.reusing())?;
+    let analyse = || context.inquire(&selection, args.base_release.clone(), |it| it.reusing());
+    let mut analysis = analyse()?;
     let chosen = args.incident.as_deref().map(|id| analysis.incident(id)).transpose()?;
-    if let Some(record) = chosen.map(|incident| record(&args, until, incident, &analysis)).transpose()?.flatten() {
+    let record = chosen.map(|incident| record(&args, until, incident, &analysis)).transpose()?.flatten();
+    let chosen = chosen.map(|incident| incident.id.clone());
+    if let Some(record) = record {
         tracking::add_record(path, &record)?;
+        analysis = analyse()?;
         output::note(format_args!("Recorded in {}.", path.display()));
         if let Some(until) = until.filter(|&until| until <= now) {
             output::warn(format_args!("the waiver expired {until} UTC, so it holds only with an earlier --as-of"));
         }
     }
-    let chosen = chosen.map(|incident| incident.id.clone());
 
     let records = tracking::read_records(path)?;
-    tracking::attach(&mut analysis.incidents, &records, &analysis.catalog, config, now);
     let unmatched =
         (1..).zip(&records).filter(|(_, each)| chosen.is_none() && each.find(&analysis.incidents, config).is_empty());
     let unmatched = unmatched.map(|(record, each)| Unmatched {

@@ -1,7 +1,7 @@
 //! Spends the false alarms where they buy most: on what began lately and goes on. A real change gathers evidence as
 //! it ages, so one that is old or over and still doubtful is more often chance.
 
-use crate::model::{DAY, Incident, State, Time};
+use crate::model::{DAY, Finding, State, Time};
 
 /// An incident is young for this long, or for this many runs if those take longer.
 const YOUNG: i64 = 7 * DAY;
@@ -11,7 +11,7 @@ const PER_AGE: f64 = 4.0;
 const ENDED: f64 = 2.0;
 const MOST: f64 = 5.0;
 
-pub fn discount(incident: &mut Incident, as_of: Time) {
+pub fn discount(incident: &mut Finding, as_of: Time) {
     let Some(onset) = incident.onset else { return };
     let first_runs = incident.affected_runs().take(YOUNG_RUNS).last().map_or(0, |seen| seen.at - onset.estimate);
     let age = (as_of - onset.estimate) as f64 / YOUNG.max(first_runs) as f64;

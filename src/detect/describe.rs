@@ -12,7 +12,7 @@ use super::series::Point;
 use super::signal::Signal;
 use super::{duration, relevance, silence, streams};
 use crate::model::stats::fisher_drop;
-use crate::model::{DAY, Example, Incident, Kind, Message, Observation, State, TestChange, Time, Trace};
+use crate::model::{DAY, Example, Finding, Kind, Observation, Signature, State, TestChange, Time, Trace};
 
 const MESSAGES: usize = 5;
 const EXAMPLES: usize = 5;
@@ -32,7 +32,7 @@ pub struct Describer<'a> {
 }
 
 impl Describer<'_> {
-    pub fn incident(&self, group: &Group) -> Incident {
+    pub fn incident(&self, group: &Group) -> Finding {
         let (index, episode) = (self.index, &group.episode);
         let history = index.history;
         let mut firm = group.series.clone();
@@ -64,7 +64,7 @@ impl Describer<'_> {
             None if self.is_stale(episode, &firm, last_run) => State::Stale,
             None => State::Open,
         };
-        Incident {
+        Finding {
             state,
             kind: self.signal.kind,
             setup: self.signal.setup && self.records_tests(episode),
@@ -77,13 +77,12 @@ impl Describer<'_> {
             evidence: (episode.evidence * 10.0).round() / 10.0,
             excess_failed_runs: if self.signal.kind == Kind::PassRate { (excess * 10.0).round() / 10.0 } else { 0.0 },
             variants: relevance::findings(index, episode, &group.series),
-            messages: self.messages(group, &echoes),
+            signatures: self.messages(group, &echoes),
             last_run: examples.iter().map(|example| example.started_at).max().filter(|_| masked).unwrap_or(last_run),
-            notes: masked.then(|| MASKED.to_owned()).into_iter().collect(),
+            remarks: masked.then(|| MASKED.to_owned()).into_iter().collect(),
             examples,
             tests,
             trace,
-            ..Incident::default()
         }
     }
 
@@ -196,7 +195,7 @@ impl Describer<'_> {
     }
 
     /// The tests' commonest signatures, and then the echoes'. Their whole texts are not in a history.
-    fn messages(&self, group: &Group, echoes: &[(u32, TestChange)]) -> Vec<Message> {
+    fn messages(&self, group: &Group, echoes: &[(u32, TestChange)]) -> Vec<Signature> {
         let members = group.tests.iter().map(|&test| (self.signal, test, false));
         let echoes = self.steps.iter().flat_map(|&steps| echoes.iter().map(move |&(test, _)| (steps, test, true)));
         let mut seen: BTreeMap<u32, (bool, Reverse<u32>, u32, u32)> = BTreeMap::new();
@@ -218,9 +217,8 @@ impl Describer<'_> {
         }
         let mut ranked: Vec<_> = seen.into_iter().collect();
         ranked.sort_by_key(|&(signature, (echo, count, ..))| (echo, count, signature));
-        let message = |(signature, (_, count, run, test)): (u32, (bool, Reverse<u32>, u32, u32))| Message {
+        let message = |(signature, (_, count, run, test)): (u32, (bool, Reverse<u32>, u32, u32))| Signature {
             signature: self.index.history.signatures[signature as usize].clone(),
-            text: String::new(),
             count: count.0,
             new: !earlier.contains(&signature),
             example: self.example(test, run),

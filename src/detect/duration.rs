@@ -15,7 +15,7 @@ use super::screen::propose;
 use super::series::{Counted, Series};
 use super::signal::{Hit, Signal};
 use crate::model::stats::median;
-use crate::model::{Counts, Incident, Kind, Slowdown, TestChange, Timing, words};
+use crate::model::{Counts, Finding, Kind, Slowdown, TestChange, Timing, words};
 
 /// The smallest slowdown that is an incident, as a ratio of medians and in seconds.
 const MIN_RATIO: f64 = 1.15;
@@ -121,7 +121,7 @@ pub fn slowdown(index: &Index, test: u32, episode: &Episode, own: &[Episode]) ->
 }
 
 /// Keeps the tests that slowed enough, the largest ratio first, and names the phase that explains a total.
-pub fn finish(mut incident: Incident) -> Option<Incident> {
+pub fn finish(mut incident: Finding) -> Option<Finding> {
     let speeds = |test: &TestChange| {
         test.duration.map_or((1.0, 1.0), |slowdown| (slowdown.before_s.max(0.001), slowdown.after_s))
     };
@@ -139,12 +139,12 @@ pub fn finish(mut incident: Incident) -> Option<Incident> {
     if let Some(total) = incident.tests.iter().rev().find(explained) {
         let (part, whole) = (words::seconds(growth(lead)), words::seconds(growth(total)));
         incident
-            .notes
+            .remarks
             .push(format!("The phase that grew is {}: by {part}, where {} grew by {whole}.", lead.name, total.name));
     }
     if let Some(Slowdown { after_s, recovered_s: Some(recovered_s), .. }) = lead.duration {
         let [from, to, gain] = [after_s, recovered_s, after_s - recovered_s].map(words::seconds);
-        incident.notes.push(format!("It sped up again by {gain}, from {from} to {to}."));
+        incident.remarks.push(format!("It sped up again by {gain}, from {from} to {to}."));
     }
     Some(incident)
 }

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{DAY, Gap, HOUR, Incident, Scope, words};
+use crate::model::{DAY, Finding, Gap, HOUR, Scope, words};
 
 /// Runs that name a payload are dated by its creation, so one outside event can seem this far apart in two releases.
 const SLACK: i64 = 6 * HOUR;
 /// Two onsets must agree as well as two that could each lie anywhere in the same stretch of this length.
 const VAGUE: i64 = 7 * DAY;
 
-pub fn note_other_releases(incidents: &mut [Incident]) {
-    let together = |a: &Incident, b: &Incident| {
+/// For each finding, the other releases in which the same test broke at the same moment.
+pub fn other_releases(findings: &[Finding]) -> Vec<Vec<String>> {
+    let together = |a: &Finding, b: &Finding| {
         let shares_lead =
-            |a: &Incident, b: &Incident| b.tests.iter().any(|test| test.name == a.lead() && test.step == b.setup);
+            |a: &Finding, b: &Finding| b.tests.iter().any(|test| test.name == a.lead() && test.step == b.setup);
         a.release != b.release
             && a.kind == b.kind
             && !b.presubmits
@@ -20,21 +21,23 @@ pub fn note_other_releases(incidents: &mut [Incident]) {
             && (shares_lead(a, b) || shares_lead(b, a))
             && coincide(a, b)
     };
-    for place in 0..incidents.len() {
-        let others =
-            incidents.iter().filter(|other| !incidents[place].presubmits && together(&incidents[place], other));
+    let mut all = vec![];
+    for finding in findings {
+        let others = findings.iter().filter(|other| !finding.presubmits && together(finding, other));
         let releases: BTreeSet<String> = others.filter_map(|other| other.release.clone()).collect();
-        if !releases.is_empty() {
-            let names = words::list(&releases, "and");
-            let note = format!("It broke in {names} at the same moment, so the cause is probably outside the payload.");
-            incidents[place].notes.push(note);
-            incidents[place].also_in = releases.into_iter().collect();
-        }
+        all.push(releases.into_iter().collect());
     }
+    all
+}
+
+/// Tells a reader what it means that a finding is also in these `releases`, if there are any.
+pub fn other_releases_note(releases: &[String]) -> Option<String> {
+    let names = (!releases.is_empty()).then(|| words::list(releases, "and"))?;
+    Some(format!("It broke in {names} at the same moment, so the cause is probably outside the payload."))
 }
 
 /// Intervals that merely touch, or that are so wide that they overlap by chance, are not one moment.
-fn coincide(a: &Incident, b: &Incident) -> bool {
+fn coincide(a: &Finding, b: &Finding) -> bool {
     let by_payload = [a, b].iter().flat_map(|incident| &incident.trace.observations).any(|seen| seen.payload.is_some());
     let slack = if by_payload { SLACK } else { 1 };
     let density = |gap: &Gap| gap.chance / (gap.to - gap.from + slack) as f64;

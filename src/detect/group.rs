@@ -14,7 +14,7 @@ use super::profile::Profile;
 use super::runs::singly;
 use super::series::{Counted, Series};
 use super::signal::{Hit, Signal};
-use crate::model::Incident;
+use crate::model::Finding;
 
 const ROUNDS: usize = 5;
 /// Members are picked for failing in the same runs, which flatters their joint evidence by about this much.
@@ -45,7 +45,7 @@ pub fn groups(index: &Index, signal: &Signal, episodes: &Episodes, messages: &Me
             continue;
         }
         let (group, claims) = grouper.grow(test, seed);
-        if group.episode.evidence > Incident::WORTH_WATCHING {
+        if group.episode.evidence > Finding::WORTH_WATCHING {
             claims.into_iter().for_each(|(test, nth)| grouper.claim(test, nth));
             groups.push(group);
         }

@@ -42,21 +42,21 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use self::describe::Describer;
-pub use self::elsewhere::note_other_releases;
+pub use self::elsewhere::{other_releases, other_releases_note};
 use self::episode::Episodes;
 use self::evidence::Bar;
 use self::index::Index;
 use self::messages::Messages;
 use self::signal::Signal;
-use crate::model::{DetectSettings, History, Incident, Kind, Time};
+use crate::model::{DetectSettings, Finding, History, Kind, Time};
 
 /// What one history holds.
 #[derive(Debug, Default)]
 pub struct Detection {
-    /// Without ids, payloads or suspects, which later steps add.
-    pub incidents: Vec<Incident>,
+    /// The findings with enough evidence to be incidents.
+    pub incidents: Vec<Finding>,
     /// Signs too weak to be new incidents. One that was an incident on an earlier night still is.
-    pub watching: Vec<Incident>,
+    pub watching: Vec<Finding>,
     /// The jobs that have stopped reporting, with their last runs' starts.
     pub silent_jobs: Vec<(String, Time)>,
 }
@@ -68,13 +68,13 @@ pub fn detect(history: &History, base: Option<&History>, settings: &DetectSettin
     let (failures, steps) = (Signal::failures(index), Signal::steps(index));
     // Grouping the failures cannot keep every core busy, so it runs beside the other searches.
     let episodes = Episodes::find(index, &failures, Bar::new(index, &failures, settings));
-    let searches: [&(dyn Fn() -> Vec<Incident> + Sync); 4] = [
+    let searches: [&(dyn Fn() -> Vec<Finding> + Sync); 4] = [
         &|| incidents(index, &failures, &episodes, Some(&steps), settings),
         &|| search(index, &Signal::setup(index), Some(&steps), settings),
         &|| search(index, &Signal::flakes(index), None, settings),
         &|| search(index, &duration::signal(index), None, settings).into_iter().filter_map(duration::finish).collect(),
     ];
-    let mut found: Vec<Incident> = searches.par_iter().flat_map_iter(|search| search()).collect();
+    let mut found: Vec<Finding> = searches.par_iter().flat_map_iter(|search| search()).collect();
     found.iter_mut().for_each(|incident| age::discount(incident, history.as_of));
     if let Some((spliced, seam)) = base.and_then(|base| splice::splice(base, history)) {
         let index = &Index::new(&spliced, &patterns);
@@ -84,7 +84,7 @@ pub fn detect(history: &History, base: Option<&History>, settings: &DetectSettin
     if !history.presubmits {
         let describer = Describer { index, signal: &failures, episodes: &Episodes::default(), steps: Some(&steps) };
         let newcomers = newcomer::groups(index, &failures).into_iter().map(|group| describer.incident(&group));
-        let has_a_past = |incident: &Incident| base.is_some_and(|base| base.test_index(incident.lead()).is_some());
+        let has_a_past = |incident: &Finding| base.is_some_and(|base| base.test_index(incident.lead()).is_some());
         add_new(&mut found, newcomers.filter(|incident| !has_a_past(incident)).map(newcomer::finish));
     }
     let (incidents, watching) = found.into_iter().partition(|incident| incident.evidence >= 0.0);
@@ -92,9 +92,9 @@ pub fn detect(history: &History, base: Option<&History>, settings: &DetectSettin
 }
 
 /// Adds those whose lead test is not failing in the same runs of an incident already.
-fn add_new(found: &mut Vec<Incident>, more: impl Iterator<Item = Incident>) {
+fn add_new(found: &mut Vec<Finding>, more: impl Iterator<Item = Finding>) {
     for new in more {
-        let covers = |old: &Incident| {
+        let covers = |old: &Finding| {
             old.kind != Kind::FlakeRate
                 && old.kind != Kind::Duration
                 && old.evidence >= 0.0
@@ -108,7 +108,7 @@ fn add_new(found: &mut Vec<Incident>, more: impl Iterator<Item = Incident>) {
     }
 }
 
-fn search(index: &Index, signal: &Signal, steps: Option<&Signal>, settings: &DetectSettings) -> Vec<Incident> {
+fn search(index: &Index, signal: &Signal, steps: Option<&Signal>, settings: &DetectSettings) -> Vec<Finding> {
     incidents(index, signal, &Episodes::find(index, signal, Bar::new(index, signal, settings)), steps, settings)
 }
 
@@ -118,7 +118,7 @@ fn incidents(
     episodes: &Episodes,
     steps: Option<&Signal>,
     settings: &DetectSettings,
-) -> Vec<Incident> {
+) -> Vec<Finding> {
     let (bar, describer) = (Bar::new(index, signal, settings), Describer { index, signal, episodes, steps });
     let messages = &Messages::new(signal, index.history.signatures.len());
     let mut groups = merge::merge(index, messages, group::groups(index, signal, episodes, messages, bar));
@@ -130,12 +130,12 @@ fn incidents(
 }
 
 /// Two groups in which the same test broke in the same jobs at the same moment are one incident.
-fn without_twins(mut found: Vec<Incident>) -> Vec<Incident> {
+fn without_twins(mut found: Vec<Finding>) -> Vec<Finding> {
     found.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
-    let mut kept: Vec<Incident> = vec![];
+    let mut kept: Vec<Finding> = vec![];
     for mut incident in found {
-        let first_run = |incident: &Incident| incident.onset.map(|onset| onset.estimate);
-        let is_twin = |other: &&mut Incident| {
+        let first_run = |incident: &Finding| incident.onset.map(|onset| onset.estimate);
+        let is_twin = |other: &&mut Finding| {
             (other.state, first_run(other)) == (incident.state, first_run(&incident))
                 && other.names(incident.lead())
                 && incident.jobs.iter().all(|job| other.jobs.contains(job))

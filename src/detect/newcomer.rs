@@ -13,7 +13,7 @@ use super::series::{Point, Series};
 use super::signal::Signal;
 use super::spread::Spread;
 use crate::model::stats::log_sum;
-use crate::model::{Counts, Gap, Incident, Kind, Scope};
+use crate::model::{Counts, Finding, Gap, Kind, Scope};
 
 /// The failures that a new test needs, and the full runs that its job must have had without it.
 const MIN_FAILURES: usize = 4;
@@ -47,8 +47,8 @@ pub fn groups(index: &Index, signal: &Signal) -> Vec<Group> {
     groups
 }
 
-pub fn finish(incident: Incident) -> Incident {
-    Incident { kind: Kind::NewTest, variants: vec![], ..incident }
+pub fn finish(incident: Finding) -> Finding {
+    Finding { kind: Kind::NewTest, variants: vec![], ..incident }
 }
 
 fn newcomer(index: &Index, signal: &Signal, test: u32) -> Option<Group> {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use once_cell::sync::Lazy;
 use regex::Regex;
 
-use crate::model::{DAY, Failure, History, HistoryRun, Incident, Job, Kind, Time, UNKNOWN};
+use crate::model::{DAY, Failure, Finding, History, HistoryRun, Job, Kind, Time, UNKNOWN};
 
 /// The pause at the seam. A new release is a likelier moment for a change than any one day.
 const SEAM: i64 = 10 * DAY;
@@ -91,14 +91,14 @@ fn heir(job: &Job, base: &History, history: &History) -> Option<u32> {
 }
 
 /// An incident of the spliced history as `below-baseline`, if it began at the seam.
-pub fn at_seam(mut incident: Incident, seam: Time) -> Option<Incident> {
+pub fn at_seam(mut incident: Finding, seam: Time) -> Option<Finding> {
     let onset = incident.onset.take()?;
     // A good run of the release before the likeliest onset means that it broke later.
     let good_start = incident.trace.observations.iter().any(|seen| seen.at > seam && seen.at <= onset.earliest);
     incident.trace.observations.retain(|seen| seen.at > seam);
     incident.trace.onset.clear();
     incident.examples.retain(|example| example.started_at > seam);
-    incident.messages.retain(|message| message.example.started_at > seam);
+    incident.signatures.retain(|message| message.example.started_at > seam);
     incident.kind = Kind::BelowBaseline;
     (onset.latest > seam && !good_start && !incident.examples.is_empty()).then_some(incident)
 }

@@ -1,54 +1,175 @@
-//! How a finding about a variant dimension is worded.
+//! What the detector finds: which tests got worse, where and since when.
 
-use super::{DimensionFinding, UNKNOWN, ValueCounts, words};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-/// The values that stand for the lack of a feature, and the one that stands for having it.
-const WITHOUT: [&str; 2] = ["none", "no"];
-const WITH: &str = "yes";
+use super::{Counts, DimensionFinding, Observation, Scope, Time, Trace};
 
-impl DimensionFinding {
-    /// The values that are affected, that are spared, or (`None`) that have too few runs to tell.
-    pub fn those(&self, affected: Option<bool>) -> Vec<&str> {
-        self.values.iter().filter(|value| value.affected == affected).map(|value| &*value.value).collect()
-    }
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    #[default]
+    Open,
+    /// Its tests stopped running while it was open.
+    Stale,
+    Recovered,
+}
 
-    /// The same as `on aws and gcp`, `without fips` or `with and without upgrade`; with `or` unless they are affected.
-    pub fn phrase(&self, affected: Option<bool>) -> String {
-        let (dimension, joint) = (&self.dimension, if affected == Some(true) { "and" } else { "or" });
-        let (without, mut named): (Vec<_>, Vec<_>) =
-            self.those(affected).into_iter().partition(|value| WITHOUT.contains(value));
-        if let Some(place) = named.iter().position(|&value| value == UNKNOWN) {
-            named.remove(place);
-            named.push("other jobs");
-        }
-        let on = format!("on {}", words::list(&named, joint));
-        match (&named[..], without.is_empty()) {
-            ([], _) => format!("without {dimension}"),
-            ([WITH], true) => format!("with {dimension}"),
-            (_, true) => on,
-            (_, false) if named == [WITH] || (affected == Some(true) && self.those(Some(false)).is_empty()) => {
-                format!("with {joint} without {dimension}")
-            }
-            (_, false) => format!("{on} {joint} without {dimension}"),
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            State::Open => "open",
+            State::Stale => "stale",
+            State::Recovered => "recovered",
         }
     }
+}
 
-    /// The values with which the tests have run, as `with upgrade`, `without fips` or `on aws and gcp`.
-    pub fn where_it_runs(&self) -> String {
-        let mut ran = self.clone();
-        ran.values.retain(|value| value.before.runs + value.after.runs > 0);
-        ran.values.iter_mut().for_each(|value| value.affected = Some(true));
-        let is_without = |value: &ValueCounts| WITHOUT.contains(&&*value.value);
-        if self.values.iter().all(|value| is_without(value) == (value.before.runs + value.after.runs == 0)) {
-            format!("with {}", self.dimension)
-        } else {
-            ran.phrase(Some(true))
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    #[default]
+    PassRate,
+    FlakeRate,
+    Duration,
+    BelowBaseline,
+    NewTest,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::PassRate => "pass-rate",
+            Kind::FlakeRate => "flake-rate",
+            Kind::Duration => "duration",
+            Kind::BelowBaseline => "below-baseline",
+            Kind::NewTest => "new-test",
+        }
+    }
+}
+
+/// A 95% interval for a moment: after `earliest`, up to and including `latest`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Interval {
+    pub earliest: Time,
+    pub estimate: Time,
+    pub latest: Time,
+}
+
+/// Median seconds of clean passes before, during and after a slowdown.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Slowdown {
+    pub before_s: f64,
+    pub after_s: f64,
+    pub recovered_s: Option<f64>,
+}
+
+/// One test of an incident, in the incident's jobs. In a `flake-rate` incident only a first-try pass is a pass, and
+/// in a `duration` incident only a pass at the usual speed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TestChange {
+    pub name: String,
+    pub before: Counts,
+    /// From the onset to the recovery, if there is one.
+    pub after: Counts,
+    /// One-sided Fisher test of `before` against `after`. It plays no part in `evidence`. For a row that stands
+    /// for a job or CI step, it decides whether the row is listed, and whether a set-up failure is reported at all.
+    pub p_value: f64,
+    pub duration: Option<Slowdown>,
+    /// A row for a whole job or CI step.
+    pub step: bool,
+}
+
+/// One result that shows an incident.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Example {
+    pub job: String,
+    pub run_id: String,
+    pub started_at: Time,
+    pub test: String,
+    pub url: Option<String>,
+}
+
+/// A failure message that is common in a finding, with its changing parts masked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signature {
+    pub signature: String,
+    pub count: u32,
+    /// None of the finding's tests failed this way before the onset.
+    pub new: bool,
+    pub example: Example,
+}
+
+/// Tests that got worse together. It depends only on the history that it was found in; an [`super::Incident`] adds
+/// what comes from elsewhere. The fields that the two share in JSON are described in `incident_json.rs`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub state: State,
+    pub kind: Kind,
+    pub setup: bool,
+    pub presubmits: bool,
+    pub release: Option<String>,
+    pub scope: Scope,
+    pub jobs: Vec<String>,
+    pub onset: Option<Interval>,
+    pub recovery: Option<Interval>,
+    pub last_run: Time,
+    pub evidence: f64,
+    pub excess_failed_runs: f64,
+    pub tests: Vec<TestChange>,
+    pub variants: Vec<DimensionFinding>,
+    /// The commonest first.
+    pub signatures: Vec<Signature>,
+    pub examples: Vec<Example>,
+    /// The detector's notes for the reader, a sentence each.
+    pub remarks: Vec<String>,
+    /// Stored apart, because traces share their runs.
+    #[serde(skip)]
+    pub trace: Trace,
+}
+
+impl Finding {
+    /// The least `evidence` of a sign that is worth watching.
+    pub const WORTH_WATCHING: f64 = -2.5;
+
+    /// Whether a finding that is too weak to be an incident should be shown as a sign to watch.
+    pub fn is_worth_watching(&self) -> bool {
+        self.state == State::Open && self.evidence > Finding::WORTH_WATCHING
+    }
+
+    /// Whether `test` is one of its tests.
+    pub fn names(&self, test: &str) -> bool {
+        self.tests.iter().any(|change| change.name == test)
+    }
+
+    /// Code of this age lies before the whole onset interval.
+    pub fn began_after(&self, at: Time) -> bool {
+        self.onset.is_some_and(|onset| at <= onset.earliest)
+    }
+
+    /// Code of this age lies after the whole recovery interval.
+    pub fn was_over_by(&self, at: Time) -> bool {
+        self.recovery.is_some_and(|recovery| at >= recovery.latest)
+    }
+
+    /// When it recovered or its tests stopped running.
+    pub fn ended(&self) -> Option<Time> {
+        match self.state {
+            State::Open => None,
+            State::Stale => Some(self.last_run),
+            State::Recovered => self.recovery.map(|recovery| recovery.estimate),
         }
     }
 
-    /// `seen on gcp, not on aws or azure`.
-    pub fn contrast(&self) -> String {
-        let spared = (!self.those(Some(false)).is_empty()).then(|| format!(", not {}", self.phrase(Some(false))));
-        format!("seen {}{}", self.phrase(Some(true)), spared.unwrap_or_default())
+    /// The runs of the trace from the likeliest onset to the likeliest recovery.
+    pub fn affected_runs(&self) -> impl Iterator<Item = &Observation> {
+        let all = &self.trace.observations[..];
+        let later = &all[self.onset.map_or(0, |onset| all.partition_point(|seen| seen.at < onset.estimate))..];
+        later[..self.recovery.map_or(later.len(), |end| later.partition_point(|seen| seen.at < end.estimate))].iter()
+    }
+
+    /// The name of the test that shows it most clearly.
+    pub fn lead(&self) -> &str {
+        self.tests.first().map_or("", |test| &test.name)
     }
 }

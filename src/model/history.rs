@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{DAY, Incident, Time, Variants};
+use super::{DAY, Finding, Time, Variants};
 
 /// A job name under one set of variants. A name whose runs state different variants is several jobs.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,9 +88,9 @@ impl History {
         self.rosters[run.roster as usize].binary_search(&test).is_ok()
     }
 
-    /// The incident was found in this history.
-    pub fn holds(&self, incident: &Incident) -> bool {
-        self.release == incident.release && self.presubmits == incident.presubmits
+    /// Whether the finding was made in this history.
+    pub fn holds(&self, finding: &Finding) -> bool {
+        self.release == finding.release && self.presubmits == finding.presubmits
     }
 
     pub fn job_of(&self, run: &HistoryRun) -> &Job {

@@ -1,28 +1,35 @@
 //! Plain types that every other module shares.
 
+mod counts;
+mod dimension;
 mod finding;
 mod history;
 mod incident;
+mod incident_json;
 pub mod mask;
 mod ownership;
 mod payload;
+mod payload_job;
 mod run;
+mod scope;
 mod settings;
 pub mod stats;
 mod time;
+mod trace;
 mod triage;
-mod verdict;
 pub mod words;
 
+pub use counts::Counts;
+pub use dimension::{DimensionFinding, Relevance, ValueCounts};
+pub use finding::{Example, Finding, Interval, Kind, Signature, Slowdown, State, TestChange};
 pub use history::{Failure, History, HistoryRun, Job, Roster, Timing};
-pub use incident::{
-    Counts, DimensionFinding, Example, Gap, Incident, Interval, Kind, Message, Observation, ObservedRun, PayloadOdds,
-    Relevance, Scope, Slowdown, State, Suspect, TestChange, Trace, ValueCounts, run_log_odds,
-};
+pub use incident::{Identity, Incident, Message, PayloadOdds, Suspect};
 pub use ownership::{Ownership, SuspectSettings};
 pub use payload::{Catalog, Change, ChangeKind, ImageEvent, Payload};
+pub use payload_job::{JobState, LOST, OVERALL, PayloadJob};
 pub use run::{Batch, Merge, Run, RunResults, RunState, Status, TestResult, UNKNOWN, Variants};
+pub use scope::Scope;
 pub use settings::{DetectSettings, GateSettings, Sensitivity};
 pub use time::{DAY, HOUR, Time};
+pub use trace::{Gap, Observation, ObservedRun, Trace, run_log_odds};
 pub use triage::{Fix, FixState, Triage, Waiver, WaiverState};
-pub use verdict::{JobState, LOST, OVERALL, PayloadJob};

@@ -17,12 +17,12 @@ pub const DAY: i64 = 24 * HOUR;
 pub struct Time(pub i64);
 
 impl Time {
-    /// The clock.
+    /// The present moment, by the clock.
     pub fn now() -> Time {
         Utc::now().into()
     }
 
-    /// It is not hidden by `as_of`.
+    /// Whether `--as-of` leaves this moment in view.
     pub fn in_view(self, as_of: Option<Time>) -> bool {
         as_of.is_none_or(|as_of| self <= as_of)
     }
@@ -82,13 +82,21 @@ impl fmt::Display for Time {
 
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.rfc3339())
+        if serializer.is_human_readable() {
+            serializer.serialize_str(&self.rfc3339())
+        } else {
+            self.0.serialize(serializer)
+        }
     }
 }
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
-        DateTime::<Utc>::deserialize(deserializer).map(Time::from)
+        if deserializer.is_human_readable() {
+            DateTime::<Utc>::deserialize(deserializer).map(Time::from)
+        } else {
+            i64::deserialize(deserializer).map(Time)
+        }
     }
 }
 

@@ -1,11 +1,11 @@
 //! What people have recorded about an incident, and how that stands today.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{Counts, Incident, Time};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Triage {
     /// Links to bugs, or their keys.
     pub bugs: Vec<String>,
@@ -14,17 +14,17 @@ pub struct Triage {
     pub fix: Option<Fix>,
 }
 
-/// Leave to ship in spite of an incident.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// Permission to ship in spite of an incident.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Waiver {
     pub reason: String,
     /// The first moment at which it no longer holds.
     pub expires: Time,
-    /// By `--as-of`, else by the clock.
+    /// At the time of `--as-of`, or now if that is not given.
     pub state: WaiverState,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum WaiverState {
     InForce,
@@ -33,19 +33,19 @@ pub enum WaiverState {
     Expired,
 }
 
-/// Someone's word that a payload has the fix, and what the runs say to that.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// Someone's claim that a payload has the fix, and whether the runs bear it out.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Fix {
     pub payload: String,
     pub state: FixState,
-    /// The runs that should have the fix, up to any recovery that came too late to be its work.
+    /// The runs that should have the fix, up to any later recovery that the fix cannot have caused.
     /// A pass is a run without the symptom.
     pub since: Counts,
     /// How many more passes in a row would confirm it. Null unless it is not yet known.
     pub runs_needed: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum FixState {
     Confirmed,

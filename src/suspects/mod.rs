@@ -1,7 +1,7 @@
 //! Which changes could have caused an incident.
 
 mod index;
-mod low_risk;
+mod nature;
 mod packages;
 pub mod range;
 mod rank;
@@ -11,24 +11,38 @@ mod text;
 mod timing;
 mod window;
 
-use rayon::prelude::*;
-
 use self::index::ChangeIndex;
 use self::text::Vocabulary;
 use self::window::Window;
-use crate::model::{Catalog, Incident, SuspectSettings};
+use crate::model::{Catalog, Finding, Message, PayloadOdds, Suspect, SuspectSettings};
 
-/// Fills in each incident's payloads and ranked suspects, and notes what is missing from them.
-pub fn attach(incidents: &mut [Incident], catalog: &Catalog, settings: &SuspectSettings) {
-    if incidents.is_empty() {
-        return;
+/// A catalog's changes, indexed once so that they can be ranked for any number of findings.
+pub struct Ranker<'a> {
+    catalog: &'a Catalog,
+    settings: &'a SuspectSettings,
+    index: ChangeIndex<'a>,
+    vocabulary: Vocabulary,
+}
+
+/// What changed in one finding's onset window.
+#[derive(Default)]
+pub struct Suspects {
+    pub payloads: Vec<PayloadOdds>,
+    pub ranked: Vec<Suspect>,
+    /// What is missing from the two lists, a sentence each.
+    pub notes: Vec<String>,
+}
+
+impl<'a> Ranker<'a> {
+    pub fn new(catalog: &'a Catalog, settings: &'a SuspectSettings) -> Ranker<'a> {
+        let index = ChangeIndex::new(catalog);
+        Ranker { catalog, settings, vocabulary: Vocabulary::new(index.changes()), index }
     }
-    let index = ChangeIndex::new(catalog);
-    let vocabulary = Vocabulary::new(index.changes());
-    incidents.par_iter_mut().with_max_len(1).for_each(|incident| {
-        let Some(window) = Window::of(incident, catalog, settings.max_lag()) else { return };
-        incident.suspects = rank::suspects(incident, &window, &index, &vocabulary, settings);
-        incident.payloads = window.odds();
-        incident.notes.extend(window.notes(&incident.suspects));
-    });
+
+    /// `None` if the finding has no onset window.
+    pub fn suspects(&self, finding: &Finding, messages: &[Message]) -> Option<Suspects> {
+        let window = Window::of(finding, self.catalog, self.settings.max_lag())?;
+        let ranked = rank::suspects(finding, messages, &window, &self.index, &self.vocabulary, self.settings);
+        Some(Suspects { payloads: window.odds(), notes: window.notes(&ranked), ranked })
+    }
 }

@@ -10,7 +10,7 @@ use super::timing::{Fit, Timing};
 use super::window::Window;
 use super::{low_risk, packages};
 use crate::model::words::{count, list};
-use crate::model::{Change, Incident, Ownership, Payload, Suspect, SuspectSettings};
+use crate::model::{Change, Finding, Message, Ownership, Payload, Suspect, SuspectSettings};
 
 /// The most log odds that shared words can add, and the similarity at which they add half of that.
 const WORDS: f64 = 6.0;
@@ -35,7 +35,8 @@ enum RevertResult {
 
 /// The changes of the window as suspects, most likely first.
 pub fn suspects(
-    incident: &Incident,
+    finding: &Finding,
+    messages: &[Message],
     window: &Window,
     index: &ChangeIndex,
     vocabulary: &Vocabulary,
@@ -45,9 +46,9 @@ pub fn suspects(
     if changes.is_empty() {
         return vec![];
     }
-    let timing = Timing::new(incident, window);
-    let incident_terms = IncidentTerms::of(incident);
-    let owners = owners(incident, settings);
+    let timing = Timing::new(finding, window);
+    let incident_terms = IncidentTerms::of(finding, messages);
+    let owners = owners(finding, settings);
     let candidates: Vec<(&Entry, Vec<String>, Fit)> = packages::fold(&changes)
         .into_iter()
         .filter_map(|(change, subpackages)| index.entry(change).map(|entry| (entry, subpackages, timing.fit(entry))))
@@ -62,7 +63,7 @@ pub fn suspects(
         let change = entry.change;
         let revert = index.revert_of(entry);
         let (revert_result, revert_reason) =
-            revert.map(|revert| judge_revert(incident, &timing, index, revert)).unzip();
+            revert.map(|revert| judge_revert(finding, &timing, index, revert)).unzip();
         let revert_result = revert_result.unwrap_or(RevertResult::Unknown);
         let (similarity, shared) = incident_terms.similarity(change, vocabulary);
         let mapped = owners.iter().find_map(|owner| owner.name_for(change));
@@ -98,13 +99,13 @@ pub fn suspects(
 }
 
 /// The configured owners of any of the incident's tests.
-fn owners<'a>(incident: &Incident, settings: &'a SuspectSettings) -> Vec<&'a Ownership> {
-    let fits = |pattern: Regex| incident.tests.iter().any(|test| pattern.is_match(&test.name));
+fn owners<'a>(finding: &Finding, settings: &'a SuspectSettings) -> Vec<&'a Ownership> {
+    let fits = |pattern: Regex| finding.tests.iter().any(|test| pattern.is_match(&test.name));
     settings.map.iter().filter(|owner| Regex::new(&owner.tests).is_ok_and(fits)).collect()
 }
 
 /// What the runs since `revert` show, and a reason that says so.
-fn judge_revert(incident: &Incident, timing: &Timing, index: &ChangeIndex, revert: &Entry) -> (RevertResult, String) {
+fn judge_revert(finding: &Finding, timing: &Timing, index: &ChangeIndex, revert: &Entry) -> (RevertResult, String) {
     let name = revert.change.label();
     let undone_by = index.revert_of(revert);
     let since = timing.after(revert, undone_by);
@@ -116,7 +117,7 @@ fn judge_revert(incident: &Incident, timing: &Timing, index: &ChangeIndex, rever
         );
     }
     let arrived = |entry: &Entry| entry.payloads.first().map_or(entry.merged, |payload| payload.created_at);
-    let outcome = match incident.recovery {
+    let outcome = match finding.recovery {
         Some(recovery) if arrived(revert) > recovery.latest => "after the recovery",
         Some(recovery) if undone_by.is_some_and(|again| arrived(again) <= recovery.earliest) => "but it landed again",
         Some(_) if since.log_odds < WEAK_ODDS.ln() => {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::revert::without_labels;
 use super::terms::{Terms, terms};
 use crate::model::words::list;
-use crate::model::{Change, ChangeKind, Incident};
+use crate::model::{Change, ChangeKind, Finding, Message};
 
 /// In a text with more terms than this, each term gets a lower weight.
 const SHORT_TEXT: f64 = 60.0;
@@ -80,12 +80,12 @@ fn contents(change: &Change) -> Vec<Terms> {
 pub struct IncidentTerms(BTreeMap<String, (f64, &'static str)>);
 
 impl IncidentTerms {
-    pub fn of(incident: &Incident) -> IncidentTerms {
+    pub fn of(finding: &Finding, messages: &[Message]) -> IncidentTerms {
         let mut found = IncidentTerms::default();
-        for value in incident.scope.0.values().flatten() {
+        for value in finding.scope.0.values().flatten() {
             found.add(value, 0.9, "the scope");
         }
-        for (place, test) in incident.tests.iter().enumerate() {
+        for (place, test) in finding.tests.iter().enumerate() {
             let weight = match place {
                 0 => 0.7,
                 _ if test.step => 0.2,
@@ -94,12 +94,12 @@ impl IncidentTerms {
             let name = if test.step { without_step_suite(&test.name) } else { &test.name };
             found.add(name, weight, "the tests");
         }
-        for message in &incident.messages {
+        for message in messages {
             let text = if message.text.is_empty() { &message.signature } else { &message.text };
             found.add(text, if message.new { 0.5 } else { 0.2 }, "the messages");
         }
-        for job in &incident.jobs {
-            found.add(job, 0.5 / incident.jobs.len() as f64, "the jobs");
+        for job in &finding.jobs {
+            found.add(job, 0.5 / finding.jobs.len() as f64, "the jobs");
         }
         found
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::index::Entry;
 use super::window::{Window, lags};
 use crate::model::stats::log_sum;
-use crate::model::{Incident, Observation, Payload, Time};
+use crate::model::{Finding, Observation, Payload, Time};
 
 const NEVER: Time = Time(i64::MAX);
 
@@ -57,10 +57,10 @@ pub struct Timing<'a> {
 }
 
 impl<'a> Timing<'a> {
-    pub fn new(incident: &Incident, window: &'a Window) -> Timing<'a> {
+    pub fn new(finding: &Finding, window: &'a Window) -> Timing<'a> {
         let mut streams: BTreeMap<Option<&str>, StreamRuns> = BTreeMap::new();
-        let unrecovered = |seen: &&Observation| incident.recovery.is_none_or(|recovery| seen.at <= recovery.earliest);
-        for seen in incident.trace.observations.iter().filter(unrecovered) {
+        let unrecovered = |seen: &&Observation| finding.recovery.is_none_or(|recovery| seen.at <= recovery.earliest);
+        for seen in finding.trace.observations.iter().filter(unrecovered) {
             let stream = seen.payload.is_some().then_some(&*seen.stream);
             let runs = streams.entry(stream).or_insert_with(|| {
                 let payloads = stream.and_then(|stream| window.streams.get(stream));
@@ -71,7 +71,7 @@ impl<'a> Timing<'a> {
                     before: vec![Tally::default()],
                 }
             });
-            let run = Tally { runs: 1, hits: seen.hit.into(), log_odds: incident.trace.log_odds(seen) };
+            let run = Tally { runs: 1, hits: seen.hit.into(), log_odds: finding.trace.log_odds(seen) };
             runs.before.push(runs.before[runs.times.len()].plus(run));
             runs.times.push(seen.at);
         }

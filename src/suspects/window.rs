@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::index::Entry;
 use crate::model::stats::log_sum;
 use crate::model::words::{list, span};
-use crate::model::{Catalog, Change, Incident, Payload, PayloadOdds, Suspect, Time};
+use crate::model::{Catalog, Change, Finding, Payload, PayloadOdds, Suspect, Time};
 
 const HINT: &str = "To get them, give `onset ingest` a git repository, a release controller or a table of changes.";
 /// How many payloads a note names before it counts the rest.
@@ -30,21 +30,21 @@ pub struct Window {
 
 impl Window {
     /// `None` if the incident has no onset.
-    pub fn of(incident: &Incident, catalog: &Catalog, max_lag: i64) -> Option<Window> {
-        let onset = incident.onset?;
-        let by_time = incident.trace.observations.iter().all(|seen| seen.payload.is_none());
+    pub fn of(finding: &Finding, catalog: &Catalog, max_lag: i64) -> Option<Window> {
+        let onset = finding.onset?;
+        let by_time = finding.trace.observations.iter().all(|seen| seen.payload.is_none());
         let lag = if by_time { max_lag } else { 0 };
         let mut payloads: Vec<(Payload, f64)> = vec![];
-        let streams = streams(incident, catalog);
+        let streams = streams(finding, catalog);
         for in_stream in streams.values() {
             let carries =
-                if streams.len() > 1 { chance_to_carry(incident, in_stream) } else { vec![1.0; in_stream.len()] };
+                if streams.len() > 1 { chance_to_carry(finding, in_stream) } else { vec![1.0; in_stream.len()] };
             for (position, payload) in in_stream.iter().enumerate() {
                 if onset.earliest < payload.created_at + lag && payload.created_at <= onset.latest {
                     let previous =
                         position.checked_sub(1).map_or(Time(i64::MIN), |position| in_stream[position].created_at);
                     let first = |(lag, chance): (i64, f64)| {
-                        chance * onset_between(incident, previous + lag, payload.created_at + lag)
+                        chance * onset_between(finding, previous + lag, payload.created_at + lag)
                     };
                     payloads.push((payload.clone(), lags(lag).map(first).sum::<f64>() * carries[position]));
                 }
@@ -136,16 +136,16 @@ pub fn included_in_changelog<'a>(payload: &'a Payload, in_stream: &'a [Payload])
 
 /// The payloads of each stream that the incident's runs tested, oldest first. This includes payloads that a run names
 /// but the catalog lacks. If no run names a payload, it returns every stream of the release.
-fn streams(incident: &Incident, catalog: &Catalog) -> BTreeMap<String, Vec<Payload>> {
+fn streams(finding: &Finding, catalog: &Catalog) -> BTreeMap<String, Vec<Payload>> {
     let mut tested: BTreeMap<&str, BTreeMap<&str, Time>> = BTreeMap::new();
-    for same in incident.trace.observations.chunk_by(|a, b| a.payload == b.payload) {
+    for same in finding.trace.observations.chunk_by(|a, b| a.payload == b.payload) {
         let seen = &same[0];
         if let Some(name) = &seen.payload {
             tested.entry(&seen.stream).or_default().insert(name, seen.at);
         }
     }
     let same_release = |payload: &Payload| {
-        payload.release.is_none() || incident.release.is_none() || payload.release == incident.release
+        payload.release.is_none() || finding.release.is_none() || payload.release == finding.release
     };
     let mut streams: BTreeMap<String, Vec<Payload>> = BTreeMap::new();
     for payload in &catalog.payloads {
@@ -168,16 +168,16 @@ fn streams(incident: &Incident, catalog: &Catalog) -> BTreeMap<String, Vec<Paylo
 }
 
 /// The chance that the onset lies after `from`, up to and including `to`.
-fn onset_between(incident: &Incident, from: Time, to: Time) -> f64 {
+fn onset_between(finding: &Finding, from: Time, to: Time) -> f64 {
     let share =
         |gap: &crate::model::Gap| (gap.to.min(to) - gap.from.max(from)).max(0) as f64 / (gap.to - gap.from) as f64;
-    incident.trace.onset.iter().map(|gap| gap.chance * share(gap)).sum()
+    finding.trace.onset.iter().map(|gap| gap.chance * share(gap)).sum()
 }
 
 /// For each payload of one stream, the chance that it has the cause, judged only by the runs of that stream.
-fn chance_to_carry(incident: &Incident, in_stream: &[Payload]) -> Vec<f64> {
-    let before_recovery = |at: Time| incident.recovery.is_none_or(|recovery| at <= recovery.earliest);
-    let runs = incident.trace.observations.iter().rev();
+fn chance_to_carry(finding: &Finding, in_stream: &[Payload]) -> Vec<f64> {
+    let before_recovery = |at: Time| finding.recovery.is_none_or(|recovery| at <= recovery.earliest);
+    let runs = finding.trace.observations.iter().rev();
     let mut runs = runs
         .filter(|seen| in_stream.first().is_some_and(|first| *first.stream == *seen.stream) && before_recovery(seen.at))
         .peekable();
@@ -188,7 +188,7 @@ fn chance_to_carry(incident: &Incident, in_stream: &[Payload]) -> Vec<f64> {
     let mut first_to_carry: Vec<f64> = (in_stream.iter().rev())
         .map(|payload| {
             while let Some(seen) = runs.next_if(|seen| seen.at >= payload.created_at) {
-                total += incident.trace.log_odds(seen);
+                total += finding.trace.log_odds(seen);
             }
             total
         })

@@ -1,6 +1,6 @@
 //! Whether the runs bear out "fixed in PAYLOAD".
 
-use crate::model::{Catalog, Counts, DAY, Fix, FixState, Incident, Observation, Payload, Time, Trace};
+use crate::model::{Catalog, Counts, DAY, Finding, Fix, FixState, Observation, Payload, Time, Trace};
 
 /// The odds that confirm a fix, or fail it.
 const ODDS: f64 = 20.0;
@@ -9,14 +9,14 @@ const LAG: i64 = 2 * DAY;
 
 /// When a payload was made and in which stream, by the catalog, the incident's runs or its name.
 /// A short hash that several commits have come to share locates none of them.
-pub fn locate<'a>(payload: &'a str, incident: &'a Incident, catalog: &'a Catalog) -> Option<(Time, &'a str)> {
+pub fn locate<'a>(payload: &'a str, incident: &'a Finding, catalog: &'a Catalog) -> Option<(Time, &'a str)> {
     let run = || incident.trace.observations.iter().find(|seen| seen.payload.as_deref() == Some(payload));
     (catalog.find(payload).ok().flatten().map(|known| (known.created_at, &*known.stream)))
         .or_else(|| run().map(|seen| (seen.at, &*seen.stream)))
         .or_else(|| Time::in_tag(payload).zip(Payload::stream_in_tag(payload)))
 }
 
-pub(super) fn judge(incident: &Incident, payload: &str, catalog: &Catalog) -> Fix {
+pub(super) fn judge(incident: &Finding, payload: &str, catalog: &Catalog) -> Fix {
     let trace = &incident.trace;
     let runs =
         locate(payload, incident, catalog).map(|(made, stream)| with_fix(trace, made, stream)).unwrap_or_default();
@@ -55,7 +55,7 @@ mod tests {
     use crate::model::ObservedRun;
 
     /// A run a day in each stream, on payloads such as `ci3`.
-    fn incident(streams: &[(&str, &str)]) -> Incident {
+    fn incident(streams: &[(&str, &str)]) -> Finding {
         let mut observations = vec![];
         for (stream, outcomes) in streams {
             observations.extend((0..).zip(outcomes.chars()).map(|(day, outcome)| {
@@ -65,10 +65,10 @@ mod tests {
             }));
         }
         observations.sort_by_key(|seen| seen.at);
-        Incident { trace: Trace { observations, severity: 0.6, onset: vec![] }, ..Default::default() }
+        Finding { trace: Trace { observations, severity: 0.6, onset: vec![] }, ..Default::default() }
     }
 
-    fn verdict(incident: &Incident) -> (FixState, Option<u32>) {
+    fn verdict(incident: &Finding) -> (FixState, Option<u32>) {
         let fix = judge(incident, "ci3", &Catalog::default());
         (fix.state, fix.runs_needed)
     }

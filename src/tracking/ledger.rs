@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Incident, Kind, TestChange, Time};
+use crate::model::{Finding, Identity, Kind, TestChange, Time};
 
 /// How many of an incident's earliest failed runs, and of its leading tests, are kept.
 const RUNS: usize = 20;
@@ -34,10 +34,11 @@ pub struct Ledger {
 
 impl Ledger {
     /// Gives each incident its id, and learns the new ones as first seen at `now(incident)`.
-    pub fn identify(&mut self, incidents: &mut [Incident], now: impl Fn(&Incident) -> Time) {
+    pub fn identify(&mut self, incidents: &[Finding], now: impl Fn(&Finding) -> Time) -> Vec<Identity> {
+        let mut identities = vec![];
         let heirs = self.heirs(incidents);
         let mut taken: FxHashSet<String> = self.incidents.iter().map(|known| known.id.clone()).collect();
-        for (incident, mut forebears) in incidents.iter_mut().zip(heirs) {
+        for (incident, mut forebears) in incidents.iter().zip(heirs) {
             let leading = own_tests(incident).take(TESTS);
             let mut seen = Known {
                 id: String::new(),
@@ -66,14 +67,15 @@ impl Ledger {
                 }
             }
             let oldest = &self.incidents[forebears[0]];
-            (incident.id, incident.first_seen) = (oldest.id.clone(), Some(oldest.first_seen));
-            incident.aliases = forebears[1..].iter().map(|&age| self.incidents[age].id.clone()).collect();
+            let aliases = forebears[1..].iter().map(|&age| self.incidents[age].id.clone()).collect();
+            identities.push(Identity { id: oldest.id.clone(), aliases, first_seen: Some(oldest.first_seen) });
         }
+        identities
     }
 
     /// Moves to `incidents` the weak signs that were incidents on an earlier night, so that none vanishes for doubt
     /// or age alone.
-    pub fn recall(&self, incidents: &mut Vec<Incident>, signs: &mut Vec<Incident>, now: impl Fn(&Incident) -> Time) {
+    pub fn recall(&self, incidents: &mut Vec<Finding>, signs: &mut Vec<Finding>, now: impl Fn(&Finding) -> Time) {
         let firm = incidents.len();
         incidents.append(signs);
         let heirs = self.heirs(incidents).split_off(firm);
@@ -84,7 +86,7 @@ impl Ledger {
     }
 
     /// For each incident, the known ones that have more in common with it than with any other, oldest first.
-    fn heirs(&self, incidents: &[Incident]) -> Vec<Vec<usize>> {
+    fn heirs(&self, incidents: &[Finding]) -> Vec<Vec<usize>> {
         let mut by_test: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
         for (place, incident) in incidents.iter().enumerate() {
             for test in own_tests(incident) {
@@ -121,12 +123,12 @@ impl Ledger {
 }
 
 /// Without the steps that only echo them.
-pub(super) fn own_tests(incident: &Incident) -> impl Iterator<Item = &TestChange> {
+pub(super) fn own_tests(incident: &Finding) -> impl Iterator<Item = &TestChange> {
     let has_only_steps = incident.tests.iter().all(|test| test.step);
     incident.tests.iter().filter(move |test| has_only_steps || !test.step || incident.kind == Kind::Duration)
 }
 
-pub(super) fn failed_runs(incident: &Incident) -> impl Iterator<Item = (&str, &str)> {
+pub(super) fn failed_runs(incident: &Finding) -> impl Iterator<Item = (&str, &str)> {
     incident.affected_runs().filter(|seen| seen.hit).map(|seen| (&*seen.job, &*seen.run_id))
 }
 
@@ -152,19 +154,18 @@ mod tests {
     use super::*;
     use crate::model::{Observation, ObservedRun, Trace};
 
-    fn incident(tests: &[&str], runs: std::ops::Range<u32>) -> Incident {
+    fn incident(tests: &[&str], runs: std::ops::Range<u32>) -> Finding {
         let run = |id: u32| ObservedRun { job: "job".into(), run_id: id.to_string(), ..Default::default() };
         let failed = |id: u32| Observation { run: run(id).into(), hit: true, ..Default::default() };
-        Incident {
+        Finding {
             tests: tests.iter().map(|&name| TestChange { name: name.into(), ..Default::default() }).collect(),
             trace: Trace { observations: runs.map(failed).collect(), ..Default::default() },
             ..Default::default()
         }
     }
 
-    fn night<const N: usize>(ledger: &mut Ledger, night: i64, mut incidents: [Incident; N]) -> [Incident; N] {
-        ledger.identify(&mut incidents, |_| Time(night));
-        incidents
+    fn night<const N: usize>(ledger: &mut Ledger, night: i64, findings: [Finding; N]) -> [Identity; N] {
+        ledger.identify(&findings, |_| Time(night)).try_into().unwrap()
     }
 
     #[test]
@@ -201,7 +202,7 @@ mod tests {
 
     #[test]
     fn the_slowdown_of_a_step_keeps_its_id() {
-        let mut slow = Incident { kind: Kind::Duration, ..incident(&["install"], 0..5) };
+        let mut slow = Finding { kind: Kind::Duration, ..incident(&["install"], 0..5) };
         slow.tests[0].step = true;
         let mut ledger = Ledger::default();
         assert_eq!(night(&mut ledger, 1, [slow.clone()])[0].id, night(&mut ledger, 2, [slow])[0].id);
@@ -211,7 +212,7 @@ mod tests {
     fn an_incident_within_a_wider_one_keeps_its_own_id() {
         let mut ledger = Ledger::default();
         let both = || [incident(&["a", "b"], 0..90), incident(&["b"], 60..90)];
-        let ids = |found: [Incident; 2]| found.map(|incident| (incident.id, incident.aliases));
+        let ids = |found: [Identity; 2]| found.map(|incident| (incident.id, incident.aliases));
         assert_eq!(ids(night(&mut ledger, 1, both())), ids(night(&mut ledger, 2, both())));
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Tracked;
 use super::ledger::{failed_runs, own_tests};
 use crate::config::Config;
 use crate::model::{Incident, Kind};
@@ -29,9 +30,10 @@ impl Mark {
     }
 
     /// The place of the incident that has a third of the runs at least. After a split, it is the one with the lead.
-    pub fn find(&self, incidents: &[Incident], config: &Config) -> Option<usize> {
+    pub fn find(&self, incidents: &[Tracked], config: &Config) -> Option<usize> {
         let marked: usize = self.runs.values().map(Vec::len).sum();
-        let likeness = |(place, incident): (usize, &Incident)| {
+        let likeness = |(place, incident): (usize, &Tracked)| {
+            let incident = incident.finding;
             if incident.release != self.release || incident.kind != self.kind {
                 return None;
             }

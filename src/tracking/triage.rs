@@ -3,11 +3,37 @@
 use super::Record;
 use super::fix::judge;
 use crate::config::Config;
-use crate::model::{Catalog, Incident, Time, Triage, Waiver, WaiverState};
+use crate::model::{Catalog, Finding, Identity, Incident, Time, Triage, Waiver, WaiverState};
+
+/// A finding with its ids.
+pub struct Tracked<'a> {
+    pub(super) finding: &'a Finding,
+    id: &'a String,
+    aliases: &'a [String],
+}
+
+impl<'a> Tracked<'a> {
+    pub fn new(finding: &'a Finding, identity: &'a Identity) -> Tracked<'a> {
+        Tracked { finding, id: &identity.id, aliases: &identity.aliases }
+    }
+
+    fn of(incident: &'a Incident) -> Tracked<'a> {
+        Tracked { finding: incident, id: &incident.id, aliases: &incident.aliases }
+    }
+
+    fn ids(&self) -> impl Iterator<Item = &'a String> {
+        self.aliases.iter().chain([self.id])
+    }
+}
 
 impl Record {
-    /// The places of the incidents that it is about: several if it was about merged ones that have parted again.
+    /// The places in `incidents` of those that it is about. There are several if it was written about merged incidents
+    /// that have since parted.
     pub fn find(&self, incidents: &[Incident], config: &Config) -> Vec<usize> {
+        self.places(&Vec::from_iter(incidents.iter().map(Tracked::of)), config)
+    }
+
+    fn places(&self, incidents: &[Tracked], config: &Config) -> Vec<usize> {
         let named = |&place: &usize| incidents[place].ids().any(|id| self.names(id));
         let by_id: Vec<usize> = (0..incidents.len()).filter(named).collect();
         if by_id.is_empty() {
@@ -18,12 +44,19 @@ impl Record {
     }
 }
 
-/// Fills in `triage`, with waivers as they stand at `now`.
-pub fn attach(incidents: &mut [Incident], records: &[Record], catalog: &Catalog, config: &Config, now: Time) {
+/// What the records say about each incident, with waivers as they stand at `now`.
+pub fn triage(
+    incidents: &[Tracked],
+    records: &[Record],
+    catalog: &Catalog,
+    config: &Config,
+    now: Time,
+) -> Vec<Option<Triage>> {
     let mut own: Vec<Vec<&Record>> = vec![vec![]; incidents.len()];
     for record in records {
-        record.find(incidents, config).into_iter().for_each(|place| own[place].push(record));
+        record.places(incidents, config).into_iter().for_each(|place| own[place].push(record));
     }
+    let mut all = vec![];
     for (place, records) in own.iter().enumerate() {
         let distinct = |text: fn(&Record) -> &Option<String>| {
             let all: Vec<&String> = records.iter().filter_map(|record| text(record).as_ref()).collect();
@@ -34,18 +67,19 @@ pub fn attach(incidents: &mut [Incident], records: &[Record], catalog: &Catalog,
             bugs: distinct(|record| &record.bug),
             notes: distinct(|record| &record.note),
             waiver: waiver(place, incidents, records, config, now),
-            fix: fixed_in.map(|payload| judge(&incidents[place], payload, catalog)),
+            fix: fixed_in.map(|payload| judge(incidents[place].finding, payload, catalog)),
         };
-        incidents[place].triage = (triage != Triage::default()).then_some(triage);
+        all.push((triage != Triage::default()).then_some(triage));
     }
+    all
 }
 
-/// A merged incident is waived only while each of its parts is, and a part's last word counts.
-fn waiver(place: usize, incidents: &[Incident], records: &[&Record], config: &Config, now: Time) -> Option<Waiver> {
+/// A merged incident is waived only while each of its parts is. For each part, the newest record counts.
+fn waiver(place: usize, incidents: &[Tracked], records: &[&Record], config: &Config, now: Time) -> Option<Waiver> {
     let incident = &incidents[place];
     let newest_first = || records.iter().rev().filter(|record| record.waive.is_some() || record.unwaive);
     let last = newest_first().next()?;
-    // The ledger knows of a merge by the aliases. A rebuilt lake has none, but the record knows its neighbours.
+    // Aliases show a merge. A rebuilt lake has no aliases, so there the record's marks of nearby incidents show it.
     let joined = last.apart_from.iter().filter(|mark| mark.find(incidents, config) == Some(place));
     let merged = incident.ids().filter(|_| !incident.aliases.is_empty());
     let of_part = |id: &String| {
@@ -70,12 +104,12 @@ mod tests {
     fn incident(id: &str, tests: &[&str], runs: std::ops::Range<u32>) -> Incident {
         let run = |id: u32| ObservedRun { run_id: id.to_string(), ..Default::default() };
         let failed = |id: u32| Observation { run: run(id).into(), hit: true, ..Default::default() };
-        Incident {
-            id: id.into(),
+        let finding = Finding {
             tests: tests.iter().map(|&name| TestChange { name: name.into(), ..Default::default() }).collect(),
             trace: Trace { observations: runs.map(failed).collect(), ..Default::default() },
             ..Default::default()
-        }
+        };
+        Incident { id: id.into(), finding, ..Default::default() }
     }
 
     fn waive(place: usize, all: &[Incident], until: i64) -> Record {
@@ -83,9 +117,8 @@ mod tests {
     }
 
     fn state(incident: &Incident, records: &[Record], now: i64) -> Option<WaiverState> {
-        let mut all = [incident.clone()];
-        attach(&mut all, records, &Catalog::default(), &Config::default(), Time(now));
-        Some(all[0].triage.as_ref()?.waiver.as_ref()?.state)
+        let all = triage(&[Tracked::of(incident)], records, &Catalog::default(), &Config::default(), Time(now));
+        Some(all[0].as_ref()?.waiver.as_ref()?.state)
     }
 
     #[test]

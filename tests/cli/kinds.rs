@@ -1,7 +1,7 @@
 //! Flakes, slowdowns, baselines, new tests, renames and batches, on synthetic histories.
 
 use fastrand::Rng;
-use onset::internals::{Incident, Kind, State};
+use onset::internals::{Finding, Kind, State};
 use serde_json::{Value, json};
 
 use crate::detect::{incidents, names, only, runs};
@@ -32,7 +32,7 @@ fn passing_only_on_retry_is_a_flake_rate_incident() {
 fn assert_a_quarter_slower_is_found(before: usize) {
     let missed = seeds(100, |rng| {
         let found = step(&noisy(rng, 0.1, &[(before, 600.0), (15, 750.0)])).incidents();
-        !matches!(&found[..], [Incident { kind: Kind::Duration, state: State::Open, .. }])
+        !matches!(&found[..], [Finding { kind: Kind::Duration, state: State::Open, .. }])
     });
     assert!(missed.len() <= 5, "after {before} runs: seeds {missed:?}");
 }
@@ -52,7 +52,7 @@ fn a_quarter_slower_is_found_as_surely_after_a_long_past() {
 fn a_slowdown_stays_one_open_incident_with_its_onset() {
     let wrong = seeds(60, |rng| {
         let found = step(&noisy(rng, 0.1, &[(60, 600.0), (84, 750.0)])).incidents();
-        let [Incident { state: State::Open, onset: Some(onset), .. }] = &found[..] else { return true };
+        let [Finding { state: State::Open, onset: Some(onset), .. }] = &found[..] else { return true };
         !(onset.earliest < time(720) && time(720) <= onset.latest)
     });
     assert!(wrong.len() <= 6, "seeds {wrong:?}");
@@ -117,7 +117,7 @@ fn a_slowdown_that_ended_in_some_noisy_jobs_leaves_no_open_one_behind() {
             all.timed(&format!("job {job}"), "install", 12, &seconds)
         };
         let found = (0..20).fold(Synthetic::default(), add).incidents();
-        !matches!(&found[..], [Incident { state: State::Recovered, .. }])
+        !matches!(&found[..], [Finding { state: State::Recovered, .. }])
     });
     assert!(wrong.is_empty(), "seeds {wrong:?}");
 }
@@ -172,7 +172,7 @@ fn tests_that_slow_alike_are_not_called_phases_of_each_other() {
     let results = step(&noisy(rng, 0.02, &[(60, 100.0), (20, 150.0)]));
     let found = results.timed("e2e", "upgrade", 12, &noisy(rng, 0.02, &[(60, 120.0), (20, 180.0)])).incidents();
     assert_eq!(found[0].tests.len(), 2);
-    assert!(!found[0].notes.concat().contains("phase"), "{:?}", found[0].notes);
+    assert!(!found[0].remarks.concat().contains("phase"), "{:?}", found[0].remarks);
 }
 
 #[test]
@@ -270,7 +270,7 @@ fn a_shifting_batch_is_one_incident() {
         let results =
             (0..200).fold(Synthetic::default(), |all, n| all.series("e2e", &format!("net {n}"), 12, &outcomes()));
         let found = results.others(100, "e2e", 12, &runs(&[(80, ".")])).incidents();
-        let [Incident { state: State::Open, onset: Some(onset), tests, .. }] = &found[..] else { return true };
+        let [Finding { state: State::Open, onset: Some(onset), tests, .. }] = &found[..] else { return true };
         !(tests.len() >= 20 && onset.earliest < time(720) && time(720) <= onset.latest)
     });
     assert_eq!(wrong, [0; 0]);

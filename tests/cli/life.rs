@@ -3,7 +3,7 @@
 use std::fs;
 
 use fastrand::Rng;
-use onset::internals::{Detection, Incident, Ledger, State};
+use onset::internals::{Detection, Identity, Incident, Ledger, State};
 use serde_json::{Value, json};
 
 use crate::detect::{incidents, names, only, runs};
@@ -23,8 +23,15 @@ fn replay(outcomes: &str, first: usize) -> Vec<Vec<Incident>> {
     let night = |length: usize| {
         let Detection { incidents: mut found, mut watching, .. } = adds(&outcomes[..length]).detection();
         ledger.recall(&mut found, &mut watching, |_| time(length * 12));
-        ledger.identify(&mut found, |_| time(length * 12));
-        found
+        let identities = ledger.identify(&found, |_| time(length * 12));
+        let incident = |(finding, Identity { id, aliases, first_seen })| Incident {
+            id,
+            aliases,
+            first_seen,
+            finding,
+            ..Incident::default()
+        };
+        found.into_iter().zip(identities).map(incident).collect()
     };
     (first..=outcomes.len()).map(night).collect()
 }

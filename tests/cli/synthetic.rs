@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use onset::internals::{
-    DetectSettings, Detection, Failure, HOUR, History, HistoryRun, Incident, Job, Time, Timing, detect,
+    DetectSettings, Detection, Failure, Finding, HOUR, History, HistoryRun, Job, Time, Timing, detect,
 };
 
 use crate::support::{Scratch, hour};
@@ -79,7 +79,7 @@ impl Synthetic {
         detect(&self.history(), None, &DetectSettings::default()).unwrap()
     }
 
-    pub fn incidents(&self) -> Vec<Incident> {
+    pub fn incidents(&self) -> Vec<Finding> {
         self.detection().incidents
     }
 

@@ -94,7 +94,7 @@ fn states(incident: &Incident) -> impl Iterator<Item = (String, State)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Interval;
+    use crate::model::{Finding, Interval};
 
     fn open(id: &str) -> Incident {
         Incident { id: id.into(), ..Incident::default() }
@@ -103,7 +103,7 @@ mod tests {
     fn recovered(id: &str, day: i64) -> Incident {
         let at = Time(day * DAY);
         let recovery = Some(Interval { earliest: at, estimate: at, latest: at });
-        Incident { state: State::Recovered, recovery, ..open(id) }
+        Incident { finding: Finding { state: State::Recovered, recovery, ..Finding::default() }, ..open(id) }
     }
 
     fn tell(told: &mut Told, day: i64, incidents: &[Incident]) -> Vec<String> {
@@ -118,7 +118,10 @@ mod tests {
         let told = &mut Told::newcomer(&first, Time(10 * DAY));
         assert_eq!(tell(told, 10, &first), ["a Opened"]);
         assert!(tell(told, 11, &first).is_empty());
-        assert!(tell(told, 12, &[Incident { state: State::Stale, ..open("a") }]).is_empty());
+        assert!(
+            tell(told, 12, &[Incident { finding: Finding { state: State::Stale, ..Finding::default() }, ..open("a") }])
+                .is_empty()
+        );
         assert!(tell(told, 13, &[]).is_empty());
         assert!(tell(told, 14, &[open("a")]).is_empty());
         let later = [recovered("backlog", 2), recovered("brief", 15), recovered("a", 15)];

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Outcome, tally};
-use crate::model::{Incident, State, words};
+use crate::model::{Finding, Incident, State, words};
 
 const ENOUGH_RUNS: usize = 10;
 /// Without an incident, a test is judged on its runs of the last two windows, and on at least this many.
@@ -40,7 +40,7 @@ pub(super) struct Findings<'a> {
 /// `outcomes` are oldest first, and the last `recent` of them lie in the last two windows.
 pub(super) fn judge(outcomes: &[Outcome], recent: usize, findings: &Findings) -> (Verdict, String) {
     let stale = || findings.incidents.iter().find(|incident| incident.state == State::Stale && recent == 0);
-    if let Some(Incident { id, state, kind, .. }) = findings.current.or_else(stale) {
+    if let Some(Incident { id, finding: Finding { state, kind, .. }, .. }) = findings.current.or_else(stale) {
         let incident = format!("{} incident {id}", kind.name());
         return match state {
             State::Open => (Verdict::Regressed, format!("{incident} is open")),

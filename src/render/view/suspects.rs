@@ -26,7 +26,7 @@ pub struct Lineup {
 
 impl Lineup {
     pub fn of(incident: &Incident) -> Lineup {
-        let Incident { id, onset, payloads, suspects, mut notes, .. } = incident.clone();
+        let (onset, Incident { id, payloads, suspects, mut notes, .. }) = (incident.onset, incident.clone());
         notes.extend(onset.is_none().then(|| "It has no onset, so there is no window of changes.".to_owned()));
         Lineup { id, test: incident.lead().into(), place: place(incident), onset, payloads, suspects, notes }
     }

@@ -74,7 +74,7 @@ fn stream(Standing { newest, last_fit_to_ship, .. }: &Standing, incidents: &[Inc
     let gravest = newest.reasons.chunk_by(|a, b| a.effect == b.effect).next().unwrap_or_default();
     let brief = |reason: &Reason| {
         let incident = incidents.iter().find(|incident| reason.incident.as_ref() == Some(&incident.id));
-        let text = incident.map_or(&*reason.text, Incident::lead);
+        let text = incident.map_or(&*reason.text, |incident| incident.lead());
         context! { incident => incident.map(|it| &*it.id), text => harmless(&words::excerpt(text, REASON_CHARS)) }
     };
     let decisive = gravest.iter().filter(|reason| reason.effect <= Effect::Holds);

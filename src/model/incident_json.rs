@@ -1,0 +1,99 @@
+//! The public JSON of an incident. It is defined apart from [`Finding`](super::Finding), so that a change to the
+//! detector's types cannot change it by accident.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Serialize, Serializer};
+
+use super::{
+    DimensionFinding, Example, Incident, Interval, Kind, Message, PayloadOdds, Scope, State, Suspect, TestChange, Time,
+    Triage,
+};
+
+#[derive(Serialize, JsonSchema)]
+struct IncidentJson<'a> {
+    id: &'a str,
+    /// The ids of incidents that turned out to be this one.
+    aliases: &'a [String],
+    /// The as-of time of the analysis that first reported it.
+    first_seen: Option<Time>,
+    state: State,
+    kind: Kind,
+    /// A step or install fails with no failing test under it.
+    setup: bool,
+    /// Seen across the runs of many different pull requests.
+    presubmits: bool,
+    release: Option<&'a str>,
+    scope: &'a Scope,
+    /// The jobs in scope that ran one of the tests after the onset.
+    jobs: &'a [String],
+    /// Null only for `below-baseline` and `new-test`.
+    onset: Option<Interval>,
+    recovery: Option<Interval>,
+    /// The start of the newest run of its tests in scope.
+    last_run: Time,
+    /// By how much the log odds of a real change exceed what an incident needs.
+    evidence: f64,
+    /// How many more runs failed than usual.
+    excess_failed_runs: f64,
+    /// The clearest first, and rows for jobs and CI steps last.
+    tests: &'a [TestChange],
+    variants: &'a [DimensionFinding],
+    /// The commonest first.
+    messages: &'a [Message],
+    /// The first and the newest runs that show it.
+    examples: &'a [Example],
+    /// The likeliest first.
+    payloads: &'a [PayloadOdds],
+    /// Every change in the onset window, most likely first.
+    suspects: &'a [Suspect],
+    /// Other releases in which the same test broke at the same moment, which points outside the payload.
+    also_in: &'a [String],
+    /// Whatever else a reader should know, a sentence each.
+    notes: &'a [String],
+    /// What people have recorded about it, if anything.
+    triage: Option<&'a Triage>,
+}
+
+impl Serialize for Incident {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let json = IncidentJson {
+            id: &self.id,
+            aliases: &self.aliases,
+            first_seen: self.first_seen,
+            state: self.state,
+            kind: self.kind,
+            setup: self.setup,
+            presubmits: self.presubmits,
+            release: self.release.as_deref(),
+            scope: &self.scope,
+            jobs: &self.jobs,
+            onset: self.onset,
+            recovery: self.recovery,
+            last_run: self.last_run,
+            evidence: self.evidence,
+            excess_failed_runs: self.excess_failed_runs,
+            tests: &self.tests,
+            variants: &self.variants,
+            messages: &self.messages,
+            examples: &self.examples,
+            payloads: &self.payloads,
+            suspects: &self.suspects,
+            also_in: &self.also_in,
+            notes: &self.notes,
+            triage: self.triage.as_ref(),
+        };
+        json.serialize(serializer)
+    }
+}
+
+impl JsonSchema for Incident {
+    fn schema_name() -> Cow<'static, str> {
+        "Incident".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        IncidentJson::json_schema(generator)
+    }
+}
