@@ -6,11 +6,11 @@ mod flakes;
 mod gate;
 mod incidents;
 mod listing;
-mod stored;
 pub mod report;
 pub mod retention;
 pub mod search;
 mod store;
+mod stored;
 pub mod subject;
 pub mod test;
 

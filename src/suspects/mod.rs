@@ -1,7 +1,7 @@
 //! Which changes could have caused an incident.
 
 mod index;
-mod nature;
+mod low_risk;
 mod packages;
 pub mod range;
 mod rank;

@@ -62,8 +62,7 @@ pub fn suspects(
     let judge = |(entry, subpackages, fit): (&Entry, Vec<String>, Fit)| {
         let change = entry.change;
         let revert = index.revert_of(entry);
-        let (revert_result, revert_reason) =
-            revert.map(|revert| judge_revert(finding, &timing, index, revert)).unzip();
+        let (revert_result, revert_reason) = revert.map(|revert| judge_revert(finding, &timing, index, revert)).unzip();
         let revert_result = revert_result.unwrap_or(RevertResult::Unknown);
         let (similarity, shared) = incident_terms.similarity(change, vocabulary);
         let mapped = owners.iter().find_map(|owner| owner.name_for(change));
