@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use base64::Engine;
+use base64::alphabet::STANDARD;
+use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use once_cell::sync::Lazy;
 use regex::bytes::{Captures, Regex, RegexSet};
 
@@ -76,10 +79,10 @@ fn is_random(text: &[u8]) -> bool {
 
 /// It is `user:password` in Base64.
 fn is_login(text: &[u8]) -> bool {
-    const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let values: Vec<usize> = text.iter().filter_map(|byte| DIGITS.iter().position(|digit| digit == byte)).collect();
-    let pairs = values.chunks(4).flat_map(|group| group.windows(2).zip([2, 4, 6]));
-    let decoded: Vec<u8> = pairs.map(|(pair, shift)| (pair[0] << shift | pair[1] >> (6 - shift)) as u8).collect();
+    // A log may have cut the text anywhere, so padding is dropped, and so is a last digit that holds no whole byte.
+    const LENIENT: GeneralPurpose = GeneralPurpose::new(&STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
+    let digits = text.iter().take_while(|&&byte| byte != b'=').count();
+    let Ok(decoded) = LENIENT.decode(&text[..digits - usize::from(digits % 4 == 1)]) else { return false };
     decoded.contains(&b':') && decoded.iter().all(|byte| matches!(byte, b' '..=b'~' | b'\n'))
 }
 
@@ -96,6 +99,9 @@ mod tests {
             ("map[Authorization:[Basic {}]]", "abcd"),
             ("sent bearer {} twice", "a1b2c3d4e5"),
             ("sent Basic {} twice", "dXNlcjpwYXNz"),
+            ("sent Basic {} padded", "dXNlcjpwYXNzMQ=="),
+            ("sent Basic {}… cut", "dXNlcjpwYXNzM"),
+            ("sent Basic {}… cut", "dXNlcjpwYXNzMT"),
             ("dial postgres://app:{}@db:5432/x", "p@ss:wörd"),
             ("clone https://{}@example.com/x", &long),
             ("got {} back", "eyJhbGciOiJub25lIn0.e30.c2ln"),
