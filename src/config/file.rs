@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use anyhow::{Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
+
+use crate::model::encoding::{Survey, decode};
 
 /// A value that has the right type but cannot be used.
 #[derive(Debug)]
@@ -32,20 +33,15 @@ impl Mistake {
 }
 
 pub(crate) fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8], check: fn(&T) -> Result<(), Mistake>) -> Result<T> {
-    // A byte-order mark overrides this guess.
-    let encoding = match bytes {
-        [0, 1..=127, ..] => UTF_16BE,
-        [1..=127, 0, ..] => UTF_16LE,
-        _ => UTF_8,
-    };
-    let (text, _, malformed) = encoding.decode(bytes);
+    let survey = Survey::of(bytes).map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
+    if let Some(line) = survey.first_stray_line {
+        bail!("{}, line {line}: not UTF-8 or UTF-16 text; save the file as UTF-8", path.display());
+    }
+    let text = decode(bytes, survey.encoding());
     let error = |offset: Option<usize>, cause: &str| match offset.and_then(|offset| text.get(..offset)) {
         Some(before) => anyhow!("{}, line {}: {cause}", path.display(), before.split('\n').count()),
         None => anyhow!("{}: {cause}", path.display()),
     };
-    if malformed {
-        return Err(error(text.find(char::REPLACEMENT_CHARACTER), "not UTF-8 or UTF-16 text; save the file as UTF-8"));
-    }
     let value = toml::from_str(&text).map_err(|e| {
         let offset = e.span().map(|span| span.start);
         let (offset, cause) = slip(&text, offset, e.message()).unwrap_or_else(|| (offset, advise(e.message())));

@@ -164,7 +164,6 @@ mod tests {
             marked.as_bytes().to_vec(),
             utf16(&marked, u16::to_le_bytes),
             utf16(&marked, u16::to_be_bytes),
-            utf16(text, u16::to_le_bytes),
         ] {
             let config = Config::parse(Path::new("ci/onset.toml"), &bytes).unwrap();
             assert_eq!(config.lake.unwrap(), Path::new("ci/données"));
@@ -172,6 +171,8 @@ mod tests {
         }
         let error = Config::parse(Path::new("a.toml"), b"\nlake = 'donn\xe9es'").unwrap_err();
         assert_eq!(error.to_string(), "a.toml, line 2: not UTF-8 or UTF-16 text; save the file as UTF-8");
+        let error = Config::parse(Path::new("a.toml"), &utf16(text, u16::to_le_bytes)).unwrap_err();
+        assert_eq!(error.to_string(), "a.toml: it is UTF-16 with no byte-order mark; save it as UTF-8");
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod counts;
 mod dimension;
+pub mod encoding;
 mod finding;
 mod history;
 mod incident;

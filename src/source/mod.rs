@@ -53,14 +53,19 @@ pub struct Reader {
 impl Reader {
     /// Returns warnings. After an error, the batches that the entry has already given must be dropped.
     pub fn read(&mut self, entry: &Entry, format: Format, emit: Emit) -> Result<Vec<String>> {
-        match format {
-            Format::TestGrid => self.testgrid.read(&text::document(entry)?, emit),
-            Format::Release => release::read(&text::document(entry)?, emit),
-            Format::Delimited(dialect) => table::delimited::read(text::open(entry)?, dialect, emit),
-            Format::JsonLines => table::json::read_lines(text::open(entry)?, emit),
-            Format::JsonArray => table::json::read_array(&text::document(entry)?, emit),
+        let mut warnings = Vec::new();
+        let more = match format {
+            Format::TestGrid => self.testgrid.read(&text::document_and_warn(entry, &mut warnings)?, emit),
+            Format::Release => release::read(&text::document_and_warn(entry, &mut warnings)?, emit),
+            Format::Delimited(dialect) => {
+                table::delimited::read(text::open_and_warn(entry, &mut warnings)?, dialect, emit)
+            }
+            Format::JsonLines => table::json::read_lines(text::open_and_warn(entry, &mut warnings)?, emit),
+            Format::JsonArray => table::json::read_array(&text::document_and_warn(entry, &mut warnings)?, emit),
             Format::Junit => bail!("a JUnit report does not say which run it is of"),
             Format::Parquet => table::parquet::read(entry, emit),
-        }
+        };
+        warnings.extend(more?);
+        Ok(warnings)
     }
 }

@@ -10,8 +10,6 @@ use super::table::delimited::Dialect;
 use super::table::{self, Kind};
 use super::{Entry, junit, text};
 
-const HEAD: u64 = 64 << 10;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
     TestGrid,
@@ -30,9 +28,7 @@ pub fn sniff(entry: &Entry) -> Result<Option<Format>> {
     if entry.head(4)? == b"PAR1" {
         return Ok(table::parquet::is_table(entry)?.then_some(Format::Parquet));
     }
-    let mut head = Vec::new();
-    text::open(entry)?.take(HEAD).read_to_end(&mut head)?;
-    let head = String::from_utf8_lossy(&head);
+    let head = text::head(entry)?;
     let extension = entry.extension();
     if junit::is_report(&head, extension == "xml") {
         return Ok(Some(Format::Junit));

@@ -1,35 +1,53 @@
-//! Text as UTF-8, however it was saved.
+//! Reads an entry as text: as a stream, by lines or whole.
 
 use std::io::{self, BufRead, Read};
 
 use anyhow::{Result, ensure};
-use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::UTF_8;
 
 use super::Entry;
+use crate::model::encoding::{Survey, decode, decode_stream, is_unmarked_utf16};
 
-const CHUNK: u64 = 64 << 10;
-/// For what has to be held whole: a JSON document, or one row of a table.
+const HEAD: u64 = 64 << 10;
+/// Limits in bytes on what must be held in memory whole: a JSON document, and one row of a table.
 const MAX_DOCUMENT: u64 = 256 << 20;
 pub const MAX_ROW: usize = 64 << 20;
 
-/// Reads UTF-8 and UTF-16, with or without a byte-order mark. Bytes that are not UTF-8 are taken as Windows-1252.
+/// The entry's text. It is read through once beforehand, to choose the encoding.
 pub fn open(entry: &Entry) -> Result<impl BufRead + use<>> {
-    let unmarked = match entry.head(4)?[..] {
-        [1..0x80, 0, 1..0x80, 0] => Some(UTF_16LE),
-        [0, 1..0x80, 0, 1..0x80] => Some(UTF_16BE),
-        _ => None,
-    };
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    let bytes = decoder.encoding(unmarked).utf8_passthru(true).strip_bom(true).build(entry.open());
-    Ok(Mended { bytes, raw: Vec::new(), text: String::new(), position: 0 })
+    open_and_warn(entry, &mut Vec::new())
 }
 
+/// Like [`open`], and adds a warning if the entry mixes encodings.
+pub fn open_and_warn(entry: &Entry, warnings: &mut Vec<String>) -> Result<impl BufRead + use<>> {
+    let survey = Survey::of(entry.open())?;
+    warnings.extend(survey.warning());
+    Ok(decode_stream(entry.open(), survey.encoding()))
+}
+
+/// The whole text of a JSON document.
 pub fn document(entry: &Entry) -> Result<String> {
-    let mut text = Vec::new();
-    open(entry)?.take(MAX_DOCUMENT + 1).read_to_end(&mut text)?;
-    ensure!(text.len() as u64 <= MAX_DOCUMENT, "a JSON document may be {} MiB at most", MAX_DOCUMENT >> 20);
-    Ok(String::from_utf8(text)?)
+    document_and_warn(entry, &mut Vec::new())
+}
+
+/// Like [`document`], and adds a warning if the entry mixes encodings.
+pub fn document_and_warn(entry: &Entry, warnings: &mut Vec<String>) -> Result<String> {
+    let bytes = entry.head(MAX_DOCUMENT + 1)?;
+    ensure!(bytes.len() as u64 <= MAX_DOCUMENT, "a JSON document may be {} MiB at most", MAX_DOCUMENT >> 20);
+    let survey = Survey::of(&bytes[..])?;
+    warnings.extend(survey.warning());
+    Ok(decode(&bytes, survey.encoding()))
+}
+
+/// The start of the entry's text, in which only ASCII is sure to be right. It serves to tell formats apart.
+pub fn head(entry: &Entry) -> Result<String> {
+    let bytes = entry.head(HEAD)?;
+    let mut head = decode(&bytes, UTF_8);
+    if is_unmarked_utf16(&bytes) {
+        // This lets an input be recognised and then refused for its encoding, while other files are passed over.
+        head.retain(|character| character != '\0');
+    }
+    Ok(head)
 }
 
 /// Adds the next line, with its ending, to `line`. False when there is none.
@@ -52,82 +70,55 @@ pub fn json_error(error: serde_json::Error) -> anyhow::Error {
     anyhow::Error::from(error).context(cause)
 }
 
-struct Mended<R> {
-    bytes: R,
-    /// Between chunks, the start of a character that the next one may complete.
-    raw: Vec<u8>,
-    text: String,
-    position: usize,
-}
-
-impl<R: Read> BufRead for Mended<R> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.position == self.text.len() {
-            self.text.clear();
-            self.position = 0;
-            let more = self.bytes.by_ref().take(CHUNK).read_to_end(&mut self.raw)? as u64 == CHUNK;
-            let mut rest = &self.raw[..];
-            while !rest.is_empty() {
-                let error = match std::str::from_utf8(rest) {
-                    Ok(text) => {
-                        self.text.push_str(text);
-                        rest = &[];
-                        break;
-                    }
-                    Err(error) => error,
-                };
-                let (valid, after) = rest.split_at(error.valid_up_to());
-                self.text.push_str(&String::from_utf8_lossy(valid));
-                rest = after;
-                if more && error.error_len().is_none() {
-                    break;
-                }
-                self.text.push_str(&WINDOWS_1252.decode_without_bom_handling(&rest[..1]).0);
-                rest = &rest[1..];
-            }
-            self.raw = rest.to_vec();
-        }
-        Ok(&self.text.as_bytes()[self.position..])
-    }
-
-    fn consume(&mut self, count: usize) {
-        self.position += count;
-    }
-}
-
-impl<R: Read> Read for Mended<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.fill_buf()?.read(buffer)?;
-        self.consume(count);
-        Ok(count)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::source::testing::entry;
 
-    fn read(bytes: &[u8]) -> String {
-        document(&entry("text", bytes)).unwrap()
+    /// The text and any warning, which must be the same whether the entry is streamed or read whole.
+    fn read(bytes: &[u8]) -> (String, Option<String>) {
+        let (entry, mut warnings) = (entry("text", bytes), Vec::new());
+        let (mut stream, mut text) = (open_and_warn(&entry, &mut warnings).unwrap(), String::new());
+        while append_line(&mut stream, b'\n', &mut text).unwrap() {}
+        let warning = warnings.pop();
+        assert_eq!(document_and_warn(&entry, &mut warnings).unwrap(), text);
+        assert_eq!(warnings.pop(), warning);
+        (text, warning)
+    }
+
+    fn utf16(text: &str) -> [Vec<u8>; 2] {
+        [u16::to_le_bytes, u16::to_be_bytes].map(|order| text.encode_utf16().flat_map(order).collect())
     }
 
     #[test]
     fn every_encoding_gives_the_same_text() {
-        let text = "café – 5 €";
-        let marked = format!("\u{feff}{text}");
-        assert_eq!(read(marked.as_bytes()), text);
-        assert_eq!(read(&WINDOWS_1252.encode(text).0), text);
-        for saved in [text, &marked] {
-            assert_eq!(read(&saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), text);
-            assert_eq!(read(&saved.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>()), text);
+        let late = format!("{}café", "plain ".repeat(200_000));
+        for text in ["café – 5 €", "é", "Søren", "Muñoz", "þú", &late, &"€".repeat(100_000)] {
+            let marked = format!("\u{feff}{text}");
+            let [little, big] = utf16(&marked);
+            let windows = encoding_rs::WINDOWS_1252.encode(text).0;
+            for saved in [text.as_bytes(), marked.as_bytes(), &little, &big, &windows] {
+                assert_eq!(read(saved), (text.to_owned(), None));
+            }
         }
-        assert_eq!(read(b"caf\xe9"), "café");
     }
 
     #[test]
-    fn a_character_may_straddle_two_chunks() {
-        let text = "€".repeat(CHUNK as usize);
-        assert_eq!(read(text.as_bytes()), text);
+    fn a_mixed_file_is_read_in_the_encoding_that_fits_more_with_a_warning() {
+        let (text, warning) = read(b"caf\xc3\xa9\ncut \xe2\x82");
+        assert_eq!(text, "café\ncut \u{fffd}");
+        assert!(warning.unwrap().starts_with("line 2 is not UTF-8"));
+        // The bytes of `ß“` happen to be valid UTF-8.
+        let (text, warning) = read(b"\x84Gru\xdf\x93 f\xfcr");
+        assert_eq!(text, "„Gruß“ für");
+        assert!(warning.unwrap().contains("read as windows-1252"));
+    }
+
+    #[test]
+    fn utf16_without_a_mark_is_refused() {
+        for saved in utf16("café") {
+            let error = document(&entry("text", saved)).unwrap_err();
+            assert_eq!(error.to_string(), "it is UTF-16 with no byte-order mark; save it as UTF-8");
+        }
     }
 }

@@ -64,3 +64,18 @@ fn an_ambiguous_date_or_unknown_status_names_row_and_cause() {
         assert!(!scratch.path("onset-lake").exists());
     }
 }
+
+#[test]
+fn utf16_without_a_byte_order_mark_is_refused_by_name() {
+    let json = r#"{"job": "e2e", "run_id": 1, "started_at": 1705312800, "test": "opens", "status": "ok"}"#;
+    let xml = "<testsuite><testcase name='opens'/></testsuite>";
+    for (name, text) in [("results.csv", CLEAN), ("results.txt", CLEAN), ("results.json", json), ("junit.xml", xml)] {
+        let scratch = Scratch::new();
+        for (name, text) in [(name, text), ("build.log", "no input of ours")] {
+            scratch.write(&format!("in/{name}"), Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
+        }
+        let error = scratch.error(&["ingest", "in"]);
+        assert_contains(&error, &format!("{name}: it is UTF-16 with no byte-order mark"));
+        assert!(!error.contains("build.log"), "{error}");
+    }
+}

@@ -12,10 +12,13 @@ use anyhow::Result;
 pub use self::report::{Report, Test};
 use self::xml::{Event, Events};
 use super::{Entry, text};
+use crate::model::encoding::{Survey, decode_stream};
 
 /// One result for each test. An empty, case-less or cut-off report is an error.
 pub fn read(entry: &Entry) -> Result<Report> {
-    parse::parse(Events::new(text::open(entry)?))
+    let declared = xml::declared_encoding(&text::head(entry)?);
+    let encoding = Survey::of(entry.open())?.xml_encoding(declared.as_deref())?;
+    parse::parse(Events::new(decode_stream(entry.open(), encoding)))
 }
 
 /// Whether a file that begins with `head` is a report. An `.xml` file without any element is taken for a damaged one.

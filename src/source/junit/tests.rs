@@ -127,6 +127,39 @@ fn any_encoding_gives_the_same_tests() {
     }
 }
 
+/// A report that declares one encoding and is saved in another, or the same.
+fn declaring(label: &str, saved_as: &'static encoding_rs::Encoding, name: &str) -> Vec<u8> {
+    let xml = format!("<?xml version='1.0' encoding='{label}'?>{}", suite(&format!("<testcase name='{name}'/>")));
+    saved_as.encode(&xml).0.into_owned()
+}
+
+#[test]
+fn a_declared_encoding_is_followed_unless_it_cannot_be_true() {
+    use encoding_rs::{IBM866, SHIFT_JIS, UTF_8, WINDOWS_1251, WINDOWS_1252};
+    for (label, saved_as, name) in [
+        ("ISO-8859-1", WINDOWS_1252, "„Gruß“"),
+        ("windows-1251", WINDOWS_1251, "вход"),
+        ("Shift_JIS", SHIFT_JIS, "ログイン"),
+        ("utf-16", UTF_8, "café"),
+        ("UTF-8", WINDOWS_1252, "café"),
+        ("made-up", UTF_8, "café"),
+    ] {
+        assert_eq!(lines(declaring(label, saved_as, name)), [format!("s.{name} pass")], "{label}");
+    }
+    assert_refused(report(declaring("made-up", IBM866, "вх")), "it declares the unknown encoding \"made-up\"");
+}
+
+#[test]
+fn stray_bytes_in_output_leave_the_names_alone() {
+    let xml: [&[u8]; 3] = [
+        b"<testsuite name='s'><system-out>\xff\xfe\x80 \xe9</system-out>",
+        "<testcase name='café'>".as_bytes(),
+        b"<failure>got \xc3</failure></testcase></testsuite>",
+    ];
+    let test = report(xml.concat()).unwrap().tests.remove(0);
+    assert_eq!((test.identity.as_str(), test.message.as_deref()), ("s.café", Some("got \u{fffd}")));
+}
+
 #[test]
 fn declared_entities_are_not_resolved() {
     let declared = "<!DOCTYPE testsuite [<!ENTITY a SYSTEM 'Cargo.toml'><!ENTITY b 'text'>]>";

@@ -99,6 +99,12 @@ impl<R: BufRead> Events<R> {
     }
 }
 
+/// The encoding that the XML declaration at the start of `head` names.
+pub fn declared_encoding(head: &str) -> Option<String> {
+    let Ok(Raw::Decl(declaration)) = quick_xml::Reader::from_str(head.trim_start()).read_event() else { return None };
+    Some(declaration.encoding()?.ok()?.into_owned())
+}
+
 fn brief(error: &quick_xml::Error) -> String {
     error.to_string().chars().take(200).collect()
 }
