@@ -7,12 +7,12 @@ mod files;
 mod git;
 mod github;
 mod hashes;
+mod payload_runs;
 mod progress;
 mod prow;
 mod remote;
 mod reports;
 mod testgrid;
-mod verdicts;
 mod work;
 
 use anyhow::Result;

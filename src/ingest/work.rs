@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use anyhow::{Error, Result, anyhow};
 
+use super::payload_runs::PayloadRuns;
 use super::progress::Progress;
 use super::reports::Reports;
-use super::verdicts::Verdicts;
 use super::{Options, Outcome, Refusal, hashes};
 use crate::lake::{Lake, Stage, Tally};
 use crate::model::Batch;
@@ -22,7 +22,7 @@ pub struct Work<'a> {
     pub reports: Reports,
     /// What was not fetched, because the lake has it.
     pub up_to_date: Tally,
-    verdicts: Verdicts,
+    payload_runs: PayloadRuns,
     has_hashes: bool,
     /// State files, by name.
     notes: Vec<(String, Vec<u8>)>,
@@ -35,10 +35,10 @@ impl<'a> Work<'a> {
     pub fn new(lake: &'a Lake, options: &'a Options) -> Result<Work<'a>> {
         let (stage, progress) = (lake.stage()?, Progress::new(options.quiet));
         let http = Arc::new(Client::new(&options.http));
-        let (up_to_date, verdicts, notes) = Default::default();
+        let (up_to_date, payload_runs, notes) = Default::default();
         Ok(Work {
             up_to_date,
-            verdicts,
+            payload_runs,
             has_hashes: false,
             notes,
             lake,
@@ -55,11 +55,11 @@ impl<'a> Work<'a> {
     /// Keeps what `read` emits and the warnings that it returns, or refuses it all. An error is the lake's.
     pub fn unit(&mut self, name: &str, read: impl FnOnce(&mut Reader, Emit) -> Result<Vec<String>>) -> Result<()> {
         self.progress.reading(name);
-        let (mut lake_error, mut verdicts) = (None, Verdicts::default());
+        let (mut lake_error, mut payload_runs) = (None, PayloadRuns::default());
         let read = read(&mut self.reader, &mut |mut batch| {
             drop_expired(&mut batch, self.options);
             self.progress.add(batch.runs.iter().map(|run| run.results.len()).sum());
-            verdicts.note(&batch);
+            payload_runs.note(&batch);
             self.has_hashes |= hashes::are_in(&batch);
             self.stage.add(batch).map_err(|error| {
                 lake_error = Some(error);
@@ -72,7 +72,7 @@ impl<'a> Work<'a> {
         match read {
             Ok(warnings) => {
                 self.stage.checkpoint();
-                self.verdicts.absorb(verdicts);
+                self.payload_runs.absorb(payload_runs);
                 self.outcome.files_read += 1;
                 self.outcome.warnings.extend(warnings.iter().map(|warning| format!("{name}: {warning}")));
             }
@@ -100,15 +100,15 @@ impl<'a> Work<'a> {
 
     pub fn commit(mut self) -> Result<Outcome> {
         if let Some(batch) = self.reports.finish(&mut self.outcome.warnings) {
-            self.verdicts.note(&batch);
+            self.payload_runs.note(&batch);
             self.has_hashes |= hashes::are_in(&batch);
             self.stage.add(batch)?;
         }
         self.progress.writing();
-        let mut verdicts = self.verdicts.into_batch(self.lake)?;
-        drop_expired(&mut verdicts, self.options);
-        self.has_hashes |= hashes::are_in(&verdicts);
-        self.stage.add(verdicts)?;
+        let mut payload_runs = self.payload_runs.into_batch(self.lake)?;
+        drop_expired(&mut payload_runs, self.options);
+        self.has_hashes |= hashes::are_in(&payload_runs);
+        self.stage.add(payload_runs)?;
         let mut tally = self.stage.commit()?;
         tally += self.up_to_date;
         for (name, content) in self.notes {

@@ -10,10 +10,11 @@ use crate::source::{parse_time, text};
 pub struct Record {
     pub run: Run,
     /// Only a finished run has one.
-    pub(super) verdict: Option<Verdict>,
+    pub(super) ending: Option<Ending>,
 }
 
-pub(super) struct Verdict {
+/// How a finished run ended.
+pub(super) struct Ending {
     pub status: Status,
     pub duration_s: Option<f64>,
     /// Prow's reason, if it could not run the job.
@@ -52,7 +53,7 @@ impl Tree {
             Some("failure" | "failed" | "error") => Some(false),
             _ => None,
         });
-        let verdict = passed.filter(|_| !aborted && !finished.is_null()).map(|passed| Verdict {
+        let ending = passed.filter(|_| !aborted && !finished.is_null()).map(|passed| Ending {
             status: if passed { Status::Pass } else { Status::Fail },
             duration_s: stated_start.zip(ended_at).map(|(start, end)| (end - start) as f64 / 1e3).filter(|s| *s >= 0.0),
             message: stated(&status["description"]).filter(|_| !passed && state == Some("error")).map(str::to_owned),
@@ -65,14 +66,14 @@ impl Tree {
             payload: payload(job, pr.is_some()).map(str::to_owned),
             url: stated(&status["url"]).map(str::to_owned).or_else(|| self.store.url(&self.folder)),
             pr,
-            state: match verdict {
+            state: match ending {
                 Some(_) => RunState::Finished,
                 None if aborted => RunState::Aborted,
                 None => RunState::Pending,
             },
             ..Run::default()
         };
-        Ok(Record { run, verdict })
+        Ok(Record { run, ending })
     }
 
     /// Null if there is no such file.

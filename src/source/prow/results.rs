@@ -21,9 +21,9 @@ pub enum Fault {
 
 impl Tree {
     /// The run that this tree is. Only a finished run has results.
-    pub fn results(&self, Record { run, verdict }: Record) -> Result<Results, Fault> {
+    pub fn results(&self, Record { run, ending }: Record) -> Result<Results, Fault> {
         let (mut all, mut warnings) = (Report::default(), Vec::new());
-        let Some(verdict) = verdict else { return Ok(Results { batch: all.into_batch(run), reports: 0, warnings }) };
+        let Some(ending) = ending else { return Ok(Results { batch: all.into_batch(run), reports: 0, warnings }) };
         let reports = self.matching("*junit*.{xml,xml.gz}", Some("**junit**")).map_err(Fault::Unfetched)?;
         for artifact in &reports {
             let name = || artifact.name.clone();
@@ -41,8 +41,8 @@ impl Tree {
         let mut batch = Batch { merge: Merge::Replace, ..all.into_batch(run) };
         let (test, seen) = (batch.tests.len() as u32, &mut batch.runs[0]);
         batch.tests.push(OVERALL.to_owned());
-        seen.messages.extend(verdict.message.map(|message| (test, message)));
-        seen.results.push(TestResult { test, status: verdict.status, duration_s: verdict.duration_s });
+        seen.messages.extend(ending.message.map(|message| (test, message)));
+        seen.results.push(TestResult { test, status: ending.status, duration_s: ending.duration_s });
         Ok(Results { batch, reports: reports.len(), warnings })
     }
 }

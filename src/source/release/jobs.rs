@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::model::{JobState, PayloadJob};
 
-type ByName = Option<BTreeMap<String, Option<Verdict>>>;
+type ByName = Option<BTreeMap<String, Option<JobEntry>>>;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,8 +17,9 @@ pub struct Results {
     pending_jobs: ByName,
 }
 
+/// What the controller lists for one job.
 #[derive(Default, Deserialize)]
-struct Verdict {
+struct JobEntry {
     state: Option<String>,
     url: Option<String>,
     #[serde(rename = "previousAttemptURLs")]
@@ -31,15 +32,15 @@ impl Results {
         let others = [self.informing_jobs, self.async_jobs, self.pending_jobs].map(|list| (list, false));
         let mut jobs = BTreeMap::new();
         for (list, blocking) in [(self.blocking_jobs, true)].into_iter().chain(others) {
-            for (name, verdict) in list.into_iter().flatten() {
-                jobs.entry(name.clone()).or_insert_with(|| verdict.unwrap_or_default().job(name, blocking, warnings));
+            for (name, entry) in list.into_iter().flatten() {
+                jobs.entry(name.clone()).or_insert_with(|| entry.unwrap_or_default().job(name, blocking, warnings));
             }
         }
         jobs.into_values().collect()
     }
 }
 
-impl Verdict {
+impl JobEntry {
     fn job(self, name: String, blocking: bool, warnings: &mut Vec<String>) -> PayloadJob {
         let state = match self.state.as_deref().unwrap_or_default() {
             "Succeeded" => JobState::Succeeded,

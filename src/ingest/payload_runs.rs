@@ -1,4 +1,4 @@
-//! Turns the jobs of payloads into runs, which only fill in what no other source says.
+//! Turns the jobs of payloads into runs, to fill in what no other source says about those runs.
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
@@ -6,77 +6,78 @@ use rustc_hash::FxHashMap;
 use crate::lake::Lake;
 use crate::model::{Batch, OVERALL, Run, RunResults, RunState, Status, TestResult};
 
-/// By job and run id.
+/// A job and a run id.
 type Key = (String, String);
 
 fn key(run: &Run) -> Key {
     (run.job.clone(), run.id.clone())
 }
 
-/// What other sources have said of a run.
+/// Which facts about a run other sources have given.
 #[derive(Clone, Copy, Default)]
-struct Said {
+struct Known {
     /// Whether or how it ended.
     outcome: bool,
     url: bool,
     payload: bool,
 }
 
-impl Said {
-    fn of(run: &Run, has_overall: bool) -> Said {
+impl Known {
+    fn of(run: &Run, has_overall: bool) -> Known {
         let outcome = has_overall || run.state != RunState::Finished;
-        Said { outcome, url: run.url.is_some(), payload: run.payload.is_some() }
+        Known { outcome, url: run.url.is_some(), payload: run.payload.is_some() }
     }
 
-    fn add(&mut self, more: Said) {
+    fn add(&mut self, more: Known) {
         self.outcome |= more.outcome;
         self.url |= more.url;
         self.payload |= more.payload;
     }
 }
 
+/// The runs that the payloads of one ingest name.
 #[derive(Default)]
-pub struct Verdicts {
-    verdicts: Vec<(Run, Option<Status>)>,
-    said: FxHashMap<Key, Said>,
+pub struct PayloadRuns {
+    runs: Vec<(Run, Option<Status>)>,
+    known: FxHashMap<Key, Known>,
 }
 
-impl Verdicts {
+impl PayloadRuns {
     pub fn note(&mut self, batch: &Batch) {
-        self.verdicts.extend(batch.payloads.iter().flat_map(|payload| payload.verdicts()));
+        self.runs.extend(batch.payloads.iter().flat_map(|payload| payload.verdicts()));
         let overall = batch.tests.iter().position(|test| test == OVERALL);
         for RunResults { run, results, .. } in &batch.runs {
             let has_overall = overall.is_some_and(|test| results.iter().any(|result| result.test as usize == test));
-            self.said.entry(key(run)).or_default().add(Said::of(run, has_overall));
+            self.known.entry(key(run)).or_default().add(Known::of(run, has_overall));
         }
     }
 
-    pub fn absorb(&mut self, other: Verdicts) {
-        self.verdicts.extend(other.verdicts);
-        other.said.into_iter().for_each(|(key, said)| self.said.entry(key).or_default().add(said));
+    pub fn absorb(&mut self, other: PayloadRuns) {
+        self.runs.extend(other.runs);
+        other.known.into_iter().for_each(|(key, known)| self.known.entry(key).or_default().add(known));
     }
 
-    /// To be staged after all else.
+    /// The runs, without the facts that other sources have given. Stage this batch last.
     pub fn into_batch(mut self, lake: &Lake) -> Result<Batch> {
-        if self.verdicts.is_empty() {
+        if self.runs.is_empty() {
             return Ok(Batch::default());
         }
         let snapshot = lake.snapshot()?;
         let overall = snapshot.test_sets(|test| test == OVERALL)?;
         for stored in snapshot.runs()?.iter().filter(|stored| !stored.is_bare_verdict()) {
             let has_overall = overall.of(stored).is_ok_and(|tests| !tests.is_empty());
-            self.said.entry(key(&stored.run)).or_default().add(Said::of(&stored.run, has_overall));
+            self.known.entry(key(&stored.run)).or_default().add(Known::of(&stored.run, has_overall));
         }
-        let runs = self.verdicts.into_iter().map(|(mut run, status)| {
-            let said = self.said.get(&key(&run)).copied().unwrap_or_default();
-            run.url.take_if(|_| said.url);
-            run.payload.take_if(|_| said.payload);
-            if said.outcome {
-                // This state replaces no other.
+        let runs = self.runs.into_iter().map(|(mut run, status)| {
+            let known = self.known.get(&key(&run)).copied().unwrap_or_default();
+            run.url.take_if(|_| known.url);
+            run.payload.take_if(|_| known.payload);
+            if known.outcome {
+                // `Pending` never replaces a stored state.
                 run.state = RunState::Pending;
             }
             let result =
-                status.filter(|_| !said.outcome).map(|status| TestResult { test: 0, status, duration_s: None });
+                status.filter(|_| !known.outcome).map(|status| TestResult { test: 0, status, duration_s: None });
             RunResults { run, results: Vec::from_iter(result), messages: Vec::new() }
         });
         Ok(Batch { tests: vec![OVERALL.to_owned()], runs: runs.collect(), ..Batch::default() })
