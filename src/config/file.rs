@@ -59,14 +59,15 @@ pub(super) fn resolve(beside: &Path, path: &Path) -> PathBuf {
     }
 }
 
-/// The choice that is the fewest slips away from `word`, if it is near enough to have been meant.
+/// The choice with the smallest edit distance from `word`, if it is near enough to have been meant.
 pub(super) fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     let scored = choices.into_iter().map(|choice| (strsim::damerau_levenshtein(&word, choice), choice));
     scored.filter(|&(slips, choice)| slips <= (choice.len() / 3).max(1)).min().map(|(_, choice)| choice)
 }
 
-/// Finds the mistyped key behind an error that names only the table or array at `from`, as those in a source do.
+/// Finds the mistyped key behind an error that points only at the table or array at `from`, as errors in `[[sources]]`
+/// do.
 fn slip(text: &str, from: Option<usize>, message: &str) -> Option<(Option<usize>, String)> {
     let mut keys = Vec::new();
     collect_keys(&DeValue::Table(DeTable::parse(text).ok()?.into_inner()), &mut keys);
@@ -83,7 +84,7 @@ fn slip(text: &str, from: Option<usize>, message: &str) -> Option<(Option<usize>
     })
 }
 
-/// Every key at any depth, after its offset.
+/// Collects every key at any depth, with its offset in the text.
 fn collect_keys(value: &DeValue, keys: &mut Vec<(usize, String)>) {
     match value {
         DeValue::Table(table) => {

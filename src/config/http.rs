@@ -15,7 +15,7 @@ pub struct HttpSettings {
     pub stall_timeout: Duration,
     /// Tries after the first.
     pub retries: u8,
-    /// Before the first retry. It doubles with each.
+    /// The wait before the first retry. It doubles with each retry.
     #[serde(deserialize_with = "span")]
     pub first_wait: Duration,
     /// A request fails if its server asks for a longer wait.

@@ -49,7 +49,7 @@ pub struct Config {
     pub notify: NotifySettings,
     pub retention: RetentionSettings,
     variants: VariantRules,
-    /// A test's old identity to its new one.
+    /// Maps a test's old identity to its new one.
     renames: BTreeMap<String, String>,
 }
 

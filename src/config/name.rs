@@ -19,7 +19,7 @@ impl Words {
         Words(words.fold("-".to_owned(), |joined, word| joined + &word.to_lowercase() + "-"))
     }
 
-    /// Also parts a version from the word before it, as in `ocp4.22`.
+    /// Also separates a version from the word before it, as in `ocp4.22`.
     pub(super) fn of_name(name: &str) -> Words {
         Words::new(&VERSION.replace_all(name, "-$0"))
     }
@@ -28,7 +28,7 @@ impl Words {
         phrases.iter().any(|phrase| self.0.contains(&phrase.0))
     }
 
-    /// Leaves a gap for each phrase, so that its neighbours do not become a phrase.
+    /// Removes the phrases. Each leaves a gap, so that the words on either side do not form a new phrase.
     pub(super) fn without<'a>(&self, phrases: impl Iterator<Item = &'a Words>) -> Words {
         Words(phrases.fold(self.0.clone(), |text, phrase| text.replace(&phrase.0, "--")))
     }

@@ -53,7 +53,7 @@ impl fmt::Display for Source {
 pub struct ProwSource {
     pub url: Option<String>,
     pub path: Option<PathBuf>,
-    /// Glob patterns. None chooses every job.
+    /// Glob patterns. With none, every job is chosen.
     pub jobs: Vec<String>,
     /// A span before now, or a time.
     #[serde(deserialize_with = "text_or_date")]

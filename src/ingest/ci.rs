@@ -31,7 +31,7 @@ impl Ci {
     pub fn detect() -> Option<Ci> {
         let env = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
         let any = |names: &[&str]| names.iter().any(|name| env(name).is_some_and(|value| value != "false"));
-        // Prow comes before Jenkins, on which it can run its jobs.
+        // Prow is checked before Jenkins, because Prow can run its jobs on Jenkins.
         if any(&["PROW_JOB_ID", "JOB_SPEC"]) {
             Some(prow(&env))
         } else if any(&["GITHUB_ACTIONS"]) {

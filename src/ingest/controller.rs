@@ -13,7 +13,7 @@ use crate::source::{Format, Stream};
 
 #[derive(Deserialize)]
 struct Listing {
-    /// Required, and null in an empty stream.
+    /// The key must be present. Its value is null in an empty stream.
     #[serde(deserialize_with = "Option::deserialize")]
     tags: Option<Vec<Tag>>,
 }
@@ -76,7 +76,8 @@ fn list(work: &Work, url: &str, token_env: Option<&str>) -> Result<(Request, Vec
     Ok((root, tags))
 }
 
-/// Only a change of phase can still come. A `Failed` payload was never built, so it has no changelog.
+/// Whether nothing but the payload's phase can still change. A `Failed` payload was never built, so it has no
+/// changelog.
 fn is_final(payload: &Payload) -> bool {
     match payload.phase.as_deref() {
         Some("Accepted" | "Rejected") => {

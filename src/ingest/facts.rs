@@ -1,4 +1,4 @@
-//! What is known of the run that an ingest's JUnit reports are of.
+//! What is known about the run that an ingest's JUnit reports belong to.
 
 use anyhow::{Result, bail};
 
@@ -15,7 +15,7 @@ pub struct RunFacts {
     pub url: Option<String>,
     pub pr: Option<String>,
     pub variants: Variants,
-    /// Whatever the branch, it is no side branch.
+    /// Treat the run as one of the main line, whatever its branch.
     pub mainline: bool,
 }
 

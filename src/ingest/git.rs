@@ -13,7 +13,7 @@ use crate::model::{Batch, Catalog, Change, DAY, Payload, Time};
 use crate::source::git::{self, Commit, Repository};
 use crate::source::{self, Format, Found, parse_since};
 
-/// How many paths of one commit are kept. More say little about what it did.
+/// How many paths of one commit are kept. Further paths would say little more about what it did.
 const MAX_PATHS: usize = 300;
 
 pub fn ingest(work: &mut Work, source: &GitSource) -> Result<()> {
@@ -101,7 +101,8 @@ fn payloads(
     let payload = |commit: &Commit| {
         let mut change = Change { paths: paths.remove(&commit.hash).unwrap_or_default(), ..commit.change(&remote) };
         change.paths.truncate(MAX_PATHS);
-        // Under another name, from another clone, it would be a second change.
+        // Keep the stored name of the repository. Another clone may call it something else, and the commit would then
+        // count as a second change.
         if let Some(known) = stored_change(commit).filter(|known| known.repo != change.repo) {
             (change.repo, change.url) = (known.repo.clone(), None);
         }

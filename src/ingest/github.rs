@@ -18,10 +18,10 @@ use crate::source::parse_since;
 const FILE: &str = "github.json";
 const PUBLIC_API: &str = "https://api.github.com";
 const DEFAULT_SINCE: &str = "90d";
-/// How long a merge may take to reach the search index. Each pull goes over this much again.
+/// How long a merge may take to reach the search index. Each pull overlaps the previous one by this much.
 const INDEX_LAG: i64 = DAY;
 
-/// The time in which every PR of one branch has been pulled.
+/// The span of time in which every merged PR of one branch has been pulled.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pulled {
     pub repo: String,
@@ -31,7 +31,7 @@ pub struct Pulled {
     witness: Option<String>,
 }
 
-/// By API, repository and branch. A damaged file is as good as none.
+/// Keyed by API, repository and branch. A damaged file is treated as missing.
 pub fn pulled(lake: &Lake) -> Result<BTreeMap<String, Pulled>> {
     Ok(lake.read_state(FILE)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default())
 }
@@ -81,7 +81,7 @@ impl Pulls {
                 work.refuse(&name, cause.context("there is no such repository, or it needs a token that can see it"));
                 continue;
             }
-            // To go on while rate-limited can get a token banned.
+            // Continuing while rate-limited can get a token banned.
             work.refuse(&name, cause.context("PRs may be missing until the next pull"));
             if let left @ [_, ..] = &source.repos[done..] {
                 work.refuse(&words::list(left, "and"), anyhow!("not asked for, since GitHub failed for {repo}"));
@@ -123,7 +123,7 @@ fn open(source: &GithubSource) -> Result<(Request, Time)> {
     ensure!(source.branch.as_ref().is_none_or(is_branch), "`branch` is not the name of a branch");
     let url = address(source);
     let token = match remote::token(source.token_env.as_deref(), url)? {
-        // The usual variables hold a token for github.com, which no other server gets unasked.
+        // The usual variables hold a token for github.com, so they are not used for any other server.
         None if url == PUBLIC_API => Token::from_env("GH_TOKEN", url)?.or(Token::from_env("GITHUB_TOKEN", url)?),
         named => named,
     };

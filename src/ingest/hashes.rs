@@ -1,14 +1,14 @@
 //! Completes the short hashes by which runs name commits.
 //!
-//! This is a write of its own after the ingest's, since it must see the two merged. If it is lost, the next ingest of
-//! a commit or a short hash makes up for it.
+//! This is a separate write after the ingest's, because it needs the new data merged with the old. If it fails, the
+//! next ingest of a commit or a short hash does the work.
 
 use anyhow::Result;
 
 use crate::lake::Lake;
 use crate::model::{Batch, Catalog, Payload, Run, RunResults};
 
-/// Whether a batch can give [`complete`] work. The others are spared its reading of every run.
+/// Whether a batch holds anything for [`complete`], which reads every run and is skipped otherwise.
 pub fn are_in(batch: &Batch) -> bool {
     batch.payloads.iter().any(|payload| Payload::is_hash(&payload.name))
         || batch.runs.iter().filter_map(|seen| seen.run.payload.as_deref()).any(Payload::is_short_hash)

@@ -30,7 +30,8 @@ use crate::model::Time;
 pub struct Options {
     /// Show no progress, even on a terminal.
     pub quiet: bool,
-    /// The run that JUnit reports are of. A CI system's environment fills its gaps. With `None` they are refused.
+    /// The run that JUnit reports belong to. A CI system's environment fills its gaps. With `None`, reports are
+    /// refused.
     pub run: Option<RunFacts>,
     /// Runs that started before this are left out.
     pub horizon: Option<Time>,
@@ -57,7 +58,8 @@ pub struct Outcome {
     pub warnings: Vec<String>,
 }
 
-/// Bad input is refused file by file, in the outcome. An error is the lake's, and then nothing went in.
+/// Bad input is refused file by file and listed in the outcome. An error means that the lake failed, and then nothing
+/// was stored.
 pub fn ingest(lake: &Lake, sources: &[Source], options: &Options) -> Result<Outcome> {
     let mut work = Work::new(lake, options)?;
     let mut prow = prow::Pulls::default();

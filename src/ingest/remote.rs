@@ -57,7 +57,8 @@ impl Outage {
         self.0 = 0;
     }
 
-    /// Refuses one request, and if it is time to give up, the `left` others of `source`. Says whether it is.
+    /// Records a failed request. After too many in a row, it also refuses the `left` remaining requests of `source` and
+    /// returns true.
     pub fn failed(&mut self, work: &mut Work, request: &Request, cause: Error, source: &str, left: usize) -> bool {
         self.0 = if http::status(&cause) == Some(404) { 0 } else { self.0 + 1 };
         work.refuse(&request.to_string(), cause);

@@ -12,11 +12,11 @@ pub struct Reports {
     facts: RunFacts,
     branch_warning: Option<String>,
     in_ci: bool,
-    /// The input is the configuration's sources, which are of no one run.
+    /// The input is the configuration's sources, which do not belong to a single run.
     pulling: bool,
     /// A flag describes the run, so a report is expected.
     expected: bool,
-    /// A report came up, whether sound or not.
+    /// A report was found, whether readable or not.
     seen: bool,
     folded: Report,
     /// The first refused file that is a report or may hold some, and the cause.
@@ -39,7 +39,7 @@ impl Reports {
         self.fold(entry).inspect_err(|cause| self.lose(&entry.name, cause))
     }
 
-    /// Takes note of a file so damaged that its format cannot be told. `archive` says that it may hold others.
+    /// Records a file so damaged that its format is unknown. `archive` is set if it may hold other files.
     pub fn unreadable(&mut self, name: &str, cause: &Error, archive: bool) {
         let lower = name.to_lowercase();
         let named_xml = [".xml", ".xml.gz", ".xml.xz"].iter().any(|end| lower.ends_with(end));
@@ -49,7 +49,7 @@ impl Reports {
         }
     }
 
-    /// The run, if there were reports and it is known.
+    /// The run's batch, if there were reports and the run could be identified.
     pub fn finish(self, warnings: &mut Vec<String>) -> Option<Batch> {
         let Reports { facts, mut folded, .. } = self;
         if !self.seen {

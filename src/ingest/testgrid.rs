@@ -14,7 +14,7 @@ use crate::model::DAY;
 use crate::source::http::Request;
 use crate::source::{Dashboard, Format};
 
-/// A run has ended this long after its start, if it ever will.
+/// A run is assumed to have ended this long after its start.
 const LONGEST_RUN: i64 = 2 * DAY;
 
 /// What the dashboard's summary says of a tab.
@@ -52,7 +52,7 @@ pub fn ingest(work: &mut Work, url: &str, jobs: &[String], token_env: Option<&st
         }
     };
     let state = format!("testgrid-{:016x}.json", XxHash3_64::oneshot(format!("{name} {jobs:?}").as_bytes()));
-    // Without it, every tab is read again.
+    // If this state is missing or damaged, every tab is read again.
     let saved = work.lake.read_state(&state)?.and_then(|bytes| serde_json::from_slice(&bytes).ok());
     let mut pulled: BTreeMap<String, Pulled> = saved.unwrap_or_default();
     let runs = remote::stored_runs(&work.lake.snapshot()?)?;

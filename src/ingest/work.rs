@@ -52,7 +52,8 @@ impl<'a> Work<'a> {
         })
     }
 
-    /// Keeps what `read` emits and the warnings that it returns, or refuses it all. An error is the lake's.
+    /// Keeps what `read` emits and the warnings that it returns. If `read` fails, all of it is refused. Returns an
+    /// error only if the lake fails.
     pub fn unit(&mut self, name: &str, read: impl FnOnce(&mut Reader, Emit) -> Result<Vec<String>>) -> Result<()> {
         self.progress.reading(name);
         let (mut lake_error, mut payload_runs) = (None, PayloadRuns::default());
@@ -93,7 +94,7 @@ impl<'a> Work<'a> {
         self.outcome.refused.push(Refusal { source: source.to_owned(), cause: format!("{cause:#}") });
     }
 
-    /// Writes a state file, once the rest is safely in the lake.
+    /// Queues a state file, to be written once the data is safely in the lake.
     pub fn remember(&mut self, name: String, content: Vec<u8>) {
         self.notes.push((name, content));
     }

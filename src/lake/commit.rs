@@ -12,7 +12,7 @@ use super::layout::{self, Day, Table};
 use super::segment::Segment;
 use super::{Stage, Tally, merge, payloads};
 
-/// Each day in progress holds a segment or two in memory.
+/// How many days are written at once. Each holds a segment or two in memory.
 const DAYS_AT_ONCE: usize = 4;
 
 pub fn commit(stage: &Stage) -> Result<Tally> {
@@ -64,7 +64,7 @@ fn store_runs(to: &Transaction, stage: &Stage) -> Result<Tally> {
     Ok(tally)
 }
 
-/// Sends each staged run to the day of its start, once that is merged with what is stored.
+/// Merges each staged run's facts with the stored ones, and assigns the run to the day of its start.
 fn plan(stage: &Stage, stored: &BTreeMap<Day, Vec<Segment>>) -> BTreeMap<Day, DayPlan> {
     let mut homes = vec![None; stage.runs.len()];
     for (&day, segments) in stored {

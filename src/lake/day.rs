@@ -21,16 +21,16 @@ const UNPACKED_ROWS: usize = 500_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Home {
     pub day: Day,
-    /// Among the day's segments.
+    /// The segment's index among the day's segments.
     pub segment: usize,
-    /// Among the segment's runs.
+    /// The run's index in the segment.
     pub place: usize,
 }
 
 /// A staged run that belongs to the day.
 pub struct Arrival {
     pub slot: u32,
-    /// As it will be stored.
+    /// The run as it will be stored.
     pub run: Run,
     pub home: Option<Home>,
 }
@@ -40,7 +40,7 @@ pub struct DayPlan {
     pub arrivals: Vec<Arrival>,
     /// Stored runs whose start has moved to another day.
     pub departures: BTreeSet<Home>,
-    /// Merge all the day's small segments.
+    /// Whether to merge all the day's small segments.
     pub fold: bool,
 }
 
@@ -52,7 +52,7 @@ pub struct DayWriter<'a> {
     day: Day,
     merger: Merger,
     tally: Tally,
-    /// The next segment.
+    /// The runs that will make up the next segment.
     pending: Vec<FullRun>,
     pending_rows: u64,
 }
@@ -91,7 +91,7 @@ impl<'a> DayWriter<'a> {
         Ok(self.tally)
     }
 
-    /// Merges runs into the segment that has them, and says whether that replaced it.
+    /// Merges runs into the segment that holds them. Returns whether the segment was replaced.
     fn revise(&mut self, segment: &Segment, arrivals: Vec<Arrival>, leaving: &BTreeSet<usize>) -> Result<bool> {
         if arrivals.is_empty() && leaving.is_empty() {
             return Ok(false);
@@ -137,7 +137,7 @@ impl<'a> DayWriter<'a> {
         Ok(())
     }
 
-    /// The run as it should be stored, unless it is stored so already.
+    /// Merges what was ingested with the stored run. `None` if that changes nothing.
     fn merge(&mut self, run: Run, known: Option<&FullRun>, sightings: Sightings) -> Option<FullRun> {
         let stored: &[Outcome] = known.map_or(&[], |known| &known.outcomes);
         let merged = self.merger.merge(stored, sightings, &mut self.tally);

@@ -1,5 +1,5 @@
-//! The `index` table, which spares a small write from opening the whole lake: the day of each run, and the ids of
-//! the stored sets of tests. It only gives hints about days, so an entry that has gone stale does no harm.
+//! The `index` table lists the day of each run and the ids of the stored sets of tests, so that a small write need not
+//! open the whole lake. The days are only hints, so an outdated entry does no harm.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -37,7 +37,7 @@ pub struct Index {
     files: Vec<DataFile>,
     /// Entries that are in none of `files`.
     unsaved: Vec<Entry>,
-    /// Where the runs that were asked for may be.
+    /// The days that may hold the runs that were looked up.
     pub days: BTreeSet<Day>,
 }
 
@@ -59,7 +59,7 @@ impl Index {
         Ok((Index { files: Vec::new(), unsaved, days }, sets))
     }
 
-    /// Stages these entries as well.
+    /// Stages the unsaved entries and the `fresh` ones.
     pub fn write(self, to: &Transaction, fresh: impl Iterator<Item = Entry>) -> Result<()> {
         let mut entries = self.unsaved;
         entries.extend(fresh);
@@ -80,7 +80,7 @@ impl Index {
     }
 }
 
-/// The entries for all that is stored, and from the results any set that has been lost.
+/// Makes the entries for everything stored. A set of tests that has been lost is rebuilt from the results.
 fn rebuild(to: &Transaction, tests: &Mutex<Names>) -> Result<(Vec<Entry>, NewSets)> {
     let files = layout::list(to.root(), &[Table::Results, Table::Runs, Table::TestSets], None)?;
     segment::refuse_foreign(&files)?;

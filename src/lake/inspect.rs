@@ -43,7 +43,8 @@ impl Snapshot {
         })
     }
 
-    /// Another engine need not keep a folder for each day. A file that cannot be read is among the problems.
+    /// The days come from the runs, since another engine need not keep a folder for each day. Unreadable files are
+    /// reported elsewhere, as problems.
     fn days_with_runs(&self) -> BTreeSet<Day> {
         let known = runs::KnownVariants::default();
         let days_in = |file: &DataFile| match (file.seal, file.day) {
@@ -89,7 +90,7 @@ impl Snapshot {
     }
 }
 
-/// A checksum vouches for a whole file. One without is at least decoded.
+/// Checks a file against its checksum. A file without one is checked by decoding it.
 fn verify(file: &DataFile) -> Result<()> {
     match file.seal {
         Some(_) => read::verified_bytes(file).map(drop),

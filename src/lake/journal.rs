@@ -37,7 +37,7 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    /// Waits for other writers, and clears up after one that died.
+    /// Waits for other writers, and cleans up after one that crashed.
     pub fn begin(root: &Path) -> Result<Transaction> {
         let lock = lock_alone(&root.join(WRITE_LOCK))?;
         recover(root)?;
@@ -78,7 +78,7 @@ impl Transaction {
         if journal.add.is_empty() && journal.remove.is_empty() {
             return Ok(());
         }
-        // Folders take space, so a full disk must stop them before the journal makes the write binding.
+        // Creating a folder can fail on a full disk, so it is done before the journal commits the write.
         for folder in journal.add.iter().filter_map(|path| path.parent()) {
             create_folder(&self.root.join(folder))?;
         }
@@ -92,14 +92,14 @@ impl Transaction {
 impl Drop for Transaction {
     fn drop(&mut self) {
         if self.root.join(JOURNAL).try_exists().is_ok_and(|exists| !exists) {
-            // Only to give the space back early: the next writer clears it too, and reports a failure.
+            // This only frees the space early. The next writer clears it too, and reports any failure.
             fs::remove_dir_all(self.root.join(STAGING)).ok();
         }
     }
 }
 
 impl Journal {
-    /// Safe to repeat from any point.
+    /// Carries out the journal. It is safe to run again after an interruption at any point.
     fn apply(&self, root: &Path) -> Result<()> {
         for path in self.add.iter().chain(&self.remove) {
             let inside = path.components().all(|part| matches!(part, Component::Normal(_)));
@@ -177,7 +177,7 @@ fn open_lock(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).open(path)
 }
 
-/// Leaves either the old file or the new one, whatever happens.
+/// Replaces a file atomically: a crash leaves either the old content or the new.
 pub fn replace_file(folder: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     let path = folder.join(name);
     let replace = || -> io::Result<()> {

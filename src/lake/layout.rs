@@ -16,7 +16,7 @@ pub enum Table {
     Results,
     Runs,
     Failures,
-    /// Only in a summary that another engine built, where it stands in for the results.
+    /// Exists only in a summary that another engine built, where it replaces the results.
     Durations,
     TestSets,
     Index,
@@ -37,7 +37,7 @@ impl Table {
     ];
     /// The tables that have one file each in a segment of a day.
     pub const DAILY: [Table; 3] = [Table::Results, Table::Runs, Table::Failures];
-    /// The tables that have one file each in all.
+    /// The tables that have a single file for the whole lake.
     pub const CATALOG: [Table; 2] = [Table::Payloads, Table::Changes];
 
     pub fn name(self) -> &'static str {
@@ -120,7 +120,7 @@ impl DataFile {
         Ok(fs::metadata(&self.path).with_context(|| format!("cannot read {}", self.path.display()))?.len())
     }
 
-    /// What to do if it is damaged, or a file that belongs with it is missing.
+    /// Advice for the user if this file is damaged, or a file that belongs with it is missing.
     pub fn remedy(&self) -> String {
         let Some(segment) = self.segment() else { return "build the summary again".to_owned() };
         let otherwise = match (self.table, self.day) {
@@ -158,7 +158,7 @@ pub fn list(root: &Path, tables: &[Table], day: Option<Day>) -> Result<Vec<DataF
 }
 
 fn walk(folder: &Path, table: Table, day: Option<Day>, files: &mut Vec<DataFile>) -> Result<()> {
-    // Spark and Hadoop hide their markers and unfinished work behind these two characters.
+    // Spark and Hadoop start the names of their markers and unfinished files with one of these characters.
     for name in entries(folder)?.iter().filter(|name| !name.starts_with(['.', '_'])) {
         let path = folder.join(name);
         if name.ends_with(".parquet") {
@@ -189,8 +189,8 @@ pub fn gaps(files: &[DataFile], tables: &[Table]) -> Vec<String> {
 /// How many small files a table, or a day of it, may have before some are merged.
 const MAX_SMALL_FILES: usize = 4;
 
-/// How many of the files with these ascending sizes to merge into a new one of size `fresh`. Like merges with like,
-/// so a row is rewritten only a few times however small the writes are.
+/// How many of the files with these ascending sizes to merge into a new one of size `fresh`. Only files of similar size
+/// are merged, so a row is rewritten only a few times however small the writes are.
 pub fn files_to_absorb(ascending: &[u64], fresh: u64) -> usize {
     if ascending.len() < MAX_SMALL_FILES {
         return 0;

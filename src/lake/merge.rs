@@ -1,4 +1,4 @@
-//! How what an ingest brings meets what is stored, and the count of what that changed.
+//! Merges ingested results with stored ones, and counts what changed.
 
 use std::ops::AddAssign;
 use std::sync::Arc;
@@ -63,7 +63,7 @@ impl Outcome {
     }
 }
 
-/// What an ingest brought for one run, in the order that it came.
+/// The lists of results that an ingest read for one run, in order, each with how to merge it.
 pub type Sightings = Vec<(Merge, Vec<Outcome>)>;
 
 pub fn fill<T: Clone>(known: &mut Option<T>, seen: &Option<T>) {
@@ -72,7 +72,7 @@ pub fn fill<T: Clone>(known: &mut Option<T>, seen: &Option<T>) {
     }
 }
 
-/// Takes over what `seen` states about the same run.
+/// Updates `known` with the facts that `seen` gives about the same run.
 pub fn update_run(known: &mut Run, seen: &Run) {
     if !seen.start_is_guess {
         (known.started_at, known.start_is_guess) = (seen.started_at, false);

@@ -1,4 +1,4 @@
-//! Failure messages: what is kept of one, and what failures of the same kind have in common.
+//! Failure messages: the part that is stored, and the signature that failures of one kind share.
 
 use std::borrow::Cow;
 

@@ -74,18 +74,18 @@ impl Lake {
         Ok(Stage::new(self.clone()))
     }
 
-    /// The lake as it is now. Commits wait for it to be dropped, also those of this process.
+    /// The lake as it is now. Commits wait until the snapshot is dropped, even commits of this process.
     pub fn snapshot(&self) -> Result<Snapshot> {
         Snapshot::take(self)
     }
 
-    /// Whether files can be made in the folder or, if it is missing, where it would be.
+    /// Whether files can be created in the lake's folder or, if it is missing, in the folder that would hold it.
     pub fn is_writable(&self) -> bool {
         let folder = self.root.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
         tempfile::tempfile_in(folder).is_ok()
     }
 
-    /// A small file that is kept between commands.
+    /// Reads a state file: a small file that is kept between commands.
     pub fn read_state(&self, name: &str) -> Result<Option<Vec<u8>>> {
         read_if_present(&self.root.join(STATE).join(name))
     }
@@ -99,7 +99,8 @@ impl Lake {
         let folder = self.root.join(STATE);
         self.create()?;
         journal::create_folder(&folder)?;
-        // Not the writers' lock: the caller may hold a snapshot that a writer is waiting for.
+        // This is a lock of its own. Taking the writers' lock could deadlock, since the caller may hold a snapshot that
+        // a writer is waiting for.
         let _lock = journal::lock_alone(&folder.join(".lock"))?;
         match update(self.read_state(name)?)? {
             Some(bytes) => journal::replace_file(&folder, name, &bytes),
@@ -154,7 +155,7 @@ fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// A poisoned lock means that a panic is already on its way to the caller.
+/// Locks a mutex and ignores poisoning, since the panic that poisoned it will reach the caller anyway.
 pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

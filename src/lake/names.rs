@@ -1,4 +1,4 @@
-//! Strings as small numbers.
+//! String interning.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ impl Names {
         self.ids.get(name).copied()
     }
 
-    /// By number.
+    /// The names, indexed by their numbers.
     pub fn list(&self) -> &[Arc<str>] {
         &self.list
     }

@@ -24,13 +24,13 @@ pub enum Changes {
 }
 
 impl StoredRun {
-    /// Only a release controller has reported it, so its tests are unknown.
+    /// Whether only a release controller has reported the run, so that its tests are unknown.
     pub fn is_bare_verdict(&self) -> bool {
         self.rows() <= 1 && self.run.is_dated_by_controller()
     }
 }
 
-/// Merges sightings into the stored payloads, and stages both tables if that changes anything.
+/// Merges ingested payloads into the stored ones, and stages both tables if that changes anything.
 pub fn store(to: &Transaction, sightings: &[Payload]) -> Result<Tally> {
     let mut tally = Tally::default();
     if sightings.is_empty() {
@@ -100,7 +100,7 @@ fn update(known: &mut Payload, seen: &Payload, others: &ByName) {
     }
 }
 
-/// An older sighting, which has fewer attempts or is still pending, replaces nothing.
+/// Adds or updates a job. An older state of it, with fewer attempts or still pending, replaces nothing.
 fn update_job(jobs: &mut Vec<PayloadJob>, seen: &PayloadJob) {
     let progress = |job: &PayloadJob| (job.earlier.len(), job.state != JobState::Pending, job.url.is_some());
     match jobs.binary_search_by(|job| job.name.cmp(&seen.name)) {

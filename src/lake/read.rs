@@ -18,7 +18,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use super::layout::{self, DataFile};
 use crate::model::Time;
 
-/// Bounds memory. Each batch pays for its dictionaries again, so it is not small.
+/// Rows read at a time, to bound memory. It is large because each batch decodes its dictionaries again.
 const BATCH_ROWS: usize = 1 << 20;
 
 /// Hands `visit` the named columns a batch at a time. An error names the file and what to do about it.
@@ -27,7 +27,8 @@ pub fn scan(file: &DataFile, columns: &[&str], visit: impl FnMut(&Rows) -> Resul
     decode(bytes, columns, None, visit).map_err(|error| damaged(file, &format!("{error:#}")))
 }
 
-/// The same for the rows whose `test` is kept. The other columns are skipped through, which pays if those are few.
+/// Like [`scan`], for only the rows whose `test` passes `keep`. It skips the other rows, which is faster if few are
+/// kept.
 pub fn scan_tests(
     file: &DataFile,
     columns: &[&str],
@@ -183,7 +184,7 @@ impl Text {
         self.keys.values()
     }
 
-    /// By key.
+    /// The dictionary's values, indexed by key.
     pub fn values(&self) -> impl Iterator<Item = &str> {
         self.values.iter().map(Option::unwrap_or_default)
     }
@@ -192,7 +193,7 @@ impl Text {
         self.key(row).map(|key| self.values.value(key))
     }
 
-    /// Empty if null.
+    /// A row's text, or the empty string for a null.
     pub fn at(&self, row: usize) -> &str {
         self.get(row).unwrap_or_default()
     }
@@ -223,7 +224,7 @@ pub fn stretches<'a>(required: &'a [&'a Text]) -> impl Iterator<Item = std::ops:
     })
 }
 
-/// Several columns, each got in the same way.
+/// Calls `get` for each of the named columns.
 pub fn each<T, const N: usize>(names: [&str; N], get: impl Fn(&str) -> Result<T>) -> Result<[T; N]> {
     let columns = names.into_iter().map(get).collect::<Result<Vec<T>>>()?;
     columns.try_into().ok().context("a column went missing")

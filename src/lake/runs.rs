@@ -13,7 +13,7 @@ use super::read::{self, cell};
 use super::write::{self, Column, optional, required};
 use crate::model::{Run, Variants};
 
-/// A run, and what its results add up to.
+/// A run, with the totals of its results.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StoredRun {
     pub run: Run,
@@ -28,12 +28,12 @@ pub struct StoredRun {
 }
 
 impl StoredRun {
-    /// Then by job and id.
+    /// Orders runs by start, then by job and id.
     pub(crate) fn by_start(StoredRun { run: a, .. }: &StoredRun, StoredRun { run: b, .. }: &StoredRun) -> Ordering {
         (a.started_at, &a.job, &a.id).cmp(&(b.started_at, &b.job, &b.id))
     }
 
-    /// Its rows in the `results` table.
+    /// How many rows the run has in the `results` table.
     pub(super) fn rows(&self) -> u64 {
         [self.passes, self.failures, self.flakes, self.skips].into_iter().map(u64::from).sum()
     }
@@ -79,7 +79,7 @@ pub fn encode(stored: &[StoredRun]) -> Result<Vec<u8>> {
     write::encode([columns])
 }
 
-/// Variants by their JSON, so that the runs of many files share them.
+/// A cache of parsed variants, keyed by their JSON, so that the runs of many files share them.
 #[derive(Default)]
 pub struct KnownVariants(Mutex<FxHashMap<String, Arc<Variants>>>);
 

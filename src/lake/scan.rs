@@ -16,7 +16,7 @@ pub struct Lookup<'a> {
     runs: FxHashMap<(&'a str, &'a str), u32>,
     days: FxHashSet<Day>,
     test: &'a (dyn Fn(&str) -> Option<u32> + Sync),
-    /// Few of a run's tests are wanted.
+    /// Set if only a few of each run's tests are wanted.
     pub sparse: bool,
 }
 
@@ -30,7 +30,7 @@ impl<'a> Lookup<'a> {
         Lookup { runs, days, test, sparse: false }
     }
 
-    /// Another engine may have cut its days in another time zone, so its files are all read.
+    /// Another engine may divide days by another time zone, so all of its files are read.
     pub(super) fn files<'s>(&self, snapshot: &'s Snapshot, table: Table) -> Vec<&'s DataFile> {
         let wanted = |file: &&DataFile| match (file.seal, file.day) {
             (Some(_), Some(day)) => self.days.contains(&day),
@@ -60,7 +60,7 @@ pub struct StoredFailure {
     pub run: u32,
     pub test: u32,
     pub flake: bool,
-    /// A number in the signatures that came with it.
+    /// An index into the signatures that are returned with the failures.
     pub signature: u32,
 }
 
@@ -112,7 +112,7 @@ impl Snapshot {
             let mut found = Vec::new();
             read::scan(file, &["job", "run_id", "test", "message"], |rows| {
                 let message = rows.text("message")?;
-                // Another engine's summary has been neither masked nor cut.
+                // Messages in a summary that another engine wrote have not been masked or shortened.
                 let masked = |row| message.get(row).map(|text| message::kept(text).into_owned());
                 lookup.select(rows, |row, run, test| found.extend(masked(row).map(|text| (run, test, text))))
             })?;

@@ -1,4 +1,4 @@
-//! A segment: some of one day's runs, as a file each of results, runs and failures.
+//! A segment holds some of one day's runs, in three files: results, runs and failures.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -29,7 +29,7 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// A day's segments, with their runs read.
+    /// Lists a day's segments and reads their runs.
     pub fn list(root: &Path, day: Day) -> Result<Vec<Segment>> {
         let mut files = layout::list(root, &Table::DAILY, Some(day))?;
         refuse_foreign(&files)?;
@@ -54,7 +54,7 @@ impl Segment {
         self.runs.iter().map(|run| run.rows().max(1)).sum()
     }
 
-    /// Its runs with their results, in the order of [`Segment::runs`].
+    /// Reads the segment's runs with their results, in the order of [`Segment::runs`].
     pub fn load(&self, tests: &Mutex<Names>) -> Result<Vec<FullRun>> {
         let places: FxHashMap<(&str, &str), usize> =
             self.runs.iter().map(|stored| (&*stored.run.job, &*stored.run.id)).zip(0..).collect();
@@ -88,7 +88,7 @@ impl Segment {
     }
 }
 
-/// A write cannot merge with files that it did not make.
+/// Fails if another engine wrote one of the files, since onset can merge only with its own.
 pub fn refuse_foreign(files: &[DataFile]) -> Result<()> {
     match files.iter().find(|file| file.seal.is_none()) {
         Some(file) => bail!("onset did not write {}, so it can read this lake but not add to it", file.path.display()),
@@ -204,7 +204,7 @@ impl Dictionaries {
     }
 }
 
-/// Columns with a value for each run, as columns with a value for each of its rows.
+/// Turns columns with a value for each run into columns with a value for each result, by repeating the values.
 fn spread<const N: usize>(columns: [Column; N], counts: &[usize]) -> Vec<Column> {
     columns.into_iter().map(|(name, values, nullable)| (name, write::repeated(&values, counts), nullable)).collect()
 }

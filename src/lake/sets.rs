@@ -12,7 +12,7 @@ use super::layout::{self, DataFile, Table};
 use super::write::{self, required};
 use super::{Names, StoredRun, locked, read};
 
-/// A file is closed at this many rows, so that files can be read side by side.
+/// A file is closed at this many rows, so that files can be read in parallel.
 const FILE_ROWS: usize = 1 << 19;
 /// A file of this size is not merged again.
 const FULL_FILE_BYTES: u64 = 256 << 10;
@@ -30,7 +30,7 @@ pub fn id_in_text(text: &str) -> Option<u64> {
     u64::from_str_radix(text, 16).ok()
 }
 
-/// Sets by id, as numbers in `names`.
+/// The sets of tests by id. Each test is a number in `names`.
 pub struct TestSets {
     pub names: Names,
     pub members: FxHashMap<String, Vec<u32>>,
@@ -79,7 +79,7 @@ pub fn read(files: &[&DataFile], tests: &Mutex<Names>, keep: fn(&str) -> bool) -
     Ok(std::mem::take(&mut locked(&all)))
 }
 
-/// The sets that a write meets and the lake lacks.
+/// The sets that occur in a write and are not yet in the lake.
 pub struct NewSets {
     stored: FxHashSet<u64>,
     fresh: Mutex<BTreeMap<u64, Vec<u32>>>,
@@ -101,7 +101,7 @@ impl NewSets {
         }
     }
 
-    /// Stages them, merged with small stored files if there are too many, and returns their ids.
+    /// Stages the new sets and returns their ids. If there are too many small files, some are merged with them.
     pub fn write(self, to: &Transaction, tests: &Mutex<Names>) -> Result<Vec<u64>> {
         let fresh = std::mem::take(&mut *locked(&self.fresh));
         let ids: Vec<u64> = fresh.keys().copied().collect();

@@ -30,18 +30,18 @@ impl Snapshot {
         Ok(Snapshot { files: layout::list(&root, &Table::ALL, None)?, root, _lock: lock })
     }
 
-    /// It has neither runs nor payloads.
+    /// Whether the lake has neither runs nor payloads.
     pub fn is_empty(&self) -> bool {
         self.files.is_empty()
     }
 
-    /// It has runs, but not their results.
+    /// Whether the lake has runs but not their full results.
     #[cfg(feature = "sql-system")]
     pub fn is_summary(&self) -> bool {
         self.table(Table::Runs).next().is_some() && self.table(Table::Results).next().is_none()
     }
 
-    /// onset wrote every file, and so their checksums vouch for the tables agreeing with each other.
+    /// Whether onset wrote every file. If so, their checksums show that the tables agree with each other.
     pub fn is_sealed(&self) -> bool {
         self.files.iter().all(|file| file.seal.is_some())
     }
@@ -73,7 +73,7 @@ impl Snapshot {
         Ok(Catalog::new(payloads, merged))
     }
 
-    /// Every payload, oldest first, without the cost of its changes.
+    /// Every payload, oldest first. Their changes are not read.
     pub(crate) fn bare_payloads(&self) -> Result<Vec<Payload>> {
         self.read_payloads(&[Table::Payloads], None)
     }
@@ -90,7 +90,7 @@ impl Snapshot {
         self.files.iter().filter(|file| file.table.name() == table).map(|file| file.path.clone()).collect()
     }
 
-    /// Changes whenever the data does.
+    /// A hash that changes whenever the data does.
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = XxHash3_64::new();
         for file in self.files.iter().filter(|file| file.table != Table::Index) {
@@ -127,7 +127,8 @@ impl Snapshot {
     }
 }
 
-/// What changes with a file's content. A copy can keep a size and a time of writing, but not the time of its own making.
+/// Metadata that changes with a file's content. A copy can keep the size and the modification time, so the time at
+/// which the file was created or its inode changed is included.
 fn stamp(meta: &Metadata) -> impl Hash + use<> {
     #[cfg(unix)]
     let made = {

@@ -19,10 +19,10 @@ const MEMORY_LIMIT: usize = 128 << 20;
 const TIMED: u8 = 4;
 const HAS_MESSAGE: u8 = 8;
 
-/// Whose results a record holds.
+/// Says which run a record's results belong to.
 #[derive(Clone, Copy)]
 pub struct Label {
-    /// Counts the checkpoints and rollbacks before it.
+    /// The number of checkpoints and rollbacks before the record was added.
     pub attempt: u32,
     /// The run's position in the stage.
     pub slot: u32,
@@ -48,7 +48,7 @@ impl Spool {
         Spool { buckets: BTreeMap::new(), in_memory: 0, memory_limit: MEMORY_LIMIT, file: None }
     }
 
-    /// `tests` gives the stage's number for each of the batch's.
+    /// Adds a run's results. `tests` maps the batch's test numbers to the stage's.
     pub fn push(&mut self, day: Day, label: Label, run: &RunResults, tests: &[u32]) -> Result<()> {
         let buffer = &mut self.buckets.entry(day).or_default().buffer;
         let start = buffer.len();
@@ -99,7 +99,7 @@ impl Spool {
         Ok(())
     }
 
-    /// Hands over a day's records in the order that they came.
+    /// Calls `visit` with each of a day's records, in the order in which they were added.
     pub fn replay(&self, day: Day, mut visit: impl FnMut(Label, Record)) -> Result<()> {
         let Some(bucket) = self.buckets.get(&day) else { return Ok(()) };
         if let Some(file) = &self.file {

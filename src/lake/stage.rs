@@ -18,17 +18,17 @@ const STORABLE_MILLIS: Range<i64> = -62_135_596_800_000..253_402_300_800_000;
 
 pub(super) struct StagedRun {
     pub run: Run,
-    /// Where the spool keeps its results: the day that it was first seen with.
+    /// The day under which the spool keeps the run's results: its start day when it was first added.
     bucket: Day,
-    /// At least the number of its results.
+    /// An upper bound on the number of its results.
     pub rows: u64,
 }
 
-/// A write in the making. Dropping it leaves the lake as it was.
+/// A write that is not yet committed. Dropping it leaves the lake as it was.
 pub struct Stage {
     pub(super) lake: Lake,
     pub(super) tests: Mutex<Names>,
-    /// A run's position here is its slot.
+    /// A run's index in this list is called its slot.
     pub(super) runs: Vec<StagedRun>,
     pub(super) payloads: Vec<Payload>,
     pub(super) spool: Spool,

@@ -10,7 +10,7 @@ use super::segment::Segment;
 use super::{Lake, Names, Tally, locked};
 use crate::model::{Batch, HOUR, Merge, Run, RunResults, Status, TestResult, Time};
 
-/// So many hours into 2023-04-01.
+/// The time this many hours after the start of 2023-04-01.
 pub fn hour(hours: i64) -> Time {
     Time(1_680_307_200_000 + hours * HOUR)
 }
@@ -70,7 +70,7 @@ impl Scratch {
         self.lake.snapshot().unwrap().files(table)
     }
 
-    /// The names of all data files, which stand for their bytes.
+    /// The names of all data files. A name depends only on the file's bytes, so equal names mean equal data.
     pub fn listing(&self) -> Vec<PathBuf> {
         let files = Table::ALL.into_iter().flat_map(|table| self.files(table.name()));
         files.map(|path| path.strip_prefix(self.root()).unwrap().to_owned()).collect()

@@ -1,4 +1,4 @@
-//! Goes through the failure messages of chosen runs without holding them.
+//! Scans the failure messages of chosen runs without keeping them in memory.
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -7,7 +7,7 @@ use super::layout::Table;
 use super::{Lookup, Snapshot, message, read};
 
 impl Snapshot {
-    /// Hands `sink` the run and test of each message with what `judge` made of its text, in no fixed order.
+    /// Calls `sink` with each message's run and test and with `judge`'s result for its text, in no fixed order.
     /// A text that recurs in a file is judged once.
     pub(crate) fn scan_messages<T>(
         &self,
@@ -16,7 +16,7 @@ impl Snapshot {
         sink: impl Fn(u32, &str, &T) + Sync,
     ) -> Result<()> {
         lookup.files(self, Table::Failures).into_par_iter().try_for_each(|file| {
-            // Another engine's summary has been neither masked nor cut.
+            // Messages in a summary that another engine wrote have not been masked or shortened.
             let judge = |text: &str| if file.seal.is_some() { judge(text) } else { judge(&message::kept(text)) };
             read::scan(file, &["job", "run_id", "test", "message"], |rows| {
                 let (test, message) = (rows.required("test")?, rows.text("message")?);

@@ -16,7 +16,7 @@ use crate::model::Time;
 /// Roughly how many rows to turn into columns at a time.
 pub const BATCH_ROWS: usize = 1 << 16;
 
-/// A name, the values, and whether any file of the table may have nulls in it.
+/// A column's name, its values, and whether it may hold nulls in any file of the table.
 pub type Column = (&'static str, ArrayRef, bool);
 
 pub fn required(name: &'static str, values: ArrayRef) -> Column {
@@ -40,7 +40,7 @@ pub fn encode(batches: impl IntoIterator<Item = Vec<Column>>) -> Result<Vec<u8>>
         .set_write_batch_size(BATCH_ROWS)
         .set_data_page_row_count_limit(1 << 18)
         .set_dictionary_page_size_limit(64 << 20);
-    // These are most of a lake's bytes.
+    // These columns make up most of a lake's bytes, so they are compressed harder.
     for column in ["test", "message", "signature"] {
         properties = properties.set_column_compression(column.into(), Compression::ZSTD(ZstdLevel::try_new(6)?));
     }
@@ -86,7 +86,7 @@ pub fn timestamps(millis: TimestampMillisecondArray) -> ArrayRef {
     Arc::new(millis.with_timezone("UTC"))
 }
 
-/// Text by its position in `dictionary`.
+/// A text column whose rows are indices into `dictionary`.
 pub fn coded(keys: impl Into<Int32Array>, dictionary: &ArrayRef) -> ArrayRef {
     Arc::new(DictionaryArray::new(keys.into(), dictionary.clone()))
 }

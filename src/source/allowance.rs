@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Any file may unpack to this much, and to [`MAX_RATIO`] more bytes for each of its own that has been read.
+/// Any file may unpack to this many bytes, plus [`MAX_RATIO`] for each packed byte that has been read.
 const FREE: u64 = 256 << 20;
 const MAX_RATIO: u64 = 500;
 const MAX_UNPACKED: u64 = 64 << 30;
@@ -46,7 +46,7 @@ pub struct Metered<R> {
     stream: R,
     position: u64,
     allowance: Arc<Allowance>,
-    /// For unpacked data, the furthest that any reading of it came, so that reading it again costs nothing.
+    /// For unpacked data, the furthest position that any reader has reached. Reading it again is not counted twice.
     paid: Option<Arc<AtomicU64>>,
 }
 

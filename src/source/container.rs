@@ -13,14 +13,14 @@ use super::entry::{Entry, Unpacking};
 const MAX_NESTING: usize = 4;
 const TAR_BLOCK: u64 = 512;
 
-/// What a walk comes upon.
+/// One thing that a walk finds.
 pub enum Found {
-    /// A file that is no archive. `named` says that it is the source itself.
+    /// A file that is not an archive. `named` is set if the user named it, and not a folder or archive that holds it.
     File {
         entry: Entry,
         named: bool,
     },
-    /// A hidden file or folder, or something that is no regular file.
+    /// A hidden file or folder, or something that is not a regular file.
     Other,
     Unreadable {
         name: String,
@@ -83,7 +83,7 @@ fn open_entry(name: String, opened: Result<Entry>, named: bool, depth: usize, vi
         Err(cause) => return visit(Found::Unreadable { name, cause }),
     };
     let Some(archive) = archive else { return visit(Found::File { entry, named }) };
-    // False once the allowance is used up, which ends the archive.
+    // Visits one member. Returns false once the allowance is used up, and the rest of the archive is then skipped.
     let mut member = |path: &str, blob: Option<Result<Blob>>| {
         let Some(blob) = blob else { return visit(Found::Other).map(|()| true) };
         let inner = format!("{name}/{}", path.trim_start_matches("./"));
@@ -102,7 +102,7 @@ fn open_entry(name: String, opened: Result<Entry>, named: bool, depth: usize, vi
                 if !kind.is_dir() {
                     let wanted = (kind.is_file() || kind.is_gnu_sparse()) && !is_hidden(&path);
                     let unpack = || {
-                        // Only the holes of a sparse file are more than the archive itself holds.
+                        // Only a sparse file unpacks to more bytes than the archive holds, so only it is charged here.
                         entry.allowance.spend(if kind.is_gnu_sparse() { item.size() } else { 0 })?;
                         copy_member(item.size(), item)
                     };
@@ -130,7 +130,8 @@ fn open_entry(name: String, opened: Result<Entry>, named: bool, depth: usize, vi
     Ok(())
 }
 
-/// Limits are checked against the size that the archive states, so a member must keep to it.
+/// Copies a member, and fails unless it has the size that the archive states, since limits are checked against that
+/// size.
 fn copy_member(stated: u64, content: impl Read) -> Result<Blob> {
     Blob::check_copy(stated)?;
     let blob = Blob::copy_of(content.take(stated + 1))?;
@@ -144,7 +145,7 @@ enum Archive {
 }
 
 impl Archive {
-    /// The archive that an entry is, if any, once it is known to be whole.
+    /// Opens the entry as an archive, after checking that it is complete. `None` if it is not an archive.
     fn of(entry: &Entry, depth: usize) -> Result<Option<Archive>> {
         let head = entry.head(TAR_BLOCK)?;
         let is_tar = head.get(257..262) == Some(b"ustar") && head.contains(&0);
@@ -166,13 +167,13 @@ impl Archive {
     }
 }
 
-/// A tar's only checksum over its data comes at the very end, so no member can be trusted before a pass over all.
+/// Reads the whole tar. The only checksum over its data comes at the very end, so no member can be trusted before that.
 fn check_tar(entry: &Entry) -> Result<()> {
     let mut archive = tar::Archive::new(entry.open());
     for item in archive.entries()? {
         item?;
     }
-    // Of the two empty blocks that close an archive, the listing has read one.
+    // A tar ends with two empty blocks, and the listing has read the first.
     let mut rest = archive.into_inner();
     ensure!(io::copy(&mut rest, &mut io::sink())? >= TAR_BLOCK, "its end is missing");
     Ok(())

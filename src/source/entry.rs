@@ -24,10 +24,10 @@ enum Codec {
 
 /// One file, from a folder, an archive or anywhere else.
 pub struct Entry {
-    /// For messages. A member of an archive is `ARCHIVE/MEMBER`.
+    /// The name shown in messages. A member of an archive is `ARCHIVE/MEMBER`.
     pub name: String,
     blob: Blob,
-    /// Outermost first, each with how much of its output the allowance has paid for.
+    /// The layers of compression, outermost first, each with how many of its bytes have been charged to the allowance.
     codecs: Vec<(Codec, Arc<AtomicU64>)>,
     /// Shared with the archive that it is in, if any.
     pub(super) allowance: Arc<Allowance>,
@@ -91,7 +91,7 @@ impl Entry {
         if self.codecs.is_empty() { Ok(()) } else { io::copy(&mut self.open(), &mut io::sink()).map(drop) }
     }
 
-    /// The name's extension in lower case, apart from the compression's.
+    /// The name's extension in lower case, ignoring a compression suffix such as `.gz`.
     pub(super) fn extension(&self) -> String {
         let name = self.name.to_lowercase();
         let compression = |part: &&str| !self.codecs.is_empty() && matches!(*part, "gz" | "xz");
@@ -99,7 +99,7 @@ impl Entry {
     }
 }
 
-/// A decompressor with errors that say what they are about.
+/// A decompressor whose errors name the compression format.
 pub(super) struct Unpacking<R> {
     decoder: R,
     format: &'static str,

@@ -10,7 +10,7 @@ use crate::model::{Change, Time};
 
 /// How many results one search can give.
 const CAP: usize = 1000;
-/// How often in a row an incomplete answer is asked for again, each time for half the range.
+/// How many times in a row an incomplete search is retried, each time over half the range.
 const NARROWINGS: usize = 4;
 /// The search's unit of time.
 const SECOND: i64 = 1000;
@@ -79,7 +79,8 @@ impl<'a> Search<'a> {
         Ok(Search { client, api: api.clone(), repo: full_name, branch: default_branch, found: BTreeMap::new() })
     }
 
-    /// Finds what merged from `reached` to `to`, oldest first. Even after an error, nothing is missing before `reached`.
+    /// Finds what merged from `reached` to `to`, oldest first, and moves `reached` forward. Even after an error,
+    /// everything before `reached` has been found.
     pub fn advance(&mut self, reached: &mut Time, to: Time) -> Result<()> {
         let mut ranges = vec![(reached.0.div_euclid(SECOND), to.0.div_euclid(SECOND))];
         let mut narrowings = 0;
@@ -103,7 +104,7 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// Both ends count.
+    /// Searches for the PRs that merged from `from` to `to`, both included.
     fn ask(&mut self, from: Time, to: Time) -> Result<Answer> {
         let (repo, branch) = (&self.repo, &self.branch);
         let query = format!("repo:{repo} is:pr is:merged base:{branch} merged:{}..{}", from.rfc3339(), to.rfc3339());

@@ -23,7 +23,8 @@ pub enum Format {
     Junit,
 }
 
-/// `None` for a sound file that is no input of ours. The name serves only to tell such a file from a damaged one.
+/// `None` for an intact file that is not an input. The file's name is used only to tell such a file from a damaged
+/// input.
 pub fn sniff(entry: &Entry) -> Result<Option<Format>> {
     if entry.head(4)? == b"PAR1" {
         return Ok(table::parquet::is_table(entry)?.then_some(Format::Parquet));
@@ -41,14 +42,14 @@ pub fn sniff(entry: &Entry) -> Result<Option<Format>> {
         if let Ok(Some(format)) = json(table::json::without_nan(&head).as_bytes(), array)? {
             return Ok(Some(format));
         }
-        // The telling keys may lie beyond the head.
+        // The keys that identify the format may lie beyond the head.
         match json(text::open(entry)?, array)? {
             Ok(Some(format)) => return Ok(Some(format)),
             Ok(None) => return Ok(entry.verify().map(|()| None)?),
             Err(error) => not_json = Some(error),
         }
     }
-    // Prose about a table may well quote its header.
+    // Documentation may quote a table's header, but is not a table.
     if let Some(dialect) = Dialect::of(&head).filter(|_| !matches!(extension.as_str(), "md" | "rst" | "html")) {
         return Ok(Some(Format::Delimited(dialect)));
     }
@@ -65,7 +66,7 @@ pub fn sniff(entry: &Entry) -> Result<Option<Format>> {
     }
 }
 
-/// Reads the keys of the first object until they tell what it is. The inner error means that it is not JSON.
+/// Reads the keys of the first object until they identify the format. The inner error means that the text is not JSON.
 fn json(text: impl Read, array: bool) -> Result<serde_json::Result<Option<Format>>> {
     let mut keys = Vec::new();
     let mut parser = serde_json::Deserializer::from_reader(BufReader::new(text));

@@ -69,7 +69,8 @@ fn rank(cell: Option<Status>) -> u8 {
     }
 }
 
-/// Reads tables, and remembers a byte for each cell, so that a job on two dashboards comes out the same in any order.
+/// Reads TestGrid tables. It remembers each cell's status, so that a job on two dashboards gives the same results
+/// whichever is read first.
 #[derive(Default)]
 pub struct Tables {
     jobs: FxHashMap<String, Cells>,
@@ -77,7 +78,7 @@ pub struct Tables {
 
 #[derive(Default)]
 struct Cells {
-    /// From the hash of a test's name to its place in each run.
+    /// Maps the hash of a test's name to its index in each run's statuses.
     places: FxHashMap<u64, usize>,
     runs: FxHashMap<String, Vec<Option<Status>>>,
 }
@@ -171,7 +172,7 @@ struct Grid<'a> {
     columns: usize,
     /// By test, then column.
     cells: Vec<Option<Status>>,
-    /// By index into `cells`, and the rank of the status that it came with.
+    /// Keyed by the index into `cells` and the rank of the status that the message came with.
     messages: BTreeMap<(usize, u8), &'a str>,
     warnings: Vec<String>,
 }
@@ -209,7 +210,7 @@ impl<'a> Grid<'a> {
         Ok(grid)
     }
 
-    /// False if there is no telling which message belongs to which cell.
+    /// Fills one test's cells. Returns false if its messages cannot be matched to cells.
     fn fill(&mut self, test: usize, spans: &[Span], messages: &'a [Option<String>]) -> bool {
         let filled: usize = spans.iter().filter(|span| span.value != 0).map(|span| span.count as usize).sum();
         let by_column = messages.len() == self.columns;

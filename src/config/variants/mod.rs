@@ -22,7 +22,7 @@ pub(super) const BUILT_IN: &str = include_str!("../../../data/variants.toml");
 static BUILT_IN_RULES: Lazy<VariantRules> =
     Lazy::new(|| toml::from_str::<Config>(BUILT_IN).expect("the built-in rules are valid").variants);
 
-/// It has rules like any dimension, but divides histories instead of describing the jobs within one.
+/// The release has rules like any dimension. But it splits runs into histories, and is not a variant within one.
 const RELEASE: &str = "release";
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -126,7 +126,7 @@ impl<'de> Visitor<'de> for VariantRules {
     }
 }
 
-/// A key of `[variants]`, which is not one slip away from either of its settings.
+/// A key of `[variants]`. One that looks like a misspelling of `replace` or `product` is refused.
 struct Key(String);
 
 impl<'de> Deserialize<'de> for Key {

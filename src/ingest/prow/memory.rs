@@ -18,7 +18,7 @@ const FILE: &str = "prow.json";
 pub enum Note {
     /// Pending, or it could not be fetched: to be looked at again, however old.
     Open,
-    /// Older than the pull was to reach.
+    /// Older than the pull's `since`.
     Old { start: Time },
     /// Refused for a damaged file.
     Damaged { start: Option<Time> },
@@ -41,7 +41,7 @@ impl Note {
 pub struct Notes(BTreeMap<String, BTreeMap<String, Note>>);
 
 impl Notes {
-    /// A damaged file is as good as none.
+    /// A damaged file is treated as missing.
     fn parse(bytes: Option<Vec<u8>>) -> Notes {
         bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
     }
@@ -50,7 +50,7 @@ impl Notes {
         self.0.entry(run.job.clone()).or_default().insert(run.id.clone(), note);
     }
 
-    /// Adds these to the lake's. Only after the runs are in.
+    /// Adds these entries to the lake's state. Call it only after the runs are stored.
     pub fn save(self, lake: &Lake) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());

@@ -1,4 +1,4 @@
-//! Pulls what is new from a Prow tree. Each run is a unit.
+//! Pulls what is new from a Prow tree. Each run is kept or refused whole.
 
 mod memory;
 mod pull;
@@ -40,7 +40,7 @@ pub struct Pulls {
     notes: Notes,
     /// Runs that were not read again.
     known: u64,
-    /// Each warning, which tends to recur in run after run, and the runs that it is about.
+    /// Each warning, with the runs that it is about. The same warning tends to recur in many runs.
     warnings: BTreeMap<String, Vec<String>>,
 }
 
@@ -102,7 +102,7 @@ impl Pulls {
                 self.notes.set(run, note);
             }
             Visit::Failed(cause, note) => {
-                // Nobody can mend a file in the bucket, so it does not fail every night's pull.
+                // The user cannot repair a file in the bucket, so it must not fail every night's pull.
                 if pull.tree.is_remote() && note != Note::Open && before == Some(&note) {
                     work.outcome.warnings.push(format!("{name} is still left out: {cause:#}"));
                 } else {

@@ -1,4 +1,4 @@
-//! Decides what to do about each run, and fetches it. Nothing here changes the lake, so runs go side by side.
+//! Decides what to do about each run, and fetches it. Nothing here changes the lake, so runs are fetched in parallel.
 
 use anyhow::Error;
 use rayon::prelude::*;
@@ -57,7 +57,7 @@ impl Pull<'_> {
         }
     }
 
-    /// Asks for as little as will settle the matter, and sets `start` once that is known.
+    /// Makes as few requests as it needs to decide about the run, and sets `start` once that is known.
     fn read(&self, run: &Candidate, start: &mut Option<Time>) -> Result<Visit, Fault> {
         let is_open = self.memory.note(run) == Some(&Note::Open);
         let too_old = |start: Option<Time>| start.filter(|&start| !is_open && Some(start) < self.since).map(Visit::Old);

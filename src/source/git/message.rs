@@ -1,4 +1,4 @@
-//! The PR that a commit message tells of.
+//! Finds the PR that a commit message names.
 
 use std::sync::LazyLock;
 

@@ -25,9 +25,9 @@ pub fn is_repository(path: &Path) -> bool {
 
 pub struct Commit {
     pub hash: String,
-    /// The first. A shallow clone may lack it.
+    /// The first parent. A shallow clone may lack it.
     pub parent: Option<String>,
-    /// The committer's.
+    /// The committer's time.
     pub time: Time,
     is_merge: bool,
     author: String,
@@ -43,7 +43,7 @@ impl Commit {
             number,
             title,
             url: remote.link(number, &self.hash),
-            // The author of a PR's merge commit is whoever pressed the button.
+            // The author of a PR's merge commit is whoever merged it, and need not be the PR's author.
             author: Some(self.author.clone()).filter(|name| !(name.is_empty() || self.is_merge && number.is_some())),
             merged_at: Some(self.time),
             commit: Some(self.hash.clone()),
@@ -72,7 +72,7 @@ impl Repository {
         self.target("HEAD", "refs/heads/")
     }
 
-    /// The one that `origin` or a bare repository names, else one of the usual names.
+    /// The default branch that `origin` or a bare repository names, else a branch with one of the usual names.
     pub fn default_branch(&self) -> Result<Option<String>> {
         let is_bare = self.0.ask(&["rev-parse", "--is-bare-repository"])?.is_some_and(|answer| answer == "true");
         let own = self.checked_out()?.filter(|name| is_bare || USUAL_BRANCHES.contains(&name.as_str()));
@@ -85,7 +85,7 @@ impl Repository {
         Ok(None)
     }
 
-    /// The newest commit of a branch: the local one's, unless it is behind `origin`'s.
+    /// The newest commit of a branch. The local branch is used unless it is behind `origin`.
     pub fn tip(&self, branch: &str) -> Result<Option<String>> {
         let local = self.commit(&format!("refs/heads/{branch}"))?;
         Ok(match (local, self.commit(&format!("refs/remotes/origin/{branch}"))?) {

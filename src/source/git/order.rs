@@ -2,11 +2,11 @@
 
 use crate::model::Time;
 
-/// Strictly rising times, all later than `floor`. The most that are already in order stay, give or take the
-/// milliseconds that part equal ones, so that one wrong clock moves one commit. The others, and those beyond `ceiling`,
-/// go right after the commit before them.
+/// Adjusts `times` so that they rise strictly and are all later than `floor`. The longest subsequence that is already
+/// in order is kept, with equal times moved apart by milliseconds, so one wrong clock moves only one commit. Every
+/// other time, and any beyond `ceiling`, is put right after the commit before it.
 pub fn in_order(times: &[Time], floor: Option<Time>, ceiling: Time) -> Vec<Time> {
-    // For each length, the place at which the chain of that length with the earliest end ends.
+    // `ends[n]` is the last index of the ordered subsequence of length n + 1 that ends at the earliest time.
     let mut ends: Vec<usize> = Vec::new();
     let mut before = vec![None; times.len()];
     for (place, &time) in times.iter().enumerate().filter(|&(_, &time)| time <= ceiling) {

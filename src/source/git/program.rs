@@ -6,12 +6,12 @@ use std::process::{Command, Output};
 
 use anyhow::{Context, Result, ensure};
 
-/// Only plumbing commands are used, which leaves these ways for a configuration to name a program.
+/// Turns off the settings through which a repository could make git's plumbing commands start a program.
 const OPTIONS: [&str; 6] =
     ["--no-pager", "--no-replace-objects", "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"];
-/// A partial clone would fetch what it lacks, through a transport that its configuration names.
+/// Stops a partial clone from fetching missing objects, which would use a transport that its configuration names.
 const OFFLINE: [(&str, &str); 2] = [("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")];
-/// Set inside a hook, these point at another repository.
+/// Git sets these variables inside a hook, where they would point at another repository.
 const ELSEWHERE: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
 
 pub struct Git {
@@ -31,7 +31,7 @@ impl Git {
         Ok(String::from_utf8_lossy(&stdout).into_owned())
     }
 
-    /// The one-line answer to a question, or `None` if git says no.
+    /// A command's one line of output, or `None` if the command fails.
     pub fn ask(&self, args: &[&str]) -> Result<Option<String>> {
         let output = self.run(args, "")?;
         Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned()))

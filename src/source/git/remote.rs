@@ -1,4 +1,4 @@
-//! What a repository is called, and where it is on the web. Credentials in a remote's URL reach neither.
+//! A repository's name and web address. Neither includes the credentials in a remote's URL.
 
 use std::path::Path;
 

@@ -53,7 +53,7 @@ impl Failure {
         }
     }
 
-    /// An answer that is no success. `quote` picks what may be shown of its body.
+    /// The failure for an answer with an error status. `quote` picks what may be shown of its body.
     pub fn refused(mut response: Response, quote: impl Fn(&str) -> String) -> Failure {
         let mut body = Vec::new();
         response.by_ref().take(MAX_REASON).read_to_end(&mut body).ok();
@@ -76,7 +76,8 @@ fn reason(body: &str) -> String {
     text.unwrap_or_default().chars().take_while(|letter| !letter.is_control()).take(200).collect()
 }
 
-/// A moment is measured from the server's `Date`, since our clock may differ.
+/// How long the server asks us to wait. A point in time is measured from the server's `Date`, since our clock may
+/// differ.
 fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     let moment = |name| Some(DateTime::parse_from_rfc2822(header(name)?).ok()?.timestamp());

@@ -1,4 +1,4 @@
-//! The one HTTP client. It retries what may pass, and keeps secrets to their origin and out of its errors.
+//! The HTTP client. It retries transient failures, sends secrets only to their origin, and leaves them out of errors.
 //!
 //! An error does not name its URL: the caller does, by displaying the [`Request`].
 
@@ -27,10 +27,10 @@ use crate::config::HttpSettings;
 
 const MAX_REDIRECTS: usize = 10;
 const MAX_PAGES: usize = 10_000;
-/// How many times the usual wait to give a server that throttles without naming one.
+/// The usual wait is multiplied by this when a server throttles without saying how long to wait.
 const THROTTLED: u32 = 60;
 
-/// Threads can share one. It costs nothing until its first request.
+/// A client that threads can share. It is set up on its first request.
 pub struct Client {
     settings: HttpSettings,
     inner: OnceCell<reqwest::blocking::Client>,
@@ -40,7 +40,7 @@ pub struct Client {
 struct Answer {
     entry: Entry,
     headers: HeaderMap,
-    /// The last of any redirects.
+    /// The request that was answered, after any redirects.
     request: Request,
 }
 
@@ -77,8 +77,8 @@ impl Client {
         })
     }
 
-    /// Posts JSON to a URL that is a secret. It is sent again only if it surely was not taken: when no connection
-    /// came about, or the server throttled it. Redirects are not followed.
+    /// Posts JSON to a secret URL. It is retried only if the server cannot have accepted it: when connecting failed, or
+    /// the server throttled it. Redirects are not followed.
     pub fn post_webhook(&self, url: &str, body: &serde_json::Value) -> Result<()> {
         let target = Request::new(url)?.url;
         // Slack's reasons are single words. Anything else might repeat the URL.
@@ -137,7 +137,7 @@ impl Client {
         }
     }
 
-    /// One try, through any redirects.
+    /// Makes one attempt, and follows any redirects.
     fn get(&self, first: &Request) -> Result<Answer, Failure> {
         let mut request = first.clone();
         for _ in 0..=MAX_REDIRECTS {
@@ -175,7 +175,7 @@ impl Client {
     }
 }
 
-/// An answer with no stated length shows that it was cut short only by ending in the middle.
+/// JSON that ends early is retried: if the answer stated no length, that is the only sign that it was cut short.
 fn parse<T: DeserializeOwned>(entry: &Entry) -> Result<T, Failure> {
     entry.verify().map_err(|error| Failure::passing(error.into()))?;
     serde_json::from_str(&text::document(entry)?).map_err(|error| {

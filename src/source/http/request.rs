@@ -1,4 +1,4 @@
-//! What to ask for, with which token, and how to name it without giving a secret away.
+//! Requests and their tokens, and how to show a request without its secrets.
 
 use std::fmt;
 
@@ -87,7 +87,7 @@ impl Request {
         Ok(Request { url, ..self.clone() })
     }
 
-    /// A server's words, which may repeat what it was sent, without this request's secrets.
+    /// Removes this request's secrets from a server's text, which may repeat what it was sent.
     pub(super) fn scrub(&self, text: &str) -> String {
         let shown = self.to_string();
         let values = self.url.query_pairs().map(|(_, value)| value.into_owned());

@@ -10,7 +10,7 @@ const TEXT_END: usize = 8 << 10;
 pub struct Case {
     /// `None` if it has no name.
     identity: Option<String>,
-    /// What a nameless failure is filed under: Surefire reports a class that cannot be set up in this way.
+    /// The identity for a failure without a name. Surefire writes one when a class cannot be set up.
     class: Option<String>,
     duration_s: Option<f64>,
     failed: bool,
@@ -40,7 +40,7 @@ impl Case {
         }
     }
 
-    /// Takes note of a child element. If it tells of a failure, its text is wanted.
+    /// Records a child element. Returns a [`Failure`] to collect its text in, if that text is wanted.
     pub fn child(&mut self, element: &Element) -> Option<Failure> {
         let decisive = matches!(element.name.as_str(), "failure" | "error");
         let retry = matches!(element.name.as_str(), "flakyfailure" | "flakyerror" | "rerunfailure" | "rerunerror");

@@ -12,11 +12,11 @@ use crate::model::words::count;
 use crate::model::{Status, Time};
 use crate::source::parse_time;
 
-/// For the name of a suite, a class or a case.
+/// The most bytes in the name of a suite, a class or a case.
 const MAX_NAME: usize = 64 << 10;
 /// The year 2000. Tools write 1970 or the year 1 when they have no time.
 const EARLIEST: Time = Time(946_684_800_000);
-/// What pytest gives a suite, in this order, whatever the suite is called.
+/// The attributes that pytest gives a suite, in its order. They identify pytest whatever the suite is called.
 const PYTEST_KEYS: [&str; 8] = ["name", "errors", "failures", "skipped", "tests", "time", "timestamp", "hostname"];
 
 /// An open element.
@@ -62,7 +62,7 @@ pub fn parse(mut events: Events<impl BufRead>) -> Result<Report> {
 }
 
 impl Walk {
-    /// False at the end.
+    /// Handles the next event. Returns false at the end of the report.
     fn step(&mut self, events: &mut Events<impl BufRead>) -> Result<bool> {
         let failure = self.open.iter_mut().rev().find(|frame| !matches!(frame, Frame::Other));
         events.wants_text = matches!(failure, Some(Frame::Failure(_)));

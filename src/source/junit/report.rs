@@ -7,7 +7,7 @@ use crate::model::words::thousands;
 use crate::model::{Batch, LOST, Merge, Run, RunResults, Status, TestResult, Time};
 
 const MAX_TESTS: usize = 1_000_000;
-/// For the identities and messages together.
+/// The most bytes of identities and messages that a report may hold in all.
 const MAX_TEXT: usize = 256 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,7 +15,7 @@ pub struct Test {
     pub identity: String,
     pub status: Status,
     pub duration_s: Option<f64>,
-    /// Of a failure or a flake.
+    /// Only a failure or a flake has one.
     pub message: Option<String>,
 }
 
@@ -29,7 +29,7 @@ impl Test {
 pub struct Report {
     /// In the order in which they first appear.
     pub tests: Vec<Test>,
-    /// The earliest that a suite states.
+    /// The earliest timestamp that a suite states.
     pub timestamp: Option<Time>,
     pub warnings: Vec<String>,
     places: FxHashMap<String, usize>,
@@ -65,7 +65,7 @@ impl Report {
         other.tests.into_iter().try_for_each(|test| self.add(test, Status::fold))
     }
 
-    /// These results as one of the reports of `run`.
+    /// Makes a batch in which these results are one of the reports of `run`.
     pub fn into_batch(self, run: Run) -> Batch {
         let (mut tests, mut seen) = (Vec::new(), RunResults { run, ..RunResults::default() });
         for (Test { identity, status, duration_s, message }, index) in self.tests.into_iter().zip(0..) {
@@ -80,7 +80,7 @@ impl Report {
         self.timestamp = Some(self.timestamp.map_or(time, |known| known.min(time)));
     }
 
-    /// `fold` makes one status of an earlier and a later one.
+    /// Adds a test. If it is there already, `fold` combines the earlier status with the later one.
     pub(super) fn add(&mut self, test: Test, fold: fn(Status, Status) -> Status) -> Result<()> {
         self.put(test, fold);
         check_size(self.tests.len(), self.text_len)

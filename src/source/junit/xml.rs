@@ -7,9 +7,9 @@ use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesStart, Event as Raw};
 
 const MAX_DEPTH: usize = 100;
-/// For what has to be held whole: a tag, a comment or an unbroken text.
+/// The most bytes in one tag, comment or unbroken text, each of which is held in memory whole.
 const MAX_PIECE: u64 = 128 << 20;
-/// Of what stands between `&` and `;`, for the references that are resolved.
+/// The longest name between `&` and `;` that is resolved as a reference.
 const MAX_REFERENCE: usize = 12;
 const MAX_ATTRIBUTES: usize = 1000;
 const MAX_TAG_NAME: usize = 1000;
@@ -41,7 +41,7 @@ impl Element {
         Ok(Element { name, attributes })
     }
 
-    /// Empty if absent.
+    /// An attribute's value, or the empty string if it is absent.
     pub fn get(&self, key: &str) -> &str {
         self.attributes.iter().find(|(known, _)| known == key).map_or("", |(_, value)| value)
     }

@@ -9,7 +9,7 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    /// No pattern chooses every job.
+    /// With no patterns, every job is chosen.
     pub fn new(patterns: &[String]) -> Result<Jobs> {
         let patterns: Vec<&str> =
             if patterns.is_empty() { vec!["*"] } else { patterns.iter().map(|it| it.trim()).collect() };

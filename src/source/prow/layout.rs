@@ -67,7 +67,7 @@ pub fn pull_request(run: &str) -> Option<String> {
     }
 }
 
-/// When a build id was made, if it is of the kind that says so. Any 19 digits look like one.
+/// The time that a build id encodes. Any 19 digits are taken for such an id, so the time may be meaningless.
 pub fn time_in_id(id: &str) -> Option<Time> {
     let id: u64 = id.parse().ok().filter(|_| id.len() == 19)?;
     Some(ID_EPOCH + (id >> 22) as i64)

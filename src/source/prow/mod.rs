@@ -35,7 +35,7 @@ pub struct Tree {
 
 /// One file of a run.
 pub struct Artifact<'a> {
-    /// From the run's folder.
+    /// The path from the run's folder.
     pub name: String,
     path: String,
     store: &'a Store,
@@ -71,12 +71,12 @@ impl Tree {
         layout::Level::of(&self.folder) == layout::Level::Run
     }
 
-    /// The files of the run that this tree is, by a pattern for their path from its folder. `*` matches `/` too.
+    /// The run's files whose paths from its folder match a pattern. `*` matches `/` too. The tree must be a single run.
     pub fn artifacts(&self, pattern: &str) -> Result<Vec<Artifact<'_>>> {
         self.matching(pattern, None)
     }
 
-    /// `hint` is a pattern in the bucket's own syntax that matches no less, to shorten the listing.
+    /// `hint` shortens the listing. It is a pattern in the bucket's own syntax, and must match at least the same files.
     fn matching(&self, pattern: &str, hint: Option<&str>) -> Result<Vec<Artifact<'_>>> {
         let glob = Glob::new(pattern)?.compile_matcher();
         let files = self.store.files(&self.folder, hint)?.into_iter().filter(|name| glob.is_match(name));
@@ -88,7 +88,7 @@ impl Tree {
         self.store.name(&run.path)
     }
 
-    /// Changes when a run's files do. A finished run in a bucket stays as it is.
+    /// A value that changes when a run's files do. A finished run in a bucket is assumed not to change.
     pub fn revision(&self, run: &Candidate) -> Result<u64> {
         self.store.revision(&run.path)
     }

@@ -22,12 +22,12 @@ pub(super) struct Ending {
 }
 
 impl Tree {
-    /// The start of the run that this tree is, by its smallest file.
+    /// The run's start, from `started.json`, its smallest file. The tree must be a single run.
     pub fn started_at(&self) -> Result<Option<Time>, Fault> {
         time(&self.json("started.json")?["timestamp"]).context("started.json").map_err(Fault::Damaged)
     }
 
-    /// The run that this tree is. `None` if it has none of the three files yet.
+    /// Reads the run's record. The tree must be a single run. `None` if it has none of the three files yet.
     pub fn record(&self, found: &Candidate, started_at: Option<Time>) -> Result<Option<Record>, Fault> {
         // `finished.json` is read first, so that `prowjob.json` is no older than it.
         let (finished, job) = (self.json("finished.json")?, self.json("prowjob.json")?);

@@ -14,13 +14,13 @@ pub struct Results {
 
 /// Why a run cannot be read whole.
 pub enum Fault {
-    /// It may well work next time.
+    /// A file could not be fetched. Trying again later may work.
     Unfetched(Error),
     Damaged(Error),
 }
 
 impl Tree {
-    /// The run that this tree is. Only a finished run has results.
+    /// Reads the run's results. The tree must be a single run, and only a finished run has any.
     pub fn results(&self, Record { run, ending }: Record) -> Result<Results, Fault> {
         let (mut all, mut warnings) = (Report::default(), Vec::new());
         let Some(ending) = ending else { return Ok(Results { batch: all.into_batch(run), reports: 0, warnings }) };

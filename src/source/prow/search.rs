@@ -1,4 +1,4 @@
-//! Finds the runs of a tree. In a bucket a folder's place says what it is; on disk, its content does.
+//! Finds the runs in a tree. In a bucket they are recognised by their path, and on disk by their files.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use super::{Jobs, Tree};
 use crate::model::Time;
 use crate::source::gcs::Listing;
 
-/// From a bucket's root to a presubmit's folder it is 6, and a copy may lie some folders down.
+/// How many folders deep to search. A presubmit lies 6 below a bucket's root, and a copy may lie a few more down.
 const MAX_DEPTH: usize = 9;
 
 /// A run that has been seen in a listing, but not read.
@@ -29,7 +29,7 @@ impl Candidate {
         self.path.ends_with(".txt")
     }
 
-    /// When the id was made, if it is of a kind that may say so.
+    /// The time that the build id encodes, if it looks like an id that encodes one.
     pub fn time_in_id(&self) -> Option<Time> {
         layout::time_in_id(&self.id)
     }
@@ -89,7 +89,7 @@ impl Tree {
         all
     }
 
-    /// Returns the folders in it to go on with.
+    /// Returns the subfolders that remain to be searched.
     fn visit(&self, folder: &str, jobs: &Jobs, finds: &mut Finds) -> Result<Vec<String>> {
         let level = if self.is_remote() { Level::of(folder) } else { Level::Unknown };
         match level {
@@ -114,7 +114,8 @@ impl Tree {
                 if listing.files.iter().any(|file| marks_run(file, || run.id.clone())) {
                     finds.runs.push(run);
                 } else if !self.is_remote() {
-                    // Artifacts that were copied ahead of their run's own files are no other input.
+                    // A run's artifacts may have been copied before its own files. They must not be read as loose
+                    // input.
                     let placed = layout::is_number(&run.id) && Level::of(&self.store.whole_path(folder)) == Level::Run;
                     if placed && !holds_runs(Path::new(&self.store.name(folder))) {
                         return Ok(Vec::new());
@@ -140,7 +141,7 @@ impl Tree {
     }
 }
 
-/// Prow's index of presubmits by job spares a listing for every pull request. It leaves out batches.
+/// Uses Prow's index of presubmits by job, which avoids listing every pull request. The index leaves out batches.
 fn ways_to_runs(folder: &str, Listing { mut folders, .. }: Listing) -> Vec<String> {
     if layout::parts(folder).last() == Some(&"pr-logs") && folders.iter().any(|name| name == "directory") {
         return vec!["directory".into(), "pull/batch".into()];

@@ -27,7 +27,7 @@ impl Store {
         Ok(Store::Disk { root: root.to_owned(), absolute })
     }
 
-    /// For messages.
+    /// How a path is shown in messages.
     pub fn name(&self, path: &str) -> String {
         let name = match self {
             Store::Disk { root, .. } => root.join(path).display().to_string(),
@@ -36,7 +36,7 @@ impl Store {
         name.trim_end_matches('/').to_owned()
     }
 
-    /// The path with all that leads to it, since the root on disk may lie within Prow's layout.
+    /// The path including the root's own, since a root on disk may lie within Prow's layout.
     pub fn whole_path(&self, path: &str) -> String {
         match self {
             Store::Disk { absolute, .. } => absolute.join(path).to_string_lossy().replace('\\', "/"),

@@ -88,7 +88,7 @@ impl Changelog {
     }
 }
 
-/// One change for each key, in the order given, whose component lists all that it came under.
+/// Keeps the first change with each key, and lists the components of its repeats in its `component`.
 pub fn without_repeats(changes: Vec<Change>) -> Vec<Change> {
     let mut places = BTreeMap::new();
     let mut kept: Vec<Change> = Vec::new();
@@ -163,7 +163,7 @@ fn package_changes<'a>(images: impl Iterator<Item = &'a NodeImage>) -> Vec<Chang
     changes
 }
 
-/// OS image bumps, and images that changed with no commit to show for it.
+/// OS image updates, and images that changed without a listed commit.
 fn image_changes(log: &Changelog) -> Vec<Change> {
     let mut changes = Vec::new();
     for os in log.components.iter().flatten().filter(|component| component.name.contains("CoreOS")) {

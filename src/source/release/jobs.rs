@@ -27,7 +27,7 @@ struct JobEntry {
 }
 
 impl Results {
-    /// By name. A name in two lists counts in the first.
+    /// The jobs, sorted by name. A name in two lists counts in the first.
     pub fn jobs(self, warnings: &mut Vec<String>) -> Vec<PayloadJob> {
         let others = [self.informing_jobs, self.async_jobs, self.pending_jobs].map(|list| (list, false));
         let mut jobs = BTreeMap::new();

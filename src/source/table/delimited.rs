@@ -78,7 +78,7 @@ struct Records<R> {
     text: R,
     delimiter: char,
     line_ending: u8,
-    /// Spaces around cells are layout, as the header showed.
+    /// The header had spaces around its cells, so such spaces are trimmed in every row.
     padded: bool,
     lines: usize,
     /// The current line without its ending, and whether it had one.
@@ -177,7 +177,7 @@ impl<R: BufRead> Records<R> {
         &self.cells[column.checked_sub(1).map_or(0, |before| self.ends[before])..end]
     }
 
-    /// Writers may leave out empty cells at the end of a row, but not the line ending too.
+    /// A row may leave out empty cells at its end. But a short row with no line ending means that the file is cut off.
     fn check_width(&self, width: usize) -> Result<()> {
         let count = self.ends.len();
         ensure!(

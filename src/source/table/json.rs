@@ -16,7 +16,7 @@ use crate::source::{Emit, text};
 
 /// How many lines a pretty-printed object may take.
 const MAX_OBJECT_LINES: usize = 1000;
-/// An object is parsed again with each of its lines, so a large one may take fewer.
+/// An object is parsed again after each of its lines. This bounds that work, so a large object may span fewer lines.
 const MAX_PARSED: usize = 16 * text::MAX_ROW;
 
 pub fn read_lines(mut text: impl BufRead, emit: Emit) -> Result<Vec<String>> {

@@ -1,4 +1,4 @@
-//! Which table a header announces, and which column holds what.
+//! Tells from a header which table it is, and which column holds what.
 
 use std::borrow::Cow;
 
@@ -65,7 +65,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// The table that these columns belong to. One that lacks a column or two counts, so that it gets a precise error.
+    /// The table that these columns belong to. A header that lacks a column or two still matches, so that the error can
+    /// name what is missing.
     pub fn of(header: &[impl AsRef<str>]) -> Option<Kind> {
         let names: Vec<_> = header.iter().map(|name| squeeze(name.as_ref())).collect();
         let has = |name: &str| names.contains(&squeeze(name));

@@ -18,7 +18,7 @@ use self::layout::Row;
 use self::results::{Outlet, Results};
 use super::Emit;
 
-/// Twice the rows of a spreadsheet.
+/// The most consecutive empty rows: twice as many as a spreadsheet can hold.
 const MAX_EMPTY_ROWS: usize = 2 << 20;
 
 /// Takes a table row by row.

@@ -8,18 +8,18 @@ use super::values;
 use crate::model::{Batch, Run, RunResults, Status, TestResult, Variants};
 use crate::source::{BATCH_RESULTS, Emit};
 
-/// Names and messages that a batch may hold.
+/// The most bytes of names and messages that a batch may hold.
 const BATCH_TEXT: usize = 32 << 20;
 /// Roughly what a run takes in memory before it has any results.
 const RUN_BYTES: usize = 512;
 
-/// A batch in the making.
+/// A batch that is being filled.
 #[derive(Default)]
 pub struct Results {
     batch: Batch,
     tests: FxHashMap<String, u32>,
     runs: FxHashMap<(String, String), usize>,
-    /// From the cells that describe a run, joined, so that they are parsed once.
+    /// Each run's index, keyed by the joined cells that describe it, so that those are parsed only once.
     runs_by_text: FxHashMap<String, usize>,
     joined: String,
     count: usize,
@@ -108,7 +108,7 @@ impl Results {
         Ok(index)
     }
 
-    /// Moves the last run to the next batch if it goes on there, so that a cut does not part a test from its retry.
+    /// Moves the last run to the next batch if it continues there, so that a test and its retry stay in one batch.
     fn hand_over(&mut self, next: &mut Results) -> Result<()> {
         let goes_on = |last: &mut RunResults| {
             last.results.len() < BATCH_RESULTS && next.runs.contains_key(&(last.run.job.clone(), last.run.id.clone()))
@@ -135,7 +135,7 @@ impl Results {
     }
 }
 
-/// Passes batches on, one behind, as each may have to hand a run over to the next.
+/// Emits batches. It holds back the latest, whose last run may have to move to the next.
 pub struct Outlet<'a> {
     emit: Emit<'a>,
     held: Results,

@@ -20,9 +20,9 @@ pub enum Column {
         values: StringArray,
     },
     Integer(Int64Array),
-    /// With the size from which the stored type skips whole numbers.
+    /// The values, and the magnitude from which the stored type cannot hold every whole number.
     Float(Float64Array, f64),
-    /// With the number of its units in a second.
+    /// The values, and how many of their units make a second.
     Time(Int64Array, i64),
     Constant(String),
 }
@@ -112,7 +112,7 @@ impl Column {
         }
     }
 
-    /// Whether the codes of both mean the same.
+    /// Whether equal codes mean equal values in both columns.
     pub fn shares_codes(&self, other: &Column) -> bool {
         match (self, other) {
             (Column::Text { values: a, .. }, Column::Text { values: b, .. }) => {

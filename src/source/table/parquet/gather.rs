@@ -35,9 +35,9 @@ impl Chunk<'_> {
 #[derive(Default)]
 pub struct Gatherer {
     pub results: Results,
-    /// The last chunk's. What is remembered below holds while their dictionaries do.
+    /// The previous chunk's columns. The caches below stay valid as long as the dictionaries stay the same.
     columns: Vec<Column>,
-    /// By the codes of the columns that describe a run.
+    /// Each run's index, keyed by the codes of the columns that describe it.
     runs: FxHashMap<Vec<u64>, usize>,
     tests: Memo<u32>,
     statuses: Memo<Status>,
@@ -104,7 +104,7 @@ impl Gatherer {
     }
 }
 
-/// What each entry of a column's dictionary means.
+/// Caches the parsed value of each entry in a column's dictionary.
 struct Memo<T>(Vec<Option<T>>);
 
 impl<T> Default for Memo<T> {

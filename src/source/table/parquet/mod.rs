@@ -29,9 +29,10 @@ use crate::source::{BATCH_RESULTS, Emit, Entry};
 const DAMAGED: &str = "the Parquet data is damaged or cut off";
 /// Rows decoded at a time.
 const CHUNK_ROWS: usize = 32 << 10;
-/// Each holds up to two batches, and the lake takes them no faster than this many decode.
+/// Each thread holds up to two batches, and more threads would decode faster than the lake can store.
 const MAX_THREADS: usize = 4;
-/// A few bytes can stand for any number of equal rows. A file may have this many, and more for each of its bytes.
+/// A few bytes of Parquet can encode any number of equal rows. So a file may have this many rows, plus
+/// [`MAX_ROWS_PER_BYTE`] for each of its bytes.
 const FREE_ROWS: u64 = 10_000_000;
 const MAX_ROWS_PER_BYTE: u64 = 1000;
 
@@ -106,7 +107,7 @@ fn read_results(file: &File, layout: &Layout, groups: &[usize], rows: &mut Rows)
         };
         let outcome = pass_on();
         drop(receivers);
-        // Only the first error in the file's order is told.
+        // Only the first error in the file's order is reported.
         workers.into_iter().for_each(|worker| drop(worker.join()));
         outcome
     })
