@@ -94,6 +94,7 @@ fn a_test_that_failed_every_pytest_retry_fails() {
 fn a_message_says_each_thing_once() {
     for (children, message) in [
         ("<failure message='boom'>at a &lt; b</failure>", "boom\nat a < b"),
+        ("<failure>boom\rat a</failure>", "boom\nat a"),
         ("<failure message='boom'>Error: boom\r\nat a</failure>", "Error: boom\nat a"),
         ("<failure message='Failed'><![CDATA[x &amp; y]]></failure>", "x &amp; y"),
         ("<failure>one</failure><error type='Two'/>", "one\n\nTwo"),

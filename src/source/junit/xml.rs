@@ -84,8 +84,8 @@ impl<R: BufRead> Events<R> {
                 self.depth = self.depth.saturating_sub(1);
                 Event::Close
             }
-            Ok(Raw::Text(text)) if self.wants_text => Event::Text(text.replace("\r\n", "\n")),
-            Ok(Raw::CData(text)) if self.wants_text => Event::Text(text.replace("\r\n", "\n")),
+            Ok(Raw::Text(text)) if self.wants_text => Event::Text(with_line_feeds(&text)),
+            Ok(Raw::CData(text)) if self.wants_text => Event::Text(with_line_feeds(&text)),
             Ok(Raw::GeneralRef(name)) if self.wants_text => Event::Text(unescape(&format!("&{};", &*name))),
             Ok(Raw::Eof) if self.depth == 0 => Event::End,
             Ok(Raw::Eof) => bail!("the report is cut off"),
@@ -105,13 +105,18 @@ pub fn declared_encoding(head: &str) -> Option<String> {
     Some(declaration.encoding()?.ok()?.into_owned())
 }
 
+/// XML reads both CR LF and a lone CR as a line feed.
+fn with_line_feeds(raw: &str) -> String {
+    raw.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 fn brief(error: &quick_xml::Error) -> String {
     error.to_string().chars().take(200).collect()
 }
 
 /// Resolves numbered characters and XML's five entities. Any other reference stays as it is written.
 fn unescape(raw: &str) -> String {
-    let raw = raw.replace("\r\n", "\n");
+    let raw = with_line_feeds(raw);
     let mut parts = raw.split('&');
     let mut text = parts.next().unwrap_or_default().to_owned();
     for part in parts {
