@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the scripts share. They source it from the top of the repository.
 
-# The target folder of .ci/run, so that DuckDB and the other dependencies are built once.
+# A target folder that is kept, so that DuckDB and the other dependencies are built once.
 CARGO_TARGET_DIR="$(realpath --canonicalize-missing "${CARGO_TARGET_DIR:-$HOME/.cache/onset/target}")"
 export CARGO_TARGET_DIR
 

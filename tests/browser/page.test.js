@@ -8,7 +8,7 @@ import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
-const binary = resolve(process.env.ONSET ?? "target/release/onset");
+const binary = resolve(process.env.ONSET ?? "target/debug/onset");
 const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
 const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
 assert.ok(executablePath, "install chromium, or name a browser in CHROMIUM");
