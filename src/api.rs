@@ -1,13 +1,18 @@
-//! The commands that a Rust program can call.
+//! Ingest, detect and gate, for Rust programs and for the command line.
+//!
+//! The functions take every option and return typed results. [`Lake`], the public API, calls them with the defaults and
+//! returns JSON.
 
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::cli::{Context, Selection, Terms};
-use crate::config::Config;
-use crate::ingest::{self, Options, RunFacts};
+use crate::analysis::{Context, Listing, Selection, Terms, free_in_background};
+use crate::config::{Config, Source};
+use crate::gate::Verdict;
+use crate::ingest::{self, Options, Outcome, RunFacts};
 use crate::model::Time;
 use crate::{render, source};
 
@@ -43,20 +48,42 @@ impl Lake {
     /// under `refused`, and the rest goes in.
     pub fn ingest(&self, sources: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Value> {
         let sources: Vec<_> = sources.into_iter().map(|source| ingest::source_of(source.as_ref())).collect();
-        let http = self.context.config.http.clone();
-        let options = Options { quiet: true, run: Some(RunFacts::default()), horizon: None, http };
-        render::value(&ingest::ingest(&self.context.lake()?, &sources, &options)?)
+        render::value(&ingest(&self.context, &sources, RunFacts::default(), true)?)
     }
 
     /// Finds the `incidents`, worst first.
     pub fn detect(&self) -> Result<Value> {
-        let selection = Selection { as_of: self.as_of, ..Selection::default() };
-        render::value(&selection.listing(&self.context.analyse(&selection)?, false))
+        render::value(&detect(&self.context, &Selection::up_to(self.as_of), None, false)?)
     }
 
     /// Gives a payload or a commit its `verdict`: `ship`, `block` or `undecided`.
     pub fn gate(&self, payload: &str) -> Result<Value> {
         let terms = Terms { as_of: self.as_of, ..Terms::default() };
-        render::value(&terms.ask(&self.context, |gate| gate.judge(payload))?)
+        let warn = |warning: String| _ = writeln!(io::stderr(), "warning: {}", render::harmless(&warning));
+        render::value(&gate(&self.context, payload, terms, warn)?)
     }
+}
+
+/// Reads the sources into the lake. `run` describes the run of any JUnit reports, and `quiet` hides the progress bar.
+pub fn ingest(context: &Context, sources: &[Source], run: RunFacts, quiet: bool) -> Result<Outcome> {
+    let options = Options { quiet, run: Some(run), horizon: None, http: context.config.http.clone() };
+    ingest::ingest(&context.lake()?, sources, &options)
+}
+
+/// Runs the detector and lists the selected incidents. `all_time` also lists those that ended long ago.
+pub fn detect(
+    context: &Context,
+    selection: &Selection,
+    base_release: Option<String>,
+    all_time: bool,
+) -> Result<Listing> {
+    let analysis = context.analyse(selection, base_release)?;
+    let listing = Listing::new(&analysis, selection, all_time);
+    free_in_background(analysis);
+    Ok(listing)
+}
+
+/// Judges one payload or commit. `warn` is told if the lake is empty.
+pub fn gate(context: &Context, payload: &str, terms: Terms, warn: fn(String)) -> Result<Verdict> {
+    terms.ask(context, warn, |gate| gate.judge(payload))
 }

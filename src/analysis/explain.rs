@@ -4,9 +4,9 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::subject::Subject;
+use super::subject::{Request, Subject};
 use crate::analysis::report;
-use crate::analysis::{Analysis, Flake, Noise};
+use crate::analysis::{Analysis, Context, Flake, Noise, Selection};
 use crate::config::Config;
 use crate::model::{DAY, History, HistoryRun, Incident, Kind, State, Time, mask, words};
 
@@ -21,7 +21,7 @@ const ALWAYS: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Finding {
+pub enum Category {
     New,
     Incident,
     /// Also a test that has always failed in this job.
@@ -31,7 +31,7 @@ pub enum Finding {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Explained {
     pub test: String,
-    pub verdict: Finding,
+    pub verdict: Category,
     /// The id of the incident that covers it.
     pub incident: Option<String>,
     /// For a flake: the share of earlier runs that failed or needed a retry.
@@ -62,12 +62,21 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    pub fn count(&self, finding: Finding) -> usize {
-        self.failures.iter().filter(|failure| failure.verdict == finding).count()
+    pub fn count(&self, category: Category) -> usize {
+        self.failures.iter().filter(|failure| failure.verdict == category).count()
     }
 }
 
-pub fn explain(subject: Subject, analysis: &Analysis, config: &Config) -> Result<Explanation> {
+pub fn explain(context: &Context, request: Request) -> Result<Explanation> {
+    let reports = request.reports(context.lake_dir())?;
+    let selection = Selection { as_of: request.as_of, release: request.release.clone(), variants: vec![] };
+    context.inquire(&selection, None, |inquiry| {
+        let analysis = inquiry.reusing()?;
+        explain_subject(request.subject(reports, &analysis, inquiry)?, &analysis, inquiry.config)
+    })
+}
+
+fn explain_subject(subject: Subject, analysis: &Analysis, config: &Config) -> Result<Explanation> {
     let mut notes = subject.warnings.clone();
     let history = baseline(&subject, analysis, &mut notes);
     let steps = config.detect.steps()?;
@@ -124,14 +133,14 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     /// The verdict, the incident's id, the flake's rate, and the reason.
-    fn judge(&self, test: &str) -> (Finding, Option<String>, Option<f64>, String) {
+    fn judge(&self, test: &str) -> (Category, Option<String>, Option<f64>, String) {
         let Subject { pr, release, .. } = self.subject;
         let mut incidents =
             self.noise.as_ref().map(|it| self.analysis.incidents_of(it.history, test)).unwrap_or_default();
         let peers = self.analysis.histories.iter().filter(|it| pr.is_some() && it.presubmits && it.release == *release);
         incidents.extend(peers.flat_map(|history| self.analysis.incidents_of(history, test)));
         if let Some(incident) = incidents.iter().find(|incident| self.misfit(incident).is_none()) {
-            return (Finding::Incident, Some(incident.id.clone()), None, report::summary(incident));
+            return (Category::Incident, Some(incident.id.clone()), None, report::summary(incident));
         }
         let known = self.noise.as_ref().and_then(|noise| Some((noise, noise.history.test_index(test)?)));
         let (rate, mut reason) = match known {
@@ -139,11 +148,11 @@ impl Judge<'_> {
             None => (None, self.unknown(test)),
         };
         if rate.is_some() {
-            return (Finding::Flake, None, rate, reason);
+            return (Category::Flake, None, rate, reason);
         }
         let near = incidents.first().and_then(|it| Some(format!(" Incident {} {}.", it.id, self.misfit(it)?)));
         reason.extend(near);
-        (Finding::New, None, None, reason)
+        (Category::New, None, None, reason)
     }
 
     /// Says that the lake lacks a test, and names one that differs from it only by a suite in front.

@@ -1,10 +1,11 @@
 //! The incidents that `detect` shows: the current ones, narrowed to what was asked for.
 
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::incidents::Incidents;
-use super::{Analysis, SilentJob, history_of};
+use super::{Analysis, Context, Selection, SilentJob, free_in_background, history_of};
 use crate::model::stats::median;
 use crate::model::{DAY, History, Incident, Job, Scope, State, Time};
 
@@ -42,10 +43,10 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// Values of one dimension in `variants` are alternatives. Incidents are found on all jobs either way, so that
-    /// their ids and scopes do not depend on the question.
-    pub fn new(analysis: &Analysis, release: Option<&str>, variants: &[(String, String)], all_time: bool) -> Listing {
-        let wanted = Scope::of(variants);
+    /// The selection only filters the incidents. They are found on all jobs, so that their ids and scopes do not
+    /// depend on it. `all_time` also lists those that ended long ago.
+    pub fn new(analysis: &Analysis, selection: &Selection, all_time: bool) -> Listing {
+        let (release, wanted) = (selection.release.as_deref(), Scope::of(&selection.variants));
         let chosen = |history: &&History| release.is_none() || history.release.as_deref() == release;
         let listed = |incident: &&Incident| {
             history_of(&analysis.histories, incident).filter(chosen).is_some_and(|history| {
@@ -59,8 +60,12 @@ impl Listing {
                 analysis.histories.iter().filter(chosen).filter(|history| history.release == silent.release);
             histories.flat_map(|history| &history.jobs).any(|job| job.name == silent.job && wanted.contains(job))
         };
+        let mut warnings = selection.age_notes(analysis.histories.iter().filter(chosen));
+        if releases.is_empty() {
+            warnings.push("No run has finished by then, which is too little history to judge.".into());
+        }
         Listing {
-            as_of: releases.iter().map(|release| release.as_of).max(),
+            as_of: releases.iter().map(|release| release.as_of).max().or(selection.as_of),
             incidents: analysis.incidents.iter().filter(listed).cloned().collect(),
             watching: analysis
                 .watching
@@ -70,7 +75,7 @@ impl Listing {
                 .cloned()
                 .collect(),
             silent_jobs: analysis.silent_jobs.iter().filter(asked_for).cloned().collect(),
-            warnings: vec![],
+            warnings,
             releases,
         }
     }
@@ -80,10 +85,25 @@ impl Listing {
     }
 }
 
-/// The incidents and signs that name one test.
-pub struct TestFindings(pub(super) Incidents);
+/// The result of `onset detect ID`.
+#[derive(Serialize, JsonSchema)]
+pub struct IncidentDetail {
+    pub incident: Incident,
+}
 
-impl TestFindings {
+impl IncidentDetail {
+    pub fn find(context: &Context, selection: &Selection, base_release: Option<String>, id: &str) -> Result<Self> {
+        let analysis = context.analyse(selection, base_release)?;
+        let incident = analysis.incident(id)?.clone();
+        free_in_background(analysis);
+        Ok(IncidentDetail { incident })
+    }
+}
+
+/// The incidents and signs that name one test.
+pub struct TestIncidents(pub(super) Incidents);
+
+impl TestIncidents {
     /// Those of all time that strike `wanted` jobs of `history`, each with whether `detect` still lists it.
     pub fn incidents(&self, history: &History, wanted: &Scope) -> Vec<(&Incident, bool)> {
         let own = self.0.incidents.iter().filter(|incident| strikes(incident, history, wanted));

@@ -1,27 +1,46 @@
 //! Runs the steps from a lake to its incidents in order: load, detect, identify, name suspects.
+//!
+//! The public modules build the commands' results on top of that, one for each command.
 
+pub mod backtest;
+pub mod changes;
+mod context;
 pub mod explain;
 mod findings;
 mod flakes;
 mod gate;
 mod incidents;
 mod listing;
+pub mod payloads;
+mod place;
+pub mod pull;
+pub mod rates;
 pub mod report;
 pub mod retention;
 pub mod search;
+mod selection;
+pub mod sql;
+pub mod status;
 mod store;
 mod stored;
 pub mod subject;
+pub mod suspects;
+mod terms;
 pub mod test;
+pub mod triage;
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 
+pub use self::context::{Context, free_in_background};
 use self::findings::Findings;
 pub use self::findings::SilentJob;
 pub use self::flakes::{FLAKE_DAYS, Flake, Noise};
 use self::incidents::{Detail, Incidents};
-pub use self::listing::{Listing, TestFindings};
+pub use self::listing::{IncidentDetail, Listing, TestIncidents};
+pub use self::place::place;
+pub use self::selection::Selection;
 use self::store::Store;
+pub use self::terms::Terms;
 use crate::config::Config;
 use crate::history::{self, Loaded, View};
 use crate::lake::{Lake, Snapshot, StoredRun};
@@ -85,7 +104,7 @@ impl Inquiry<'_> {
     }
 
     /// Only the incidents and signs that name one test. With stored findings, this loads no history.
-    pub fn for_test(&self, test: &str) -> Result<TestFindings> {
+    pub fn for_test(&self, test: &str) -> Result<TestIncidents> {
         let store = Store::of(self);
         let findings = match store.read().filter(|stored| stored.survey.timed) {
             Some(stored) => stored,
@@ -93,7 +112,7 @@ impl Inquiry<'_> {
         };
         let is_named = findings.all().any(|finding| finding.names(test));
         let catalog = if is_named { self.snapshot.catalog(self.question.as_of)? } else { Catalog::default() };
-        Ok(TestFindings(self.incidents(findings, &catalog, Detail::Full, |finding| finding.names(test))?))
+        Ok(TestIncidents(self.incidents(findings, &catalog, Detail::Full, |finding| finding.names(test))?))
     }
 
     fn in_full(&self, (loaded, findings): (Loaded, Findings)) -> Result<Analysis> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::analysis::Analysis;
+use super::{Analysis, Inquiry};
 use crate::config::Config;
 use crate::history;
 use crate::ingest::RunFacts;
@@ -15,26 +15,72 @@ use crate::source::{self, Format, Found, junit};
 /// How many of the jobs that share a run id an error names.
 const NAMED_JOBS: usize = 5;
 
-pub struct Subject {
-    pub(super) name: String,
-    /// Its name is empty if it is not known.
-    pub(super) job: Job,
+/// The run to explain, as the user describes it.
+pub struct Request {
+    /// A run's id or link, or the path of JUnit reports.
+    pub run: String,
+    pub job: Option<String>,
+    /// The release to judge it against.
     pub release: Option<String>,
-    pub(super) url: Option<String>,
-    pub(super) pr: Option<String>,
-    pub(super) started_at: Time,
+    pub as_of: Option<Time>,
+    /// This and the next two describe JUnit reports, and are refused for a stored run.
+    pub variants: Vec<(String, String)>,
+    pub started_at: Option<Time>,
+    pub payload: Option<String>,
+}
+
+impl Request {
+    /// Reads the JUnit reports, if `run` is a path that exists.
+    pub(super) fn reports(&self, lake: &Path) -> Result<Option<junit::Report>> {
+        let path = Path::new(&self.run);
+        if path.exists() {
+            return read_reports(path, lake).map(Some);
+        }
+        ensure!(
+            self.variants.is_empty() && self.started_at.is_none() && self.payload.is_none(),
+            "--variant, --started-at and --payload describe a JUnit report, and RUN names no file"
+        );
+        Ok(None)
+    }
+
+    /// The run of `reports`, or without them the stored run that this names.
+    pub(super) fn subject(
+        self,
+        reports: Option<junit::Report>,
+        analysis: &Analysis,
+        inquiry: &Inquiry,
+    ) -> Result<Subject> {
+        let Request { run, job, release, as_of, variants, started_at, payload } = self;
+        let Some(reports) = reports else {
+            let stored = Subject::stored(&run, job.as_deref(), analysis, inquiry.snapshot, inquiry.config)?;
+            return Ok(Subject { release: release.or(stored.release), ..stored });
+        };
+        let variants = variants.into_iter().collect();
+        let facts = RunFacts { job, started_at, payload, release, variants, ..RunFacts::default() };
+        Subject::reported(run, reports, facts, analysis, inquiry.config, as_of.unwrap_or_else(Time::now))
+    }
+}
+
+pub(super) struct Subject {
+    pub name: String,
+    /// Its name is empty if it is not known.
+    pub job: Job,
+    pub release: Option<String>,
+    pub url: Option<String>,
+    pub pr: Option<String>,
+    pub started_at: Time,
     /// See [`HistoryRun::at`].
-    pub(super) at: Time,
-    pub(super) tests: usize,
-    pub(super) retried: usize,
+    pub at: Time,
+    pub tests: usize,
+    pub retried: usize,
     /// Each failed test and its message.
-    pub(super) failures: Vec<(String, String)>,
-    pub(super) warnings: Vec<String>,
+    pub failures: Vec<(String, String)>,
+    pub warnings: Vec<String>,
 }
 
 impl Subject {
     /// The finished run with this id or link, in `job` if that is given.
-    pub fn stored(
+    fn stored(
         typed: &str,
         job: Option<&str>,
         analysis: &Analysis,
@@ -74,7 +120,7 @@ impl Subject {
     }
 
     /// The run that `report` is of. It began at `now` unless the facts or the report say when.
-    pub fn reported(
+    fn reported(
         name: String,
         report: junit::Report,
         facts: RunFacts,
@@ -123,7 +169,7 @@ impl Subject {
 }
 
 /// The JUnit reports in a file, an archive or a folder, as one. A damaged one is an error, since it may hide a failure.
-pub fn read_reports(path: &Path, lake: &Path) -> Result<junit::Report> {
+fn read_reports(path: &Path, lake: &Path) -> Result<junit::Report> {
     let mut all = junit::Report::default();
     source::walk(path, lake, &mut |found| match found {
         Found::File { entry, .. } => {

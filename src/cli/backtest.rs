@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::Exit;
-use super::context::Context;
 use super::output::{self, Output};
-use super::selection::Selection;
+use super::selection::SelectionFlags;
+use crate::analysis::Context;
+use crate::analysis::backtest::Input;
 use crate::backtest::{MIN_PLANTS, Plan, backtest};
-use crate::history::View;
 use crate::model::Sensitivity;
 
 /// Measure false alarms and sensitivity on your own history, beside Sippy's rule
@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(5..=10_000))]
     shuffles: Option<u32>,
     #[command(flatten)]
-    selection: Selection,
+    selection: SelectionFlags,
     #[command(flatten)]
     output: Output,
 }
@@ -52,10 +52,8 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let shuffles = args.shuffles.map(|shuffles| shuffles as usize);
     let plan = Plan { seed: args.seed, plants: args.plants as usize, shuffles, settings };
 
-    let all = context.histories(&context.snapshot()?, &View { durations: true, ..args.selection.view() })?;
-    let (presubmits, histories): (Vec<_>, Vec<_>) = all.into_iter().partition(|history| history.presubmits);
-    ensure!(!histories.is_empty(), "every run in view tests a pull request, and a backtest needs runs of merged code");
-    if !presubmits.is_empty() {
+    let Input { histories, omits_presubmits } = Input::load(context, &args.selection.into())?;
+    if omits_presubmits {
         output::note("The runs of pull requests are left out.");
     }
     let bar = progress(histories.iter().map(|history| plan.steps(history)).sum());

@@ -1,14 +1,13 @@
 //! `onset detect`.
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use super::Exit;
-use super::context::Context;
 use super::output::Output;
-use super::selection::Selection;
-use crate::history::{self, View};
+use super::selection::SelectionFlags;
+use crate::analysis::{Context, IncidentDetail};
+use crate::api;
 use crate::model::State;
-use crate::render::view::incident::IncidentDetail;
 
 /// List the incidents, worst first: what broke, where, since when, and what merged then
 #[derive(clap::Args)]
@@ -32,28 +31,21 @@ pub struct Args {
     #[arg(long)]
     fail_on_regression: bool,
     #[command(flatten)]
-    selection: Selection,
+    selection: SelectionFlags,
     #[command(flatten)]
     output: Output,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    if args.base_release.is_some() {
-        let base = View { release: args.base_release.clone(), ..View::default() };
-        history::check(&context.snapshot()?, &context.config, &base).context("--base-release")?;
-    }
-    let analysis = context.inquire(&args.selection, args.base_release, |it| it.afresh())?;
+    let selection = args.selection.into();
     let open = if let Some(id) = &args.incident {
-        let incident = analysis.incident(id)?.clone();
-        let open = incident.state == State::Open;
-        args.output.print(&IncidentDetail { incident })?;
-        open
+        let detail = IncidentDetail::find(context, &selection, args.base_release, id)?;
+        args.output.print(&detail)?;
+        detail.incident.state == State::Open
     } else {
-        let listing = args.selection.listing(&analysis, args.all);
+        let listing = api::detect(context, &selection, args.base_release, args.all)?;
         args.output.print(&listing)?;
         listing.count(State::Open) > 0
     };
-    // The process is about to end, which frees a large history far sooner than dropping it does.
-    std::mem::forget(analysis);
     Ok(if open && args.fail_on_regression { Exit::Found } else { Exit::Done })
 }

@@ -1,17 +1,13 @@
 //! `onset explain`.
 
-use std::path::Path;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::Exit;
-use super::context::Context;
 use super::flags::{time, variant};
 use super::output::Output;
-use super::selection::Selection;
-use crate::analysis::explain::{Finding, explain};
-use crate::analysis::subject::{Subject, read_reports};
-use crate::ingest::RunFacts;
+use crate::analysis::Context;
+use crate::analysis::explain::{Category, explain};
+use crate::analysis::subject::Request;
 use crate::model::Time;
 
 const FOR_FILES: &str = "For JUnit reports (inside CI, found by themselves)";
@@ -53,26 +49,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let Args { run, job, release, as_of, variants, started_at, payload, .. } = args;
-    let path = Path::new(&run);
-    let report = path.exists().then(|| read_reports(path, context.lake_dir())).transpose()?;
-    ensure!(
-        report.is_some() || (variants.is_empty() && started_at.is_none() && payload.is_none()),
-        "--variant, --started-at and --payload describe a JUnit report, and RUN names no file"
-    );
-    let selection = Selection { as_of, release: release.clone(), variants: vec![] };
-    let explanation = context.inquire(&selection, None, |inquiry| {
-        let (analysis, config) = (inquiry.reusing()?, inquiry.config);
-        let subject = if let Some(report) = report {
-            let variants = variants.into_iter().collect();
-            let facts = RunFacts { job, started_at, payload, release, variants, ..RunFacts::default() };
-            Subject::reported(run, report, facts, &analysis, config, as_of.unwrap_or_else(Time::now))?
-        } else {
-            let mut subject = Subject::stored(&run, job.as_deref(), &analysis, inquiry.snapshot, config)?;
-            subject.release = release.or(subject.release);
-            subject
-        };
-        explain(subject, &analysis, config)
-    })?;
+    let explanation = explain(context, Request { run, job, release, as_of, variants, started_at, payload })?;
     args.output.print(&explanation)?;
-    Ok(if args.fail_on_new && explanation.count(Finding::New) > 0 { Exit::Found } else { Exit::Done })
+    Ok(if args.fail_on_new && explanation.count(Category::New) > 0 { Exit::Found } else { Exit::Done })
 }

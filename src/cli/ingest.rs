@@ -3,11 +3,12 @@
 use anyhow::{Result, ensure};
 
 use super::Exit;
-use super::context::Context;
 use super::flags::{text, time, variant};
 use super::output::{self, Output};
+use crate::analysis::Context;
+use crate::api;
 use crate::config::Source;
-use crate::ingest::{self, Options, RunFacts};
+use crate::ingest::{self, RunFacts};
 use crate::model::{Scope, Time, Variants};
 
 const EXAMPLES: &str = "\
@@ -102,11 +103,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         }
     }
     ensure!(!unused, "--branch chooses a branch of a git repository, but no source is the top folder of one");
-    let outcome = ingest::ingest(
-        &context.lake()?,
-        &sources,
-        &Options { quiet: args.quiet, run: Some(args.run.facts()?), http: context.config.http.clone(), horizon: None },
-    )?;
+    let outcome = api::ingest(context, &sources, args.run.facts()?, args.quiet)?;
     tell(&outcome);
     args.output.print(&outcome)?;
     Ok(if outcome.refused.is_empty() { Exit::Done } else { Exit::Error })

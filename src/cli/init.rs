@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 
-use super::context::{Context, Globals};
+use super::globals::Globals;
 use super::{Exit, output};
-use crate::config::{self, Config};
+use crate::analysis::Context;
+use crate::config;
 
 /// Write a commented onset.toml to start from, or the file that --config names
 #[derive(clap::Args)]
@@ -27,7 +28,7 @@ pub struct Args {
 /// Here `--config` names the file to write, so it is not read.
 pub fn context(args: &mut Args, globals: Globals) -> Context {
     args.path = globals.config;
-    Context { config: Config::default(), named_lake: None }
+    Context::default()
 }
 
 pub fn run(args: Args) -> Result<Exit> {

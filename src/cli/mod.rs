@@ -1,14 +1,14 @@
-//! The command line. Each command is a file with its `Args` and a `run` that wires the library and prints.
+//! The command line. Each command is a file with its `Args` and a `run` that calls the library and prints.
 
 mod backtest;
 mod changes;
 mod completions;
-mod context;
 mod demo;
 mod detect;
 mod explain;
 mod flags;
 mod gate;
+mod globals;
 mod ingest;
 mod init;
 mod output;
@@ -33,11 +33,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-pub use context::Context;
-use context::Globals;
-pub use gate::Terms;
-pub use reference::generated_docs;
-pub use selection::Selection;
+use self::globals::Globals;
+pub use self::reference::generated_docs;
+use crate::analysis::Context;
 
 /// How a command ended. Scripts rely on the numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,8 +126,8 @@ pub fn main() -> ExitCode {
     let context = match &mut command {
         Command::Demo(args) => demo::context(args),
         Command::Init(args) => Ok(init::context(args, globals)),
-        Command::Schema(_) | Command::Completions(_) => Ok(Context { config: Default::default(), named_lake: None }),
-        _ => Context::new(globals),
+        Command::Schema(_) | Command::Completions(_) => Ok(Context::default()),
+        _ => globals.context(),
     };
     let exit = context.and_then(|context| command.run(&context)).unwrap_or_else(|error| {
         output::error(&error);

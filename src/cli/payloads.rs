@@ -1,12 +1,12 @@
 //! `onset payloads`.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::Exit;
-use super::context::Context;
-use super::flags::check_known;
-use super::gate::Terms;
-use super::output::Output;
+use super::gate::TermsFlags;
+use super::output::{self, Output};
+use crate::analysis::Context;
+use crate::analysis::payloads::{Filter, payloads};
 
 /// List each stream's payloads with their verdicts, and the last one fit to ship
 #[derive(clap::Args)]
@@ -26,29 +26,13 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     limit: Option<u32>,
     #[command(flatten)]
-    terms: Terms,
+    terms: TermsFlags,
     #[command(flatten)]
     output: Output,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    let mut all = args.terms.ask(context, |gate| Ok(gate.streams()))?;
-    ensure!(
-        !all.streams.is_empty(),
-        "no payload of the lake {} is in view; ingest release-controller files, or runs that name their payload",
-        context.lake_dir().display()
-    );
-    if let Some(release) = &args.release {
-        check_known("release", release, &all.streams.iter().filter_map(|it| it.release.as_deref()).collect())?;
-        all.streams.retain(|stream| stream.release == args.release);
-    }
-    if let Some(name) = &args.stream {
-        check_known("stream", name, &all.streams.iter().map(|it| &*it.stream).filter(|it| !it.is_empty()).collect())?;
-        all.streams.retain(|stream| stream.stream == *name);
-    }
-    if let Some(limit) = args.limit {
-        all.streams.iter_mut().for_each(|stream| stream.payloads.truncate(limit as usize));
-    }
-    args.output.print(&all)?;
+    let filter = Filter { release: args.release, stream: args.stream, limit: args.limit.map(|limit| limit as usize) };
+    args.output.print(&payloads(context, args.terms.into(), &filter, output::warn)?)?;
     Ok(Exit::Done)
 }

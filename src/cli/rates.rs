@@ -1,15 +1,13 @@
 //! `onset rates`: pass rates over sliding windows.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::Exit;
-use super::context::Context;
-use super::flags::{self, check_known};
 use super::output::{self, Format, Output};
-use super::selection::Selection;
-use crate::history::rates::{self, Series, Windows};
-use crate::model::{DAY, History, words};
-use crate::render::view::rates::{Figures, Rate, Rates};
+use super::selection::SelectionFlags;
+use crate::analysis::Context;
+use crate::analysis::rates::{Question, rates};
+use crate::model::{DAY, words};
 
 /// How many rows a reader is shown unless they ask, and for how many of those every window.
 const ROWS: usize = 20;
@@ -41,80 +39,31 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     #[command(flatten)]
-    selection: Selection,
+    selection: SelectionFlags,
     #[command(flatten)]
     output: Output,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    let histories = context
-        .histories(&context.snapshot()?, &crate::history::View { bare_verdicts: true, ..args.selection.view() })?;
-    let by = dimensions(&args.by, &histories)?;
-    let chosen = tests(args.test.as_deref(), &histories)?;
-    let step = args.test.is_some().then(|| args.step.unwrap_or(args.window.min(DAY)));
-    if args.step.is_some() && step.is_none() {
+    let for_people = matches!(args.output.format, Format::Table | Format::Markdown);
+    let limit = args.limit.or(for_people.then_some(ROWS)).filter(|&limit| limit > 0).unwrap_or(usize::MAX);
+    let question = Question {
+        test: args.test.as_deref(),
+        by: &args.by,
+        window: args.window,
+        step: args.step,
+        limit,
+        detailed: if args.limit.is_some() { limit } else { SERIES },
+    };
+    let rates = rates(context, &args.selection.into(), &question)?;
+    if args.step.is_some() && args.test.is_none() {
         output::warn("--step has no effect without --test");
     }
-
-    let mut found: Vec<(&History, Series)> = Vec::new();
-    for (history, tests) in histories.iter().zip(&chosen) {
-        let series = rates::sliding(history, tests, &by, Windows { length: args.window, step })?;
-        found.extend(series.into_iter().map(|series| (history, series)));
+    if rates.omitted > 0 && args.output.format == Format::Csv {
+        output::warn(format_args!("--limit left out {} more", words::thousands(rates.omitted)));
     }
-    found.sort_by(|(_, a), (_, b)| a.newest.concern().total_cmp(&b.newest.concern()).reverse());
-
-    let is_read = matches!(args.output.format, Format::Table | Format::Markdown);
-    let limit = args.limit.or(is_read.then_some(ROWS)).filter(|&limit| limit > 0).unwrap_or(usize::MAX);
-    let omitted = found.len().saturating_sub(limit);
-    if omitted > 0 && args.output.format == Format::Csv {
-        output::warn(format_args!("--limit left out {} more", words::thousands(omitted)));
-    }
-    args.output.print(&Rates {
-        window_s: args.window / 1000,
-        rates: found.into_iter().take(limit).map(|(history, series)| rate(history, series, &by)).collect(),
-        by,
-        omitted,
-        notes: args.selection.age_notes(&histories),
-        detailed: step.map_or(0, |_| if args.limit.is_some() { limit } else { SERIES }),
-    })?;
+    args.output.print(&rates)?;
     Ok(Exit::Done)
-}
-
-fn rate(history: &History, series: Series, by: &[String]) -> Rate {
-    Rate {
-        release: history.release.clone(),
-        presubmits: history.presubmits,
-        test: history.tests[series.test as usize].clone(),
-        variants: by.iter().cloned().zip(series.values).collect(),
-        windows: series.earlier.iter().chain([&series.newest]).map(Figures::from).collect(),
-    }
-}
-
-/// Each asked dimension once. Releases are always apart, so `release` adds nothing.
-fn dimensions(asked: &[String], histories: &[History]) -> Result<Vec<String>> {
-    let known = flags::dimensions(histories);
-    let mut by = Vec::new();
-    for dimension in asked.iter().map(|dimension| dimension.trim().to_owned()) {
-        if dimension != "release" && !by.contains(&dimension) {
-            check_known("dimension", &dimension, &known)?;
-            by.push(dimension);
-        }
-    }
-    Ok(by)
-}
-
-/// For each history, the test of exactly that name, else those whose names contain it in any case, else all.
-fn tests(asked: Option<&str>, histories: &[History]) -> Result<Vec<Vec<u32>>> {
-    let part = asked.unwrap_or_default().to_lowercase();
-    let exact = asked.filter(|name| histories.iter().any(|history| history.test_index(name).is_some()));
-    let fits = |name: &str| exact.map_or_else(|| name.to_lowercase().contains(&part), |exact| name == exact);
-    let fitting = |history: &History| (0..).zip(&history.tests).filter(|(_, name)| fits(name)).map(|it| it.0).collect();
-    let chosen: Vec<Vec<u32>> = histories.iter().map(fitting).collect();
-    if let Some(asked) = asked.filter(|_| chosen.iter().all(Vec::is_empty)) {
-        let names = histories.iter().flat_map(|history| &history.tests).map(String::as_str);
-        bail!("no test's name contains {asked:?}{}", words::did_you_mean(asked, names));
-    }
-    Ok(chosen)
 }
 
 fn span(text: &str) -> Result<i64, String> {

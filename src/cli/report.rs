@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 
 use super::Exit;
-use super::context::Context;
 use super::output::{self, Output};
-use super::selection::Selection;
-use crate::analysis::Analysis;
-use crate::analysis::report::{self, Edition, News, Overview, Report};
+use super::selection::SelectionFlags;
+use crate::analysis::Context;
+use crate::analysis::report::{self, Report};
 use crate::lake::replace_file;
-use crate::model::{Scope, Time, words};
+use crate::model::words;
 use crate::render;
 
 const DEFAULT_DIR: &str = "onset-report";
@@ -27,7 +26,7 @@ pub struct Args {
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
-    selection: Selection,
+    selection: SelectionFlags,
     #[command(flatten)]
     output: Output,
 }
@@ -47,33 +46,9 @@ impl Destination {
 }
 
 pub fn run(Args { destination, selection, output }: Args, context: &Context) -> Result<Exit> {
-    let analysis = context.analyse(&selection)?;
-    let whole = selection.release.is_none() && selection.variants.is_empty();
-    let edition = if whole { Edition::OnDemand } else { Edition::Excerpt };
-    let date = selection.as_of.unwrap_or_else(Time::now);
-    let report = report::report(&context.lake()?, &analysis, edition, (selection.as_of, date), |mut news| {
-        let chosen = selection.listing(&analysis, true).incidents;
-        news.items.retain(|item| chosen.iter().any(|incident| incident.id == item.id));
-        let report = compose(context, &analysis, &selection, date, news)?;
-        write(&report, &[destination.dir(context)]).map(|()| report)
-    })?;
+    let report = report::on_demand(context, &selection.into(), |report| write(report, &[destination.dir(context)]))?;
     output.print(&report)?;
     Ok(Exit::Done)
-}
-
-/// The report of an analysis, with nothing refused.
-pub fn compose(
-    context: &Context,
-    analysis: &Analysis,
-    selection: &Selection,
-    date: Time,
-    news: News,
-) -> Result<Report> {
-    let listing = selection.listing(analysis, false);
-    let streams = analysis.gate(&context.config)?.streams();
-    let overview =
-        Overview::new(analysis, (&listing, &Scope::of(&selection.variants)), &streams, &context.config, date)?;
-    Ok(Report { date, refused: vec![], news, listing, overview })
 }
 
 /// Puts the report's files in each folder. A reader of one sees the old file or the new, never a part.

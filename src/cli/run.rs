@@ -4,15 +4,14 @@ use std::env;
 
 use anyhow::{Context as _, Result, bail};
 
-use super::context::Context;
+use super::Exit;
 use super::flags::time;
+use super::ingest::tell;
 use super::output::{self, Output};
-use super::report::{self, Destination};
-use super::selection::Selection;
-use super::{Exit, pull};
-use crate::analysis::Analysis;
-use crate::analysis::report::{Edition, Report};
-use crate::analysis::retention;
+use super::report::{Destination, write};
+use crate::analysis::pull::pull;
+use crate::analysis::report::{self, Report};
+use crate::analysis::{Analysis, Context, Selection, retention};
 use crate::model::{State, Time, words};
 use crate::render::view::digest::digest;
 use crate::source::http::Client;
@@ -51,15 +50,14 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let refused = if context.config.sources.is_empty() && !lake.snapshot()?.is_empty() {
         vec![]
     } else {
-        pull::pull(context, date, args.quiet)?.refused
+        let outcome = pull(context, date, args.quiet)?;
+        tell(&outcome);
+        outcome.refused
     };
-    let selection = Selection { as_of: args.as_of, ..Selection::default() };
-    let analysis = context.analyse(&selection)?;
-    let report = crate::analysis::report::report(&lake, &analysis, Edition::Nightly, (args.as_of, date), |news| {
-        let report = Report { refused, ..report::compose(context, &analysis, &selection, date, news)? };
-        let dir = args.destination.dir(context);
-        report::write(&report, &[&dir.join(date.date()), dir]).map(|()| report)
-    })?;
+    let analysis = context.analyse(&Selection::up_to(args.as_of), None)?;
+    let dir = args.destination.dir(context);
+    let write = |report: &Report| write(report, &[&dir.join(date.date()), dir]);
+    let report = report::nightly(context, &analysis, (args.as_of, date), refused, write)?;
     if !args.quiet {
         args.output.print(&report)?;
     }
@@ -88,7 +86,7 @@ fn notify(context: &Context, analysis: &Analysis, report: &Report, as_of: Option
         return Ok(());
     }
     let Some(webhook) = webhook else { bail!("{variable}, which `webhook_env` names, is not set") };
-    let told = crate::analysis::report::notify(&context.lake()?, analysis, (as_of, report.date), |news| {
+    let told = report::notify(&context.lake()?, analysis, (as_of, report.date), |news| {
         let digest = digest(news, report, context.config.report.url.as_deref());
         Client::new(&context.config.http).post_webhook(webhook.trim(), &digest)
     })?;

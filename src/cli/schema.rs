@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Exit, output};
 use crate::model::words;
-use crate::render::{self, Render, Versioned};
+use crate::render::{Render, Versioned};
 use crate::{analysis, backtest, gate, ingest, suspects};
 
 type Shape = fn(&mut SchemaGenerator) -> Schema;
@@ -19,19 +19,19 @@ pub struct Contract(&'static [&'static str], &'static [Shape]);
 pub const CONTRACTS: &[Contract] = &[
     Contract(&["backtest"], &[shape::<backtest::Backtest>]),
     Contract(&["changes"], &[shape::<suspects::range::Range>]),
-    Contract(&["detect"], &[shape::<analysis::Listing>, shape::<render::view::incident::IncidentDetail>]),
+    Contract(&["detect"], &[shape::<analysis::Listing>, shape::<analysis::IncidentDetail>]),
     Contract(&["explain"], &[shape::<analysis::explain::Explanation>]),
     Contract(&["gate"], &[shape::<gate::Verdict>]),
     Contract(&["ingest", "pull"], &[shape::<ingest::Outcome>]),
     Contract(&["payloads"], &[shape::<gate::Streams>]),
-    Contract(&["rates"], &[shape::<render::view::rates::Rates>]),
+    Contract(&["rates"], &[shape::<analysis::rates::Rates>]),
     Contract(&["report", "run"], &[shape::<analysis::report::Report>]),
-    Contract(&["search"], &[shape::<render::view::search::Search>]),
-    Contract(&["sql"], &[shape::<render::view::sql::Answer>]),
-    Contract(&["status"], &[shape::<render::view::status::Status>]),
-    Contract(&["suspects"], &[shape::<render::view::suspects::Lineup>]),
+    Contract(&["search"], &[shape::<analysis::search::Search>]),
+    Contract(&["sql"], &[shape::<analysis::sql::Answer>]),
+    Contract(&["status"], &[shape::<analysis::status::Status>]),
+    Contract(&["suspects"], &[shape::<analysis::suspects::Lineup>]),
     Contract(&["test"], &[shape::<analysis::test::Dossier>, shape::<analysis::test::Matches>]),
-    Contract(&["triage"], &[shape::<render::view::triage::TriageList>]),
+    Contract(&["triage"], &[shape::<analysis::triage::TriageList>]),
 ];
 
 fn shape<T: Render>(generator: &mut SchemaGenerator) -> Schema {

@@ -2,18 +2,15 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use super::Exit;
-use super::context::Context;
 use super::output::{self, Format, Output};
-use super::selection::Selection;
-use crate::analysis::search::{self, Artifacts, Pattern, Query};
-use crate::history;
-use crate::model::{mask, words};
-use crate::render::view::search::Search;
+use super::selection::SelectionFlags;
+use crate::analysis::Context;
+use crate::analysis::search::{Question, search};
+use crate::model::words;
 use crate::source::Since;
-use crate::source::http::Client;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,35 +41,25 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 5)]
     limit: usize,
     #[command(flatten)]
-    selection: Selection,
+    selection: SelectionFlags,
     #[command(flatten)]
     output: Output,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    let artifacts = args.artifacts.map(|glob| Artifacts::new(glob, Client::new(&context.config.http))).transpose()?;
-    let query = Query { pattern: Pattern::new(&args.text, args.regex)?, min_count: args.min_count.get(), artifacts };
-    let snapshot = context.snapshot()?;
-    context.require_runs(&snapshot)?;
-    let mut runs = history::choose(&snapshot, &context.config, &args.selection.view())?;
-    let end = args.selection.as_of.or(runs.last().map(|chosen| chosen.run.started_at)).unwrap_or_default();
-    runs.retain(|chosen| args.since.is_none_or(|since| chosen.run.started_at >= since.before(end)));
-    let (Some(first), Some(last)) = (runs.first(), runs.last()) else {
-        bail!("no finished run fits --since, --as-of, --release and --variant together")
-    };
-    let result = Search {
-        text: mask::credentials(&args.text).into_owned(),
+    let question = Question {
+        text: &args.text,
         regex: args.regex,
-        min_count: query.min_count,
-        from: first.run.started_at,
-        to: last.run.started_at,
-        findings: search::search(snapshot, &context.config, &runs, &query)?,
+        artifacts: args.artifacts.as_deref(),
+        min_count: args.min_count.get(),
+        since: args.since,
         limit: if args.limit == 0 { usize::MAX } else { args.limit },
     };
+    let result = search(context, &args.selection.into(), &question)?;
     args.output.print(&result)?;
-    let unread = result.findings.artifacts.as_ref().map_or(&[][..], |scanned| &scanned.unread);
+    let unread = result.found.artifacts.as_ref().map_or(&[][..], |scanned| &scanned.unread);
     if args.output.format == Format::Csv {
-        let (blank, all) = (result.findings.runs_without_text, words::count(runs.len(), "run"));
+        let (blank, all) = (result.found.runs_without_text, words::count(result.found.total.runs, "run"));
         output::note(format_args!("{} of {all} had no text to search.", words::thousands(blank)));
         unread.iter().for_each(output::warn);
     }

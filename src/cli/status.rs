@@ -1,17 +1,11 @@
 //! `onset status`: what the lake holds, how fresh it is, and whether it is sound.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use anyhow::{Result, ensure};
 
 use super::Exit;
-use super::context::Context;
 use super::output::Output;
-use crate::config::Config;
-use crate::history::release_order;
-use crate::lake::{Snapshot, StoredRun};
-use crate::model::{RunState, Time};
-use crate::render::view::status::{Holding, Status};
+use crate::analysis::Context;
+use crate::analysis::status::status;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,57 +23,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    let snapshot = context.snapshot()?;
-    let inventory = snapshot.inspect()?;
-    let sound = inventory.problems.is_empty();
-    let releases = match holdings(&snapshot, &context.config) {
-        // The inventory has named the cause already.
-        Err(_) if !sound => Vec::new(),
-        holdings => holdings?,
-    };
-    let notes = (sound && releases.is_empty()).then(|| context.empty_lake()).into_iter().collect();
-    let lake = context.lake_dir().display().to_string();
-    let status = Status { lake, inventory, sound, checked_at: Time::now(), releases, notes };
+    let status = status(context)?;
     args.output.print(&status)?;
-    ensure!(sound, "the lake {} is damaged", status.lake);
+    ensure!(status.sound, "the lake {} is damaged", status.lake);
     Ok(Exit::Done)
-}
-
-fn holdings(snapshot: &Snapshot, config: &Config) -> Result<Vec<Holding>> {
-    let runs = snapshot.runs()?;
-    let mut releases = BTreeMap::new();
-    let mut all: BTreeMap<Option<String>, (Holding, BTreeSet<&str>)> = BTreeMap::new();
-    for stored @ StoredRun { run, .. } in &runs {
-        let release = releases
-            .entry((&run.job, &run.release, &run.variants))
-            .or_insert_with(|| config.classify(&run.job, run.release.as_deref(), &run.variants).0);
-        let (holding, jobs) = all.entry(release.clone()).or_default();
-        jobs.insert(&run.job);
-        add(holding, stored);
-    }
-    for payload in snapshot.catalog(None)?.payloads {
-        let (holding, _) = all.entry(payload.release).or_default();
-        holding.payloads += 1;
-        holding.changes += payload.changes.map_or(0, |changes| changes.len());
-        holding.newest_payload = Some(payload.created_at);
-    }
-    let mut holdings: Vec<Holding> =
-        all.into_iter().map(|(release, (holding, jobs))| Holding { release, jobs: jobs.len(), ..holding }).collect();
-    holdings.sort_by(|a, b| release_order(&a.release, &b.release));
-    Ok(holdings)
-}
-
-/// Runs come oldest first.
-fn add(holding: &mut Holding, StoredRun { run, passes, failures, flakes, skips, .. }: &StoredRun) {
-    let [passes, failures, flakes, skips] = [*passes, *failures, *flakes, *skips].map(u64::from);
-    holding.runs += 1;
-    holding.unfinished_runs += u64::from(run.state != RunState::Finished);
-    holding.presubmit_runs += u64::from(run.pr.is_some());
-    holding.results += passes + failures + flakes;
-    holding.passes += passes;
-    holding.failures += failures;
-    holding.flakes += flakes;
-    holding.skips += skips;
-    holding.first_run.get_or_insert(run.started_at);
-    holding.newest_run = Some(run.started_at);
 }

@@ -3,12 +3,11 @@
 use anyhow::Result;
 
 use super::Exit;
-use super::context::Context;
 use super::flags::time;
 use super::output::Output;
-use super::selection::Selection;
+use crate::analysis::Context;
+use crate::analysis::suspects::lineup;
 use crate::model::Time;
-use crate::render::view::suspects::Lineup;
 
 /// Rank the changes that may have caused an incident, with the reasons
 #[derive(clap::Args)]
@@ -28,8 +27,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    let selection = Selection { as_of: args.as_of, ..Selection::default() };
-    let analysis = context.inquire(&selection, None, |it| it.reusing())?;
-    args.output.print(&Lineup::of(analysis.incident(&args.incident)?))?;
+    args.output.print(&lineup(context, &args.incident, args.as_of)?)?;
     Ok(Exit::Done)
 }

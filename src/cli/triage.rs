@@ -1,16 +1,13 @@
 //! `onset triage`.
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::Exit;
-use super::context::Context;
 use super::flags::{text, time};
 use super::output::{self, Output};
-use super::selection::Selection;
-use crate::analysis::Analysis;
-use crate::model::{Catalog, Incident, Time, words};
-use crate::render::view::triage::{TriageList, Triaged, Unmatched};
-use crate::tracking::{self, Record};
+use crate::analysis::Context;
+use crate::analysis::triage::{Entry, TriageFile};
+use crate::model::Time;
 
 /// Record a bug link, a note, a waiver or a fix for an incident, or list the records
 #[derive(clap::Args)]
@@ -54,84 +51,20 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    let config = &context.config;
-    let path = config.triage.as_deref().context("the configuration names no triage file")?;
-    let now = args.as_of.unwrap_or_else(Time::now);
+    let Args { incident, bug, note, waive, unwaive, fixed_in, as_of, base_release, .. } = args;
+    let now = as_of.unwrap_or_else(Time::now);
     let until = args.until.as_deref().map(|text| expiry(text, now)).transpose()?;
-    let selection = Selection { as_of: args.as_of, ..Selection::default() };
-    let analyse = || context.inquire(&selection, args.base_release.clone(), |it| it.reusing());
-    let mut analysis = analyse()?;
-    let chosen = args.incident.as_deref().map(|id| analysis.incident(id)).transpose()?;
-    let record = chosen.map(|incident| record(&args, until, incident, &analysis)).transpose()?.flatten();
-    let chosen = chosen.map(|incident| incident.id.clone());
-    if let Some(record) = record {
-        tracking::add_record(path, &record)?;
-        analysis = analyse()?;
-        output::note(format_args!("Recorded in {}.", path.display()));
+    let mut file = TriageFile::open(context, as_of, base_release)?;
+    if let Some(id) = &incident
+        && file.add(id, Entry { bug, note, waive, until, unwaive, fixed_in }, output::warn)?
+    {
+        output::note(format_args!("Recorded in {}.", file.path.display()));
         if let Some(until) = until.filter(|&until| until <= now) {
             output::warn(format_args!("the waiver expired {until} UTC, so it holds only with an earlier --as-of"));
         }
     }
-
-    let records = tracking::read_records(path)?;
-    let unmatched =
-        (1..).zip(&records).filter(|(_, each)| chosen.is_none() && each.find(&analysis.incidents, config).is_empty());
-    let unmatched = unmatched.map(|(record, each)| Unmatched {
-        record,
-        incident: each.incident.clone(),
-        test: each.test().map(str::to_owned),
-        expired: each.until.filter(|&until| until <= now),
-    });
-    let shown = |incident: &&Incident| chosen.as_ref().map_or(incident.triage.is_some(), |id| *id == incident.id);
-    let incidents = analysis.incidents.iter().filter(shown).map(|incident| Triaged {
-        id: incident.id.clone(),
-        state: incident.state,
-        test: incident.lead().into(),
-        triage: incident.triage.clone().unwrap_or_default(),
-    });
-    let file = path.display().to_string();
-    args.output.print(&TriageList {
-        file,
-        as_of: now,
-        incidents: incidents.collect(),
-        unmatched: unmatched.collect(),
-    })?;
+    args.output.print(&file.list(incident.as_deref(), now)?)?;
     Ok(Exit::Done)
-}
-
-/// What the flags say about the incident, if anything.
-fn record(args: &Args, until: Option<Time>, incident: &Incident, analysis: &Analysis) -> Result<Option<Record>> {
-    let has_waiver = incident.triage.as_ref().is_some_and(|triage| triage.waiver.is_some());
-    ensure!(has_waiver || !args.unwaive, "--unwaive: incident {} has no waiver", incident.id);
-    if let Some(payload) = &args.fixed_in {
-        check_fix(payload, incident, &analysis.catalog).context("--fixed-in")?;
-    }
-    let blank = Record::about(incident, &analysis.incidents);
-    let mut record = blank.clone();
-    (record.bug, record.note, record.fixed_in) = (args.bug.clone(), args.note.clone(), args.fixed_in.clone());
-    (record.waive, record.until, record.unwaive) = (args.waive.clone(), until, args.unwaive);
-    Ok((record != blank).then_some(record))
-}
-
-fn check_fix(payload: &str, incident: &Incident, catalog: &Catalog) -> Result<()> {
-    let known = catalog.find(payload)?;
-    let hint = || words::did_you_mean(payload, catalog.payloads.iter().map(|known| &*known.name));
-    let Some((made, _)) = tracking::locate(payload, incident, catalog) else {
-        bail!("the lake has no payload {payload:?}; ingest it first{}", hint());
-    };
-    if let Some(onset) = incident.onset {
-        ensure!(made > onset.earliest, "{payload} was made before the incident began, after {} UTC", onset.earliest);
-    }
-    match known {
-        Some(known) => {
-            if let Some((its, ours)) = known.release.as_ref().zip(incident.release.as_ref()) {
-                ensure!(its == ours, "{payload} is of release {its}, but the incident is in {ours}");
-            }
-        }
-        None if incident.trace.observations.iter().any(|seen| seen.payload.as_deref() == Some(payload)) => {}
-        None => output::warn(format_args!("the lake has no payload {payload} yet, so its name gives its time")),
-    }
-    Ok(())
 }
 
 fn expiry(text: &str, now: Time) -> Result<Time> {

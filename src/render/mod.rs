@@ -1,4 +1,7 @@
-//! Turns a command's result into text: one [`Document`] for people, and the result itself as JSON for scripts.
+//! Turns a command's result into text.
+//!
+//! JSON is the result itself. The terminal and Markdown show its [`Document`], and CSV its [`Render::records`]. The HTML
+//! report and the Slack digest have layouts of their own. `view` decides what is said, and `format` how it is written.
 
 mod document;
 mod format;
@@ -22,13 +25,13 @@ pub trait Render: Serialize + JsonSchema {
     /// The result as people read it.
     fn document(&self) -> Document;
 
-    /// The result as the rows of a CSV file, where it is a table.
+    /// The rows of its CSV form, if it has one. The default is the document's first table.
     fn records(&self) -> Option<Table> {
         self.document().into_first_table()
     }
 }
 
-/// A result as its JSON has it.
+/// A result with the `schema` key that all JSON output has.
 #[derive(Serialize, JsonSchema)]
 pub struct Versioned<'a, T> {
     /// The version of this format.
@@ -41,9 +44,9 @@ pub fn json(result: &impl Render) -> Result<String> {
     Ok(serde_json::to_string_pretty(&Versioned { schema: SCHEMA, result })? + "\n")
 }
 
+/// The same as [`json`], provided that no result holds an `f32`: a value would widen 0.35 to 0.3499999940395355.
 pub fn value(result: &impl Render) -> Result<serde_json::Value> {
-    // By way of text, since a value would widen 0.35_f32 to 0.3499999940395355.
-    Ok(serde_json::from_str(&json(result)?)?)
+    Ok(serde_json::to_value(Versioned { schema: SCHEMA, result })?)
 }
 
 pub fn markdown(result: &impl Render) -> String {

@@ -14,7 +14,7 @@ const NOTIFIED: &str = "notified.json";
 
 /// Which report a report follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Edition {
+pub(super) enum Edition {
     /// The last nightly one of an earlier date, since it replaces one of its own date.
     Nightly,
     /// The last of any kind.
@@ -36,13 +36,13 @@ struct Nightly {
     after: Told,
 }
 
-/// Hands `publish` what is new since the last report. A look at the past is told as a first report, and forgotten.
-pub fn report<T>(
+/// Hands `write` what is new since the last report. A look at the past is told as a first report, and forgotten.
+pub(super) fn publish<T>(
     lake: &Lake,
     analysis: &Analysis,
     edition: Edition,
     (as_of, at): (Option<Time>, Time),
-    publish: impl FnOnce(News) -> Result<T>,
+    write: impl FnOnce(News) -> Result<T>,
 ) -> Result<T> {
     let (incidents, newest_run) = (&analysis.incidents, analysis.newest_run);
     let newcomer = || Told::newcomer(incidents, newest_run);
@@ -56,7 +56,7 @@ pub fn report<T>(
         (Edition::Nightly, None) => newcomer(),
         _ => last,
     };
-    let published = publish(before.news(incidents))?;
+    let published = write(before.news(incidents))?;
     if !past && edition != Edition::Excerpt && lake.is_writable() {
         let last = before.informed(incidents, at, newest_run);
         if edition == Edition::Nightly {

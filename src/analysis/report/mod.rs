@@ -1,6 +1,7 @@
 //! What the nightly job adds to an analysis: the report, what is new, what each audience was told, and which days may go.
 
 mod chart;
+mod editions;
 mod grid;
 mod memory;
 mod news;
@@ -11,8 +12,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::chart::{Chart, Measure, Point};
+pub use self::editions::{nightly, of_demo, on_demand};
 pub use self::grid::{Cell, Grid, GridColumn, Readiness};
-pub use self::memory::{Edition, notify, report};
+pub use self::memory::notify;
 pub use self::news::{Event, Item, News};
 pub use self::overview::{Freshness, Overview, Standing};
 pub use self::story::{Story, summary};

@@ -6,26 +6,58 @@ mod pattern;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::artifacts::{Artifacts, Scanned};
-pub use self::pattern::Pattern;
+use self::artifacts::Artifacts;
+pub use self::artifacts::Scanned;
+use self::pattern::Pattern;
+use super::{Context, Selection};
 use crate::config::Config;
 use crate::history::{self, Chosen};
 use crate::lake::{Snapshot, locked};
-use crate::model::{Time, UNKNOWN};
+use crate::model::{Time, UNKNOWN, mask};
+use crate::source::Since;
+use crate::source::http::Client;
 
-pub struct Query {
-    pub pattern: Pattern,
+pub struct Question<'a> {
+    pub text: &'a str,
+    /// Whether `text` is a regular expression.
+    pub regex: bool,
+    /// A glob of the files to read in each Prow run, beside the failure messages.
+    pub artifacts: Option<&'a str>,
     /// The fewest matches that make a run count.
     pub min_count: usize,
-    pub artifacts: Option<Artifacts>,
+    pub since: Option<Since>,
+    /// How many entries of each list people are shown.
+    pub limit: usize,
+}
+
+/// A question's text and glob, compiled.
+struct Query {
+    pattern: Pattern,
+    min_count: usize,
+    artifacts: Option<Artifacts>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Search {
+    pub text: String,
+    pub regex: bool,
+    pub min_count: usize,
+    /// The starts of the first and last run searched.
+    pub from: Time,
+    pub to: Time,
+    #[serde(flatten)]
+    pub found: Occurrences,
+    /// How many entries of each list a reader is shown.
+    #[serde(skip)]
+    pub limit: usize,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
-pub struct Findings {
+pub struct Occurrences {
     #[serde(flatten)]
     pub total: Share,
     /// Runs with no failure message and no file that was read.
@@ -95,37 +127,61 @@ pub struct Place {
     pub text: String,
 }
 
+pub fn search(context: &Context, selection: &Selection, question: &Question) -> Result<Search> {
+    let Question { text, regex, artifacts, min_count, since, limit } = *question;
+    let config = &context.config;
+    let artifacts = artifacts.map(|glob| Artifacts::new(glob.into(), Client::new(&config.http))).transpose()?;
+    let query = Query { pattern: Pattern::new(text, regex)?, min_count, artifacts };
+    let snapshot = context.snapshot()?;
+    context.require_runs(&snapshot)?;
+    let mut runs = history::choose(&snapshot, config, &selection.view())?;
+    let end = selection.as_of.or(runs.last().map(|chosen| chosen.run.started_at)).unwrap_or_default();
+    runs.retain(|chosen| since.is_none_or(|since| chosen.run.started_at >= since.before(end)));
+    let (Some(first), Some(last)) = (runs.first(), runs.last()) else {
+        bail!("no finished run fits --since, --as-of, --release and --variant together")
+    };
+    Ok(Search {
+        text: mask::credentials(text).into_owned(),
+        regex,
+        min_count,
+        from: first.run.started_at,
+        to: last.run.started_at,
+        found: occurrences(snapshot, config, &runs, &query)?,
+        limit,
+    })
+}
+
 /// Searches `runs`, which are in the order of their starts.
-pub fn search(snapshot: Snapshot, config: &Config, runs: &[Chosen], query: &Query) -> Result<Findings> {
+fn occurrences(snapshot: Snapshot, config: &Config, runs: &[Chosen], query: &Query) -> Result<Occurrences> {
     let messages = in_messages(&snapshot, config, runs, &query.pattern)?;
     // Downloads can take long, and a snapshot holds up writers.
     drop(snapshot);
     let scan = query.artifacts.as_ref().map(|artifacts| artifacts.scan(runs, &query.pattern));
     let (artifacts, reads) = scan.transpose()?.unzip();
     let mut reads = reads.into_iter().flatten();
-    let mut findings = Findings { artifacts, ..Findings::default() };
+    let mut found = Occurrences { artifacts, ..Occurrences::default() };
     for (chosen, messages) in runs.iter().zip(messages) {
         let read = reads.next().unwrap_or_default();
         if messages.is_none() && read.files == 0 && read.places.is_empty() {
-            findings.runs_without_text += 1;
-            findings.failed_runs_without_text += usize::from(chosen.has_failures);
+            found.runs_without_text += 1;
+            found.failed_runs_without_text += usize::from(chosen.has_failures);
         }
         let mut places = messages.unwrap_or_default();
         let sum = |places: &[Place]| places.iter().map(|place| place.count).sum::<usize>();
         let count = sum(&places).max(sum(&read.places));
-        findings.runs_below_min_count += usize::from((1..query.min_count).contains(&count));
-        findings.tally(chosen, count >= query.min_count);
+        found.runs_below_min_count += usize::from((1..query.min_count).contains(&count));
+        found.tally(chosen, count >= query.min_count);
         if count >= query.min_count {
             places.sort();
             places.extend(read.places);
-            findings.matches.push(hit(chosen, count, places));
+            found.matches.push(hit(chosen, count, places));
         }
     }
-    findings.matches.reverse();
-    Ok(findings)
+    found.matches.reverse();
+    Ok(found)
 }
 
-impl Findings {
+impl Occurrences {
     fn tally(&mut self, Chosen { run, release, job, .. }: &Chosen, matches: bool) {
         self.total.add(run.started_at, matches);
         self.jobs.entry(run.job.clone()).or_default().add(run.started_at, matches);

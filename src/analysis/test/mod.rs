@@ -2,7 +2,8 @@
 
 mod curves;
 mod failures;
-pub mod name;
+mod lookup;
+mod name;
 mod split;
 mod trend;
 mod verdict;
@@ -14,10 +15,11 @@ use serde::Serialize;
 
 pub use self::curves::Curves;
 pub use self::failures::Failures;
+pub use self::lookup::{Lookup, Request, look_up};
 pub use self::split::{Comparison, Cut, Direction, Estimate, Side, Split};
 pub use self::trend::{Durations, Trend};
-pub use self::verdict::Verdict;
-use crate::analysis::{Inquiry, TestFindings};
+pub use self::verdict::Health;
+use crate::analysis::{Inquiry, TestIncidents};
 use crate::history;
 use crate::history::rates::{Tally, Windows, sliding};
 use crate::model::{Failure, History, HistoryRun, Incident, Job, Scope, Time};
@@ -25,18 +27,18 @@ use crate::model::{Failure, History, HistoryRun, Incident, Job, Scope, Time};
 /// The tests of a history that [`alone`] made.
 const ALONE: &[u32] = &[0];
 
-pub struct Question<'a> {
+struct Question<'a> {
     /// The test's whole name.
-    pub test: &'a str,
+    test: &'a str,
     /// The jobs that were asked for.
-    pub wanted: Scope,
+    wanted: Scope,
     /// The length of a window in milliseconds.
-    pub window: i64,
+    window: i64,
     /// The dimensions to split by together.
-    pub by: &'a [String],
-    pub cut: Option<Cut>,
+    by: &'a [String],
+    cut: Option<Cut>,
     /// Also draw up the curves, which take the durations of all time.
-    pub charts: bool,
+    charts: bool,
 }
 
 /// The result of `onset test` for one test.
@@ -58,7 +60,7 @@ pub struct Standing {
     /// The end of the newest window.
     pub as_of: Time,
     pub last_run: Option<Time>,
-    pub verdict: Verdict,
+    pub verdict: Health,
     pub reason: String,
     /// All jobs, then each variant, the most worrying first. Empty if it ran in neither window.
     pub variants: Vec<Trend>,
@@ -89,7 +91,7 @@ pub struct Match {
 
 impl Matches {
     /// `names` are ascending.
-    pub fn new(typed: &str, names: &[&str], histories: &[History], window: i64) -> Result<Matches> {
+    fn new(typed: &str, names: &[&str], histories: &[History], window: i64) -> Result<Matches> {
         let mut found: Vec<_> = names.iter().map(|&name| (f64::MIN, name, Tally::default())).collect();
         let (presubmits, others): (Vec<_>, Vec<_>) = histories.iter().partition(|history| history.presubmits);
         for history in presubmits.into_iter().chain(others) {
@@ -106,7 +108,7 @@ impl Matches {
 }
 
 /// `histories` are those that were asked for, with every test and no durations.
-pub fn dossier(question: &Question, histories: &[History], inquiry: &Inquiry) -> Result<Dossier> {
+fn dossier(question: &Question, histories: &[History], inquiry: &Inquiry) -> Result<Dossier> {
     let Inquiry { snapshot, config, .. } = *inquiry;
     let (steps, found) = (config.detect.steps()?, inquiry.for_test(question.test)?);
     let mut releases = Vec::new();
@@ -127,7 +129,7 @@ pub fn dossier(question: &Question, histories: &[History], inquiry: &Inquiry) ->
     }
     releases.sort_by_key(|it| {
         let is_uncut = it.split.as_ref().is_some_and(|split| split.pass_rate.change.is_none());
-        (is_uncut, it.verdict != Verdict::Regressed, it.presubmits, it.variants.is_empty())
+        (is_uncut, it.verdict != Health::Regressed, it.presubmits, it.variants.is_empty())
     });
     Ok(Dossier { test: question.test.into(), window_s: question.window / 1000, releases, notes: vec![] })
 }
@@ -149,16 +151,16 @@ fn standing(
     history: &History,
     test: u32,
     outcomes: &[Outcome],
-    found: &TestFindings,
+    found: &TestIncidents,
     steps: &RegexSet,
 ) -> Result<Standing> {
     let (window, wanted) = (question.window, &question.wanted);
     let own = found.incidents(history, wanted);
     let incidents: Vec<Incident> = own.iter().map(|&(incident, _)| incident.clone()).collect();
     let current = own.iter().find(|(_, is_current)| *is_current).map(|&(incident, _)| incident);
-    let findings = verdict::Findings { incidents: &incidents, current, watched: found.is_watched(history, wanted) };
+    let detected = verdict::Detected { incidents: &incidents, current, watched: found.is_watched(history, wanted) };
     let recent = recent(outcomes, history, window);
-    let (verdict, reason) = verdict::judge(outcomes, recent.len(), &findings);
+    let (verdict, reason) = verdict::judge(outcomes, recent.len(), &detected);
     // Taken alone, a variant that merely overlaps an incident's scope would look like its cause.
     let scoped = current.map(|incident| Vec::from_iter(incident.scope.0.keys().cloned()));
     let by = scoped.as_deref().filter(|_| question.by.is_empty()).unwrap_or(question.by);

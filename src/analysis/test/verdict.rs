@@ -17,7 +17,7 @@ const FAILING_RATE: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+pub enum Health {
     Regressed,
     Recovered,
     ChronicallyFailing,
@@ -28,7 +28,7 @@ pub enum Verdict {
 }
 
 /// What the analysis found that names the test.
-pub(super) struct Findings<'a> {
+pub(super) struct Detected<'a> {
     /// Of all time.
     pub incidents: &'a [Incident],
     /// The first that `detect` still lists.
@@ -38,19 +38,19 @@ pub(super) struct Findings<'a> {
 }
 
 /// `outcomes` are oldest first, and the last `recent` of them lie in the last two windows.
-pub(super) fn judge(outcomes: &[Outcome], recent: usize, findings: &Findings) -> (Verdict, String) {
-    let stale = || findings.incidents.iter().find(|incident| incident.state == State::Stale && recent == 0);
-    if let Some(Incident { id, finding: Finding { state, kind, .. }, .. }) = findings.current.or_else(stale) {
+pub(super) fn judge(outcomes: &[Outcome], recent: usize, detected: &Detected) -> (Health, String) {
+    let stale = || detected.incidents.iter().find(|incident| incident.state == State::Stale && recent == 0);
+    if let Some(Incident { id, finding: Finding { state, kind, .. }, .. }) = detected.current.or_else(stale) {
         let incident = format!("{} incident {id}", kind.name());
         return match state {
-            State::Open => (Verdict::Regressed, format!("{incident} is open")),
-            State::Stale => (Verdict::Regressed, format!("it stopped running while {incident} was open")),
-            State::Recovered => (Verdict::Recovered, format!("{incident} is over")),
+            State::Open => (Health::Regressed, format!("{incident} is open")),
+            State::Stale => (Health::Regressed, format!("it stopped running while {incident} was open")),
+            State::Recovered => (Health::Recovered, format!("{incident} is over")),
         };
     }
     let latest = &outcomes[outcomes.len().saturating_sub(recent.max(JUDGED_RUNS))..];
     let in_incident = |seen: &Outcome| {
-        findings.incidents.iter().any(|incident| {
+        detected.incidents.iter().any(|incident| {
             incident.scope.contains(seen.job)
                 && incident.onset.is_none_or(|onset| seen.run.at >= onset.earliest)
                 && incident.ended().is_none_or(|ended| seen.run.at <= ended)
@@ -73,13 +73,13 @@ pub(super) fn judge(outcomes: &[Outcome], recent: usize, findings: &Findings) ->
         && troubled(settled) as f64 >= FLAKY_SHARE * settled.len() as f64
         && settled.chunks(settled.len().div_ceil(2)).all(|half| troubled(half) > 0);
     match total.counts.rate() {
-        _ if judged.len() < ENOUGH_RUNS => (Verdict::TooFewRuns, format!("{record}; a verdict needs {ENOUGH_RUNS}")),
-        Some(rate) if rate < FAILING_RATE => (Verdict::ChronicallyFailing, record),
-        _ if is_chronic && findings.watched => (Verdict::ChronicallyFlaky, format!("{record}, and may be worsening")),
-        _ if is_chronic => (Verdict::ChronicallyFlaky, format!("{record}, with no sign of a change")),
-        _ if findings.watched || streak > 1 => {
-            (Verdict::WorthWatching, format!("it has done worse of late, but that is not yet an incident; {record}"))
+        _ if judged.len() < ENOUGH_RUNS => (Health::TooFewRuns, format!("{record}; a verdict needs {ENOUGH_RUNS}")),
+        Some(rate) if rate < FAILING_RATE => (Health::ChronicallyFailing, record),
+        _ if is_chronic && detected.watched => (Health::ChronicallyFlaky, format!("{record}, and may be worsening")),
+        _ if is_chronic => (Health::ChronicallyFlaky, format!("{record}, with no sign of a change")),
+        _ if detected.watched || streak > 1 => {
+            (Health::WorthWatching, format!("it has done worse of late, but that is not yet an incident; {record}"))
         }
-        _ => (Verdict::Healthy, record),
+        _ => (Health::Healthy, record),
     }
 }

@@ -1,6 +1,6 @@
 //! The result of `onset explain`.
 
-use crate::analysis::explain::{Explained, Explanation, Finding};
+use crate::analysis::explain::{Category, Explained, Explanation};
 use crate::model::words;
 use crate::render::{Column, Document, Render, Table, Text};
 
@@ -24,9 +24,9 @@ impl Render for Explanation {
 
         for group in self.failures.chunk_by(|a, b| (a.verdict, &a.incident) == (b.verdict, &b.incident)) {
             match group[0].verdict {
-                Finding::New => group.iter().for_each(|failure| new(failure, &mut document)),
-                Finding::Incident => incident(group, &mut document),
-                Finding::Flake => {
+                Category::New => group.iter().for_each(|failure| new(failure, &mut document)),
+                Category::Incident => incident(group, &mut document),
+                Category::Flake => {
                     let lines = group.iter().map(|it| Text::from(format!("{}: ", it.test)) + Text::dim(&it.reason));
                     document.subheading("Known flakes").bullets(lines);
                 }
@@ -50,7 +50,7 @@ impl Render for Explanation {
 }
 
 fn answer(explanation: &Explanation) -> Text {
-    let [new, incident, flake] = [Finding::New, Finding::Incident, Finding::Flake].map(|it| explanation.count(it));
+    let [new, incident, flake] = [Category::New, Category::Incident, Category::Flake].map(|it| explanation.count(it));
     let (all, flakes) = (words::count(explanation.failures.len(), "failure"), words::count(flake, "known flake"));
     let line = format!("{all}: {new} new, {incident} in known incidents, {flakes}.");
     match new {

@@ -1,10 +1,8 @@
 //! One incident in words.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use super::phrases::{chance, interval, kind, place, state};
+use super::phrases::{chance, interval, kind, state};
 use super::{incident_variants, suspects};
+use crate::analysis::{IncidentDetail, place};
 use crate::model::{Incident, Kind, Payload, State, words};
 use crate::render::{Column, Document, Render, Table, Text};
 
@@ -30,12 +28,6 @@ const WHOLE: Limits = Limits {
     variants: usize::MAX,
     message_chars: 600,
 };
-
-/// The result of `onset detect ID`.
-#[derive(Serialize, JsonSchema)]
-pub struct IncidentDetail {
-    pub incident: Incident,
-}
 
 impl Render for IncidentDetail {
     fn document(&self) -> Document {

@@ -1,10 +1,10 @@
 //! The result of `onset detect`: a table of the incidents, then the first few in words.
 
 use super::incident::describe;
-use super::phrases::{change, kind, place, state};
+use super::phrases::{change, kind, state};
 use super::triage;
-use crate::analysis::Listing;
 use crate::analysis::report::Story;
+use crate::analysis::{Listing, place};
 use crate::model::{Incident, Interval, State, Time, words};
 use crate::render::{Block, Column, Document, Render, Table, Text};
 

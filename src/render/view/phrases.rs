@@ -1,6 +1,7 @@
 //! An incident's parts in a few words, the same wherever it is mentioned.
 
-use crate::model::{Incident, Interval, Relevance, State, TestChange, words};
+use crate::analysis::place;
+use crate::model::{Incident, Interval, State, TestChange, words};
 use crate::render::Text;
 
 pub(super) fn state(state: State) -> Text {
@@ -21,17 +22,6 @@ pub(super) fn change(test: &TestChange) -> String {
         Some(slowdown) => format!("+{}", words::seconds(slowdown.after_s - slowdown.before_s)),
         None if test.before.runs == 0 => format!("new → {}", words::rate(test.after)),
         None => format!("{} → {}", words::rate(test.before), words::rate(test.after)),
-    }
-}
-
-/// The scope in words. "All jobs" would mislead where only some of them run the tests.
-pub(super) fn place(incident: &Incident) -> String {
-    let confined = incident.variants.iter().find(|finding| finding.relevance == Relevance::OnlyRunsThere);
-    match (&incident.jobs[..], confined) {
-        _ if !incident.scope.0.is_empty() => incident.scope.to_string(),
-        ([job], _) => job.clone(),
-        (_, Some(finding)) => format!("all jobs {}", finding.where_it_runs()),
-        (_, None) => incident.scope.to_string(),
     }
 }
 

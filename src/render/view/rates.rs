@@ -1,71 +1,12 @@
 //! The result of `onset rates`.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use crate::history::rates::{Tally, Window};
-use crate::model::stats::wilson;
-use crate::model::{Scope, Time, Variants, words};
+use crate::analysis::rates::{Figures, Rate, Rates};
+use crate::history::rates::Tally;
+use crate::model::{Scope, Time, words};
 use crate::render::{Column, Document, Render, Table, Text, Tone};
 
 /// A change with a smaller p-value is coloured.
 const NOTABLE: f64 = 0.05;
-
-#[derive(Serialize, JsonSchema)]
-pub struct Rates {
-    /// The length of a window.
-    pub window_s: i64,
-    /// The dimensions that split each test.
-    pub by: Vec<String>,
-    /// The biggest drops first.
-    pub rates: Vec<Rate>,
-    /// How many more there are beyond `--limit`.
-    pub omitted: usize,
-    pub notes: Vec<String>,
-    /// How many of `rates` a reader is shown every window of.
-    #[serde(skip)]
-    pub detailed: usize,
-}
-
-/// One test in the jobs that share these variants.
-#[derive(Serialize, JsonSchema)]
-pub struct Rate {
-    pub release: Option<String>,
-    /// Counted over runs of pull requests.
-    pub presubmits: bool,
-    pub test: String,
-    pub variants: Variants,
-    /// Oldest first. Without `--test`, only the newest.
-    pub windows: Vec<Figures>,
-}
-
-/// The runs that started after `start`, up to and including `end`.
-#[derive(Serialize, JsonSchema)]
-pub struct Figures {
-    start: Time,
-    end: Time,
-    #[serde(flatten)]
-    tally: Tally,
-    pass_rate: Option<f64>,
-    /// The ends of the pass rate's 95% Wilson interval.
-    low: f64,
-    high: f64,
-    /// The window that ends at `start`.
-    previous: Tally,
-    /// The pass rate less the previous one.
-    change: Option<f64>,
-    /// Fisher's two-sided test of the change.
-    p_value: Option<f64>,
-}
-
-impl From<&Window> for Figures {
-    fn from(window: &Window) -> Figures {
-        let Window { start, end, tally, previous } = *window;
-        let (low, high) = wilson(tally.counts);
-        let (change, p_value) = (window.change(), window.p_value());
-        Figures { start, end, tally, pass_rate: tally.counts.rate(), low, high, previous, change, p_value }
-    }
-}
 
 impl Figures {
     fn columns(previous: &str, current: &str) -> [Column; 6] {

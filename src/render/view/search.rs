@@ -3,32 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use crate::analysis::search::{Findings, Hit, Place, Scanned, Share};
+use crate::analysis::search::{Hit, Place, Scanned, Search, Share};
 use crate::model::Time;
 use crate::model::words::{self, count, thousands};
 use crate::render::{Column, Document, Render, Table, Text};
 
-#[derive(Serialize, JsonSchema)]
-pub struct Search {
-    pub text: String,
-    pub regex: bool,
-    pub min_count: usize,
-    /// The starts of the first and last run searched.
-    pub from: Time,
-    pub to: Time,
-    #[serde(flatten)]
-    pub findings: Findings,
-    /// How many entries of each list a reader is shown.
-    #[serde(skip)]
-    pub limit: usize,
-}
-
 impl Render for Search {
     fn document(&self) -> Document {
-        let (mut document, found) = (Document::default(), &self.findings);
+        let (mut document, found) = (Document::default(), &self.found);
         let times = if self.min_count > 1 { format!(" at least {} times", self.min_count) } else { String::new() };
         let verb = if found.total.matching_runs == 1 { "has" } else { "have" };
         let (matching, runs) = (thousands(found.total.matching_runs), count(found.total.runs, "run"));
@@ -52,7 +34,7 @@ impl Render for Search {
     fn records(&self) -> Option<Table> {
         let titles = "job,run_id,started_at,release,payload,pr,url,count,test,file,line,text";
         let mut table = Table::new(titles.split(',').map(Column::fixed));
-        for hit in &self.findings.matches {
+        for hit in &self.found.matches {
             let Some(place) = hit.places.first() else { continue };
             let cell = |value: &Option<String>| value.clone().unwrap_or_default();
             let run = [hit.job.clone(), hit.run_id.clone(), hit.started_at.rfc3339()];
@@ -67,7 +49,7 @@ impl Render for Search {
 
 impl Search {
     fn facts(&self) -> Vec<(&'static str, Text)> {
-        let found = &self.findings;
+        let found = &self.found;
         let seen = |hit: &Hit| {
             let payload = hit.payload.as_ref().map(|payload| format!(", on payload {payload}")).unwrap_or_default();
             Text::link(format!("{} UTC{payload}", hit.started_at), hit.url.as_deref())
@@ -92,7 +74,7 @@ impl Search {
 
     fn variants(&self, document: &mut Document) {
         let mut table = Table::new([Column::fixed("Variant"), Column::prose("Seen in"), Column::prose("Not seen in")]);
-        for (dimension, values) in self.findings.variants.iter().filter(|(_, values)| values.len() > 1) {
+        for (dimension, values) in self.found.variants.iter().filter(|(_, values)| values.len() > 1) {
             let seen: Vec<_> = ranked(values).iter().map(|(value, share)| format!("{value} {}", rate(share))).collect();
             let unseen = values.iter().filter(|(_, share)| share.matching_runs == 0);
             let unseen: Vec<_> =
@@ -103,26 +85,25 @@ impl Search {
     }
 
     fn jobs(&self, document: &mut Document) {
-        let jobs = ranked(&self.findings.jobs);
+        let jobs = ranked(&self.found.jobs);
         let columns = [Column::number("Runs"), Column::fixed("First"), Column::fixed("Last"), Column::name("Job")];
         let mut table = Table::new(columns);
         for (job, share) in jobs.iter().take(self.limit) {
             let date = |time: Option<Time>| time.map(Time::date).unwrap_or_default();
             table.row([rate(share), date(share.first_seen), date(share.last_seen), job.to_string()]);
         }
-        document.heading(format!("In {} of {}", jobs.len(), count(self.findings.jobs.len(), "job"))).table(table);
+        document.heading(format!("In {} of {}", jobs.len(), count(self.found.jobs.len(), "job"))).table(table);
         self.more(document, jobs.len(), "job");
     }
 
     fn tests_and_files(&self, document: &mut Document) {
         let mut runs = BTreeMap::<&str, usize>::new();
-        for place in self.findings.matches.iter().flat_map(|hit| &hit.places) {
+        for place in self.found.matches.iter().flat_map(|hit| &hit.places) {
             *runs.entry(name(place)).or_default() += 1;
         }
         let mut runs: Vec<_> = runs.into_iter().collect();
         runs.sort_by_key(|&(_, runs)| Reverse(runs));
-        let (title, noun) =
-            if self.findings.artifacts.is_some() { ("Test or file", "place") } else { ("Test", "test") };
+        let (title, noun) = if self.found.artifacts.is_some() { ("Test or file", "place") } else { ("Test", "test") };
         let mut table = Table::new([Column::number("Runs"), Column::name(title)]);
         runs.iter().take(self.limit).for_each(|&(name, runs)| table.row([thousands(runs), name.into()]));
         document.heading(format!("In {}", count(runs.len(), noun))).table(table);

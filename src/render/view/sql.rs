@@ -1,18 +1,10 @@
 //! The result of `onset sql`.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use crate::analysis::sql::Answer;
 use crate::model::words;
 use crate::render::{Column, Document, Render, Table, Text};
-
-#[derive(Serialize, JsonSchema)]
-pub struct Answer {
-    pub columns: Vec<String>,
-    /// Each has every column, in order. Times are RFC 3339, and a value that JSON has no type for is DuckDB's text.
-    pub rows: Vec<Map<String, Value>>,
-}
 
 impl Answer {
     fn table(&self, null: &Text) -> Table {

@@ -1,48 +1,9 @@
 //! The result of `onset status`.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
+use crate::analysis::status::{Holding, Status};
 use crate::lake::Inventory;
 use crate::model::{Time, words};
 use crate::render::{Column, Document, Render, Table, Text};
-
-#[derive(Serialize, JsonSchema)]
-pub struct Status {
-    /// The lake's folder.
-    pub lake: String,
-    #[serde(flatten)]
-    pub inventory: Inventory,
-    pub sound: bool,
-    /// The moment that ages are counted from.
-    pub checked_at: Time,
-    /// Empty if damage keeps the lake from being read.
-    pub releases: Vec<Holding>,
-    pub notes: Vec<String>,
-}
-
-/// What the lake has of one release.
-#[derive(Default, Serialize, JsonSchema)]
-pub struct Holding {
-    pub release: Option<String>,
-    pub jobs: usize,
-    pub runs: u64,
-    /// How many of the runs are pending or aborted, and how many test a pull request.
-    pub unfinished_runs: u64,
-    pub presubmit_runs: u64,
-    /// The sum of the next three. A skip is no result.
-    pub results: u64,
-    /// At the first try.
-    pub passes: u64,
-    pub failures: u64,
-    pub flakes: u64,
-    pub skips: u64,
-    pub first_run: Option<Time>,
-    pub newest_run: Option<Time>,
-    pub payloads: usize,
-    pub changes: usize,
-    pub newest_payload: Option<Time>,
-}
 
 impl Status {
     fn freshness(&self, newest: fn(&Holding) -> Option<Time>) -> Option<String> {

@@ -1,36 +1,9 @@
 //! The result of `onset suspects`, and the suspects in an incident's summary.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use super::phrases::{chance, interval, place};
-use crate::model::{Incident, Interval, Payload, PayloadOdds, Suspect, words};
+use super::phrases::{chance, interval};
+use crate::analysis::suspects::Lineup;
+use crate::model::{Incident, Payload, Suspect, words};
 use crate::render::{Column, Document, Render, Table, Text};
-
-/// One incident's payloads and changes.
-#[derive(Serialize, JsonSchema)]
-pub struct Lineup {
-    /// The incident's id.
-    id: String,
-    /// Its most telling test.
-    test: String,
-    /// Its scope in words.
-    place: String,
-    onset: Option<Interval>,
-    /// The likeliest first.
-    payloads: Vec<PayloadOdds>,
-    /// Every change in the onset window, most likely first.
-    suspects: Vec<Suspect>,
-    notes: Vec<String>,
-}
-
-impl Lineup {
-    pub fn of(incident: &Incident) -> Lineup {
-        let (onset, Incident { id, payloads, suspects, mut notes, .. }) = (incident.onset, incident.clone());
-        notes.extend(onset.is_none().then(|| "It has no onset, so there is no window of changes.".to_owned()));
-        Lineup { id, test: incident.lead().into(), place: place(incident), onset, payloads, suspects, notes }
-    }
-}
 
 impl Render for Lineup {
     fn document(&self) -> Document {

@@ -1,7 +1,8 @@
 //! The results of `onset test`.
 
 use super::{phrases, suspects, test_split};
-use crate::analysis::test::{Dossier, Failures, Matches, Standing, Trend, Verdict};
+use crate::analysis::place;
+use crate::analysis::test::{Dossier, Failures, Health, Matches, Standing, Trend};
 use crate::model::{Counts, Incident, Kind, Payload, State, words};
 use crate::render::{Column, Document, Render, Table, Text, Tone};
 
@@ -84,13 +85,13 @@ fn line(standing: &Standing) -> String {
 
 fn verdict(standing: &Standing) -> Text {
     let word = match standing.verdict {
-        Verdict::Regressed => Text::bad("regressed"),
-        Verdict::Recovered => Text::good("recovered"),
-        Verdict::ChronicallyFailing => Text::bad("chronically failing"),
-        Verdict::ChronicallyFlaky => Text::warning("chronically flaky"),
-        Verdict::WorthWatching => Text::warning("worth watching"),
-        Verdict::Healthy => Text::good("healthy"),
-        Verdict::TooFewRuns => Text::warning("too few runs"),
+        Health::Regressed => Text::bad("regressed"),
+        Health::Recovered => Text::good("recovered"),
+        Health::ChronicallyFailing => Text::bad("chronically failing"),
+        Health::ChronicallyFlaky => Text::warning("chronically flaky"),
+        Health::WorthWatching => Text::warning("worth watching"),
+        Health::Healthy => Text::good("healthy"),
+        Health::TooFewRuns => Text::warning("too few runs"),
     };
     word + format!(": {}", standing.reason)
 }
@@ -134,7 +135,7 @@ fn windows(standing: &Standing, span: &str, document: &mut Document) {
 fn summarise(found: &Incident, test: &str, document: &mut Document) {
     let change = found.tests.iter().find(|it| it.name == test).map(phrases::change).unwrap_or_default();
     let measure = if found.kind == Kind::FlakeRate { " passing at the first try" } else { "" };
-    let what = format!(" {}: {change}{measure} on {}", phrases::kind(found), phrases::place(found));
+    let what = format!(" {}: {change}{measure} on {}", phrases::kind(found), place(found));
     document.subheading(Text::from(format!("Incident {} ", found.id)) + phrases::state(found.state) + what);
     let moments = [("Began", found.onset), ("Recovered", found.recovery)].into_iter();
     let moments = moments.filter_map(|(key, moment)| Some((key, Text::from(phrases::interval(moment?)))));

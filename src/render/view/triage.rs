@@ -1,41 +1,9 @@
 //! Triage in words: beside an incident, and as the result of `onset triage`.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::phrases::state;
-use crate::model::{Fix, FixState, Incident, Payload, State, Time, Triage, Waiver, WaiverState, words};
+use crate::analysis::triage::TriageList;
+use crate::model::{Fix, FixState, Incident, Payload, Triage, Waiver, WaiverState, words};
 use crate::render::{Column, Document, Render, Table, Text};
-
-/// The result of `onset triage`.
-#[derive(Serialize, JsonSchema)]
-pub struct TriageList {
-    pub file: String,
-    /// The moment by which waivers expire.
-    pub as_of: Time,
-    /// Those with a record that still says something.
-    pub incidents: Vec<Triaged>,
-    /// The records that match no incident.
-    pub unmatched: Vec<Unmatched>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Triaged {
-    pub id: String,
-    pub state: State,
-    pub test: String,
-    pub triage: Triage,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Unmatched {
-    /// Its place in the file, from 1.
-    pub record: usize,
-    pub incident: String,
-    pub test: Option<String>,
-    /// When its waiver expired, if it has.
-    pub expired: Option<Time>,
-}
 
 impl Render for TriageList {
     fn document(&self) -> Document {

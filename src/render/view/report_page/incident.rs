@@ -4,9 +4,9 @@ use anyhow::Result;
 use minijinja::{Value, context};
 
 use crate::analysis::report::{self, Measure, Point, Story};
+use crate::analysis::{IncidentDetail, place};
 use crate::model::{HOUR, Incident, Kind, Payload, Relevance, Scope, Suspect, words};
 use crate::render::format::html::{Chart, Series, Unit};
-use crate::render::view::incident::IncidentDetail;
 use crate::render::view::{incident, phrases, triage};
 use crate::render::{Block, Column, Document, Render, Table, Text, harmless};
 
@@ -92,7 +92,7 @@ fn chart(incident: &Incident, data: &report::Chart) -> Chart {
     Chart {
         title: format!("{measure} in a sliding window of {}, UTC", words::span(data.window_hours * HOUR)),
         unit,
-        series: vec![series(&phrases::place(incident), &data.inside), series("other jobs", &data.outside)],
+        series: vec![series(&place(incident), &data.inside), series("other jobs", &data.outside)],
         band: incident.onset.map(|onset| (onset.earliest, onset.latest)),
         marks: data.payloads.iter().filter(|&mark| Some(mark) != likeliest).map(|mark| mark.at).collect(),
         key: likeliest.map(|mark| (mark.at, format!("payload {}", Payload::short_name(&mark.payload)))),

@@ -1,12 +1,10 @@
 //! What every command starts from: the configuration and the lake.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 
-use super::selection::Selection;
-use crate::analysis::{Analysis, Inquiry, Question};
+use super::{Analysis, Inquiry, Question, Selection};
 use crate::config::Config;
 use crate::history::{self, View};
 use crate::lake::{Lake, Snapshot};
@@ -14,32 +12,14 @@ use crate::model::{History, RunState};
 
 const DEFAULT_LAKE: &str = "onset-lake";
 
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Global options")]
-pub struct Globals {
-    /// The lake's folder [default: $ONSET_LAKE, else the configuration's, else ./onset-lake]
-    #[arg(long, global = true, value_name = "DIR")]
-    lake: Option<PathBuf>,
-    /// The configuration file [default: ./onset.toml, if there is one]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub config: Option<PathBuf>,
-}
-
+#[derive(Default)]
 pub struct Context {
     pub config: Config,
-    /// The lake that `--lake` or `ONSET_LAKE` names.
+    /// The lake's folder as the caller gave it. It overrides the configuration's.
     pub named_lake: Option<PathBuf>,
 }
 
 impl Context {
-    pub fn new(globals: Globals) -> Result<Context> {
-        let from_environment = || env::var_os("ONSET_LAKE").filter(|dir| !dir.is_empty()).map(PathBuf::from);
-        Ok(Context {
-            config: Config::load(globals.config.as_deref())?,
-            named_lake: globals.lake.or_else(from_environment),
-        })
-    }
-
     pub fn lake_dir(&self) -> &Path {
         self.named_lake.as_deref().or(self.config.lake.as_deref()).unwrap_or(Path::new(DEFAULT_LAKE))
     }
@@ -52,7 +32,7 @@ impl Context {
         self.lake()?.snapshot()
     }
 
-    /// The histories in view. If there are none, the error says why, and what there is instead.
+    /// Loads the histories in view. If there are none, the error says why.
     pub fn histories(&self, snapshot: &Snapshot, view: &View) -> Result<Vec<History>> {
         self.require_runs(snapshot)?;
         let histories = history::load(snapshot, &self.config, view)?;
@@ -68,7 +48,7 @@ impl Context {
         }
     }
 
-    /// Puts a question to the whole lake, after checking that the selection names things that it has.
+    /// Calls `answer` on the whole lake, after checking that the lake has the release and variants of `selection`.
     pub fn inquire<T>(
         &self,
         selection: &Selection,
@@ -83,9 +63,13 @@ impl Context {
         answer(&Inquiry { lake, snapshot, config: &self.config, question })
     }
 
-    /// The incidents of the whole lake, found afresh.
-    pub fn analyse(&self, selection: &Selection) -> Result<Analysis> {
-        self.inquire(selection, None, |inquiry| inquiry.afresh())
+    /// Runs the detector on the whole lake, whether or not it has stored findings.
+    pub fn analyse(&self, selection: &Selection, base_release: Option<String>) -> Result<Analysis> {
+        if base_release.is_some() {
+            let base = View { release: base_release.clone(), ..View::default() };
+            history::check(&self.snapshot()?, &self.config, &base).context("--base-release")?;
+        }
+        self.inquire(selection, base_release, |inquiry| inquiry.afresh())
     }
 
     pub fn require_runs(&self, snapshot: &Snapshot) -> Result<()> {
@@ -100,4 +84,9 @@ impl Context {
             self.lake_dir().display()
         )
     }
+}
+
+/// Frees an analysis on another thread. That takes long for a large history, and the answer need not wait for it.
+pub fn free_in_background(analysis: Analysis) {
+    rayon::spawn(|| drop(analysis));
 }

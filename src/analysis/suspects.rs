@@ -1,0 +1,43 @@
+//! The result of `onset suspects`.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Context, Selection, place};
+use crate::model::{Interval, PayloadOdds, Suspect, Time};
+
+/// One incident's payloads and changes.
+#[derive(Serialize, JsonSchema)]
+pub struct Lineup {
+    /// The incident's id.
+    pub id: String,
+    /// Its most telling test.
+    pub test: String,
+    /// Its scope in words.
+    pub place: String,
+    pub onset: Option<Interval>,
+    /// The likeliest first.
+    pub payloads: Vec<PayloadOdds>,
+    /// Every change in the onset window, most likely first.
+    pub suspects: Vec<Suspect>,
+    pub notes: Vec<String>,
+}
+
+pub fn lineup(context: &Context, id: &str, as_of: Option<Time>) -> Result<Lineup> {
+    let analysis = context.inquire(&Selection::up_to(as_of), None, |inquiry| inquiry.reusing())?;
+    let incident = analysis.incident(id)?;
+    let mut notes = incident.notes.clone();
+    if incident.onset.is_none() {
+        notes.push("It has no onset, so there is no window of changes.".into());
+    }
+    Ok(Lineup {
+        id: incident.id.clone(),
+        test: incident.lead().into(),
+        place: place(incident),
+        onset: incident.onset,
+        payloads: incident.payloads.clone(),
+        suspects: incident.suspects.clone(),
+        notes,
+    })
+}

@@ -1,0 +1,144 @@
+//! Adds a record to the triage file, and builds the result of `onset triage`.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Analysis, Context, Selection};
+use crate::model::{Catalog, Incident, State, Time, Triage, words};
+use crate::tracking::{self, Record};
+
+/// The result of `onset triage`.
+#[derive(Serialize, JsonSchema)]
+pub struct TriageList {
+    pub file: String,
+    /// The moment by which waivers expire.
+    pub as_of: Time,
+    /// Those with a record that still says something.
+    pub incidents: Vec<Triaged>,
+    /// The records that match no incident.
+    pub unmatched: Vec<Unmatched>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Triaged {
+    pub id: String,
+    pub state: State,
+    pub test: String,
+    pub triage: Triage,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Unmatched {
+    /// Its place in the file, from 1.
+    pub record: usize,
+    pub incident: String,
+    pub test: Option<String>,
+    /// When its waiver expired, if it has.
+    pub expired: Option<Time>,
+}
+
+/// What someone has to say about an incident. Each field goes into the [`Record`] field of its name.
+pub struct Entry {
+    pub bug: Option<String>,
+    pub note: Option<String>,
+    pub waive: Option<String>,
+    pub until: Option<Time>,
+    pub unwaive: bool,
+    pub fixed_in: Option<String>,
+}
+
+/// The triage file, with the incidents that its records can be about.
+pub struct TriageFile<'a> {
+    pub path: &'a Path,
+    context: &'a Context,
+    as_of: Option<Time>,
+    base_release: Option<String>,
+    analysis: Analysis,
+}
+
+impl TriageFile<'_> {
+    pub fn open(context: &Context, as_of: Option<Time>, base_release: Option<String>) -> Result<TriageFile<'_>> {
+        let path = context.config.triage.as_deref().context("the configuration names no triage file")?;
+        let selection = Selection::up_to(as_of);
+        let analysis = context.inquire(&selection, base_release.clone(), |inquiry| inquiry.reusing())?;
+        Ok(TriageFile { path, context, as_of, base_release, analysis })
+    }
+
+    /// Appends a record about incident `id`, unless the entry is empty. Returns whether it did.
+    pub fn add(&mut self, id: &str, entry: Entry, warn: fn(String)) -> Result<bool> {
+        let Entry { bug, note, waive, until, unwaive, fixed_in } = entry;
+        let incident = self.analysis.incident(id)?;
+        let has_waiver = incident.triage.as_ref().is_some_and(|triage| triage.waiver.is_some());
+        ensure!(has_waiver || !unwaive, "--unwaive: incident {} has no waiver", incident.id);
+        if let Some(payload) = &fixed_in {
+            check_fix(payload, incident, &self.analysis.catalog, warn).context("--fixed-in")?;
+        }
+        let blank = Record::about(incident, &self.analysis.incidents);
+        let mut record = blank.clone();
+        (record.bug, record.note, record.fixed_in) = (bug, note, fixed_in);
+        (record.waive, record.until, record.unwaive) = (waive, until, unwaive);
+        if record == blank {
+            return Ok(false);
+        }
+        tracking::add_record(self.path, &record)?;
+        // Incidents get their triage when they are built.
+        *self = TriageFile::open(self.context, self.as_of, self.base_release.clone())?;
+        Ok(true)
+    }
+
+    /// Lists the triage of incident `id`, or else all of it. Waivers expire by `now`.
+    pub fn list(&self, id: Option<&str>, now: Time) -> Result<TriageList> {
+        let TriageFile { path, context, analysis, .. } = self;
+        let chosen = id.map(|id| analysis.incident(id)).transpose()?.map(|incident| incident.id.clone());
+        let records = tracking::read_records(path)?;
+
+        let mut list =
+            TriageList { file: path.display().to_string(), as_of: now, incidents: vec![], unmatched: vec![] };
+        for incident in &analysis.incidents {
+            if chosen.as_ref().map_or(incident.triage.is_some(), |id| *id == incident.id) {
+                list.incidents.push(Triaged {
+                    id: incident.id.clone(),
+                    state: incident.state,
+                    test: incident.lead().into(),
+                    triage: incident.triage.clone().unwrap_or_default(),
+                });
+            }
+        }
+        for (number, record) in (1..).zip(&records) {
+            if chosen.is_none() && record.find(&analysis.incidents, &context.config).is_empty() {
+                list.unmatched.push(Unmatched {
+                    record: number,
+                    incident: record.incident.clone(),
+                    test: record.test().map(str::to_owned),
+                    expired: record.until.filter(|&until| until <= now),
+                });
+            }
+        }
+        Ok(list)
+    }
+}
+
+/// Checks that `payload` can hold a fix of the incident: it is of the same release, and was made after the onset.
+fn check_fix(payload: &str, incident: &Incident, catalog: &Catalog, warn: fn(String)) -> Result<()> {
+    let known = catalog.find(payload)?;
+    let hint = || words::did_you_mean(payload, catalog.payloads.iter().map(|known| &*known.name));
+    let Some((made, _)) = tracking::locate(payload, incident, catalog) else {
+        bail!("the lake has no payload {payload:?}; ingest it first{}", hint());
+    };
+    if let Some(onset) = incident.onset {
+        ensure!(made > onset.earliest, "{payload} was made before the incident began, after {} UTC", onset.earliest);
+    }
+    match known {
+        Some(known) => {
+            if let Some((its, ours)) = known.release.as_ref().zip(incident.release.as_ref()) {
+                ensure!(its == ours, "{payload} is of release {its}, but the incident is in {ours}");
+            }
+        }
+        None if incident.trace.observations.iter().any(|seen| seen.payload.as_deref() == Some(payload)) => {}
+        None => warn(format!("the lake has no payload {payload} yet, so its name gives its time")),
+    }
+    Ok(())
+}
