@@ -21,6 +21,7 @@ mod cli;
 mod config;
 mod demo;
 mod detect;
+mod facts;
 mod gate;
 mod history;
 mod ingest;

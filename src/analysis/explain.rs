@@ -8,6 +8,7 @@ use super::subject::{Request, Subject};
 use crate::analysis::report;
 use crate::analysis::{Analysis, Context, Flake, Noise, Selection};
 use crate::config::Config;
+use crate::facts::test_name::differ_only_by_suite;
 use crate::model::{DAY, History, HistoryRun, Incident, Kind, State, Time, mask, words};
 
 /// How far back from the run a test's record is read.
@@ -157,9 +158,8 @@ impl Judge<'_> {
 
     /// Says that the lake lacks a test, and names one that differs from it only by a suite in front.
     fn unknown(&self, test: &str) -> String {
-        let extends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|suite| suite.ends_with('.'));
         let mut known = self.noise.iter().flat_map(|noise| &noise.history.tests);
-        let near = known.find(|known| extends(test, known) || extends(known, test));
+        let near = known.find(|known| differ_only_by_suite(test, known));
         let hint = near.map(|near| format!(" If it is {near:?} under another name, join the two under [renames]."));
         format!("No periodic run has had this test.{}", hint.unwrap_or_default())
     }

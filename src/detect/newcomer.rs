@@ -12,6 +12,7 @@ use super::screen::Window;
 use super::series::{Point, Series};
 use super::signal::Signal;
 use super::spread::Spread;
+use crate::facts::test_name::differ_only_by_suite;
 use crate::model::stats::log_sum;
 use crate::model::{Counts, Finding, Gap, Kind, Scope};
 
@@ -133,8 +134,7 @@ fn full_runs(index: &Index, job: u32, range: Range<u32>) -> usize {
 /// An earlier test has the same name but for a suite in front of it.
 fn is_renamed(index: &Index, test: u32, first_run: u32) -> bool {
     let (history, name) = (index.history, &index.history.tests[test as usize]);
-    let extends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|suite| suite.ends_with('.'));
-    let alike = (0..).zip(&history.tests).filter(|(_, other)| extends(name, other) || extends(other, name));
+    let alike = (0..).zip(&history.tests).filter(|(_, other)| differ_only_by_suite(name, other));
     alike
         .into_iter()
         .any(|(other, _)| index.presence.runs(other).words().flatten().next().is_some_and(|run| run < first_run))

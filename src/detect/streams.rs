@@ -3,13 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::spread::Spread;
+use crate::facts::lag;
 use crate::model::stats::log_sum;
-use crate::model::{Gap, HOUR, Observation, Time, Trace};
-
-/// The chance that a stream has a change as soon as the first stream does.
-const IN_STEP: f64 = 0.4;
-/// Otherwise, the mean delay.
-const LAG: f64 = 12.0 * HOUR as f64;
+use crate::model::{Gap, Observation, Time, Trace};
 
 /// When the cause reached its first stream, by the runs before `end`. `None` unless there are several streams.
 pub fn first_arrival(trace: &Trace, end: Option<Time>) -> Option<Spread> {
@@ -41,9 +37,9 @@ fn fits(trace: &Trace, runs: &[&Observation], times: &[Time]) -> Vec<(f64, f64)>
             while let Some(seen) = runs.next_if(|seen| seen.at >= ends[1]) {
                 exact += trace.log_odds(seen);
             }
-            let gaps_of_lag = (ends[1] - ends[0]) as f64 / LAG;
+            let gaps_of_lag = (ends[1] - ends[0]) as f64 / lag::MEAN;
             later = log_sum(&[exact + (-(-gaps_of_lag).exp_m1()).ln(), later - gaps_of_lag]);
-            (exact, log_sum(&[exact + IN_STEP.ln(), later + (1.0 - IN_STEP).ln()]))
+            (exact, log_sum(&[exact + lag::IN_STEP.ln(), later + lag::LATE.ln()]))
         })
         .collect();
     fits.reverse();
@@ -53,7 +49,7 @@ fn fits(trace: &Trace, runs: &[&Observation], times: &[Time]) -> Vec<(f64, f64)>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::ObservedRun;
+    use crate::model::{HOUR, ObservedRun};
 
     #[test]
     fn a_stream_that_lags_does_not_delay_the_onset() {

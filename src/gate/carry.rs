@@ -4,19 +4,16 @@ use std::collections::BTreeMap;
 
 use super::course::{Course, Shown};
 use super::{Cause, Effect, Reason};
+use crate::facts::lag;
 use crate::model::stats::log_sum;
 use crate::model::words::{count, percent};
-use crate::model::{DAY, Gap, HOUR, Incident, Payload, State, Time};
+use crate::model::{Gap, Incident, Payload, State, Time};
 
 /// The odds by which runs must favour a fix.
 const FIXED: f64 = 20.0;
 /// The chance of having the cause from which a payload is taken to have it, and below which it is taken not to.
 const LIKELY: f64 = 0.9;
 const UNLIKELY: f64 = 0.1;
-/// Among several streams: the chance that one gets a change late, its mean delay then, and the longest delay.
-const LAGGING: f64 = 0.6;
-const LAG: f64 = 12.0 * HOUR as f64;
-const LONGEST_LAG: i64 = 2 * DAY;
 /// The chance that a stream never gets a cause that another has.
 const SPARED: f64 = 0.01;
 
@@ -49,7 +46,7 @@ pub fn standing(course: &Course, payload: &Payload) -> Standing {
         None => trace.observations.first().is_none_or(|first| at < first.at),
     };
     let recovery = incident.recovery.filter(|_| incident.state == State::Recovered);
-    if too_early || recovery.is_some_and(|recovery| at >= recovery.estimate.max(recovery.latest + LONGEST_LAG)) {
+    if too_early || recovery.is_some_and(|recovery| at >= recovery.estimate.max(recovery.latest + lag::LONGEST)) {
         return Standing::Clear;
     }
     let (own, alone) = (course.shown_by(payload).log_odds, course.is_only_in(&payload.stream));
@@ -91,11 +88,11 @@ fn best_stretches(values: impl Iterator<Item = f64>) -> impl Iterator<Item = f64
 
 /// The chance that the cause had reached a stream by `at`, given the log odds of each of its payloads' runs.
 fn chance_begun(onset: &[Gap], stream: &BTreeMap<Time, f64>, at: Time, alone: bool) -> f64 {
-    let (lagging, spared) = if alone { (0.0, 0.0) } else { (LAGGING, SPARED) };
+    let spared = if alone { 0.0 } else { SPARED };
     let arrived = |time: Time| -> f64 {
         let share = |gap: &Gap| {
             let through = ((time - gap.from) as f64 / (gap.to - gap.from).max(1) as f64).clamp(0.0, 1.0);
-            through * (1.0 - lagging * (-((time - gap.to).max(0) as f64) / LAG).exp())
+            if alone { through } else { through * lag::chance_arrived(time - gap.to) }
         };
         onset.iter().map(|gap| gap.chance * share(gap)).sum::<f64>() * (1.0 - spared)
     };

@@ -1,14 +1,13 @@
 //! Whether the runs bear out "fixed in PAYLOAD".
 
-use crate::model::{Catalog, Counts, DAY, Finding, Fix, FixState, Observation, Payload, Time, Trace};
+use crate::facts::lag;
+use crate::model::{Catalog, Counts, Finding, Fix, FixState, Observation, Payload, Time, Trace};
 
-/// The odds that confirm a fix, or fail it.
+/// The odds, for or against, at which the runs settle whether a fix worked.
 const ODDS: f64 = 20.0;
-/// How long other streams are given to pick up a fix, where its own stream never runs the tests.
-const LAG: i64 = 2 * DAY;
 
-/// When a payload was made and in which stream, by the catalog, the incident's runs or its name.
-/// A short hash that several commits have come to share locates none of them.
+/// When a payload was made and in which stream. It asks the catalog, then the incident's runs, then the name itself.
+/// A short hash that fits several commits gives `None`.
 pub fn locate<'a>(payload: &'a str, incident: &'a Finding, catalog: &'a Catalog) -> Option<(Time, &'a str)> {
     let run = || incident.trace.observations.iter().find(|seen| seen.payload.as_deref() == Some(payload));
     (catalog.find(payload).ok().flatten().map(|known| (known.created_at, &*known.stream)))
@@ -39,11 +38,12 @@ pub(super) fn judge(incident: &Finding, payload: &str, catalog: &Catalog) -> Fix
     Fix { payload: payload.into(), state, since, runs_needed }
 }
 
-/// The runs that must have the fix. Another stream may get it at any later time, so it speaks only if this one cannot.
+/// The runs that must have the fix. Other streams get it after an unknown delay, so their runs count only if the fix's
+/// own stream never ran the tests.
 fn with_fix<'a>(trace: &'a Trace, made: Time, stream: &str) -> Vec<&'a Observation> {
     let runs_there = trace.observations.iter().any(|seen| *seen.stream == *stream);
     let has_it = |seen: &&Observation| {
-        if runs_there { *seen.stream == *stream && seen.at >= made } else { seen.at >= made + LAG }
+        if runs_there { *seen.stream == *stream && seen.at >= made } else { seen.at >= made + lag::LONGEST }
     };
     trace.observations.iter().filter(has_it).collect()
 }
@@ -51,8 +51,7 @@ fn with_fix<'a>(trace: &'a Trace, made: Time, stream: &str) -> Vec<&'a Observati
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Interval;
-    use crate::model::ObservedRun;
+    use crate::model::{DAY, Interval, ObservedRun};
 
     /// A run a day in each stream, on payloads such as `ci3`.
     fn incident(streams: &[(&str, &str)]) -> Finding {

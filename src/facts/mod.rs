@@ -1,0 +1,6 @@
+//! The one definition of each idea that several commands rely on, so that they cannot contradict each other.
+//!
+//! Everything here is pure: no I/O and no clock. `docs/glossary.md` states the same rules for users.
+
+pub mod lag;
+pub mod test_name;
