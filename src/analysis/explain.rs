@@ -8,8 +8,9 @@ use super::subject::{Request, Subject};
 use crate::analysis::report;
 use crate::analysis::{Analysis, Context, Flake, Noise, Selection};
 use crate::config::Config;
+use crate::facts::coverage::{self, Coverage};
 use crate::facts::test_name::differ_only_by_suite;
-use crate::model::{DAY, History, HistoryRun, Incident, Kind, State, Time, mask, words};
+use crate::model::{DAY, History, HistoryRun, Incident, Kind, Time, mask, words};
 
 /// How far back from the run a test's record is read.
 const LOOK_BACK_DAYS: i64 = 28;
@@ -164,20 +165,21 @@ impl Judge<'_> {
         format!("No periodic run has had this test.{}", hint.unwrap_or_default())
     }
 
-    /// Why an incident of the failed test does not cover this run.
+    /// Why an incident of the failed test does not account for its failure in this run; `None` if it does.
     fn misfit(&self, incident: &Incident) -> Option<String> {
         let Subject { job, at, .. } = self.subject;
-        if !incident.scope.contains(job) {
-            let hint = if job.name.is_empty() { "; --job or --variant says where this ran" } else { "" };
-            Some(format!("is only on {}{hint}", incident.scope))
-        } else if incident.began_after(*at) {
-            Some("began later".into())
-        } else if incident.was_over_by(*at) {
-            Some("was over by then".into())
-        } else if incident.state == State::Stale && *at > incident.last_run {
-            Some("had gone stale by then".into())
-        } else {
-            (incident.kind == Kind::FlakeRate).then(|| "is of passes that need a retry, not of failures".into())
+        match coverage::of(incident, job, *at) {
+            Coverage::OtherJob => {
+                let hint = if job.name.is_empty() { "; --job or --variant says where this ran" } else { "" };
+                Some(format!("is only on {}{hint}", incident.scope))
+            }
+            Coverage::BeganLater => Some("began later".into()),
+            Coverage::WasOver => Some("was over by then".into()),
+            Coverage::WentStale => Some("had gone stale by then".into()),
+            Coverage::Covered if incident.kind == Kind::FlakeRate => {
+                Some("is of passes that need a retry, not of failures".into())
+            }
+            Coverage::Covered => None,
         }
     }
 

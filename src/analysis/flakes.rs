@@ -80,11 +80,7 @@ impl<'a> Noise<'a> {
         let (name, failures) = (&history.tests[test as usize], &history.failures[test as usize]);
         let incidents = self.analysis.incidents_of(history, name);
         let explained = |run: &HistoryRun| {
-            incidents.iter().any(|incident| {
-                !incident.began_after(run.at)
-                    && !incident.was_over_by(run.at)
-                    && incident.scope.contains(history.job_of(run))
-            })
+            incidents.iter().any(|incident| crate::facts::coverage::covers(incident, history.job_of(run), run.at))
         };
         let mut jobs = BTreeMap::<u32, Vec<_>>::new();
         for (index, run) in (0..).zip(&history.runs) {

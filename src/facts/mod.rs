@@ -2,5 +2,6 @@
 //!
 //! Everything here is pure: no I/O and no clock. `docs/glossary.md` states the same rules for users.
 
+pub mod coverage;
 pub mod lag;
 pub mod test_name;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::course::{Course, Shown};
 use super::{Cause, Effect, Reason};
+use crate::facts::coverage::{self, Coverage};
 use crate::facts::lag;
 use crate::model::stats::log_sum;
 use crate::model::words::{count, percent};
@@ -148,8 +149,9 @@ pub fn reason(
 /// A warning, if the payload's own runs add to a sign that is too weak to be an incident.
 pub fn weak_sign(course: &Course, payload: &Payload) -> Option<Reason> {
     let sign = course.incident;
-    let shown =
-        sign.is_worth_watching() && !sign.began_after(payload.created_at) && course.shown_by(payload).log_odds > 0.0;
+    let shown = sign.is_worth_watching()
+        && coverage::in_scope(sign, payload.created_at) == Coverage::Covered
+        && course.shown_by(payload).log_odds > 0.0;
     let text = || format!("Its runs add to a sign that is too weak to be an incident ({}).", summary(sign));
     shown.then(|| Reason::new(Effect::Warns, Cause::WeakSign, text()))
 }

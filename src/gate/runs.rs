@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Unread;
 use super::attempt::{Attempt, End};
 use super::policy::{Policy, is_doubtful};
+use crate::facts::coverage;
 use crate::model::{History, Incident, Kind, LOST, OVERALL, Payload, RunState};
 
 /// How many of a job's runs show how many tests it usually has.
@@ -62,7 +63,7 @@ impl<'a> Runs<'a> {
         let mut runs = Runs { history, facts, of_job, of_payload: BTreeMap::new(), holds };
         let drops = incidents.iter().filter(|it| history.holds(it) && it.kind == Kind::PassRate && !is_doubtful(it));
         let troubled: FxHashSet<(&str, &str)> =
-            drops.flat_map(|it| it.affected_runs()).map(|seen| (&*seen.job, &*seen.run_id)).collect();
+            drops.flat_map(|it| coverage::covered_runs(it)).map(|seen| (&*seen.job, &*seen.run_id)).collect();
         let mut changes = FxHashMap::<_, Vec<usize>>::default();
         let overall = history.test_index(OVERALL);
         for (place, (run, facts)) in history.runs.iter().zip(&mut runs.facts).enumerate() {

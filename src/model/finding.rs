@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, DimensionFinding, Observation, Scope, Time, Trace};
+use super::{Counts, DimensionFinding, Scope, Time, Trace};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -142,16 +142,6 @@ impl Finding {
         self.tests.iter().any(|change| change.name == test)
     }
 
-    /// Code of this age lies before the whole onset interval.
-    pub fn began_after(&self, at: Time) -> bool {
-        self.onset.is_some_and(|onset| at <= onset.earliest)
-    }
-
-    /// Code of this age lies after the whole recovery interval.
-    pub fn was_over_by(&self, at: Time) -> bool {
-        self.recovery.is_some_and(|recovery| at >= recovery.latest)
-    }
-
     /// When it recovered or its tests stopped running.
     pub fn ended(&self) -> Option<Time> {
         match self.state {
@@ -159,13 +149,6 @@ impl Finding {
             State::Stale => Some(self.last_run),
             State::Recovered => self.recovery.map(|recovery| recovery.estimate),
         }
-    }
-
-    /// The runs of the trace from the likeliest onset to the likeliest recovery.
-    pub fn affected_runs(&self) -> impl Iterator<Item = &Observation> {
-        let all = &self.trace.observations[..];
-        let later = &all[self.onset.map_or(0, |onset| all.partition_point(|seen| seen.at < onset.estimate))..];
-        later[..self.recovery.map_or(later.len(), |end| later.partition_point(|seen| seen.at < end.estimate))].iter()
     }
 
     /// The name of the test that shows it most clearly.

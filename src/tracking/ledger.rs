@@ -129,7 +129,10 @@ pub(super) fn own_tests(incident: &Finding) -> impl Iterator<Item = &TestChange>
 }
 
 pub(super) fn failed_runs(incident: &Finding) -> impl Iterator<Item = (&str, &str)> {
-    incident.affected_runs().filter(|seen| seen.hit).map(|seen| (&*seen.job, &*seen.run_id))
+    crate::facts::coverage::likeliest_runs(incident)
+        .iter()
+        .filter(|seen| seen.hit)
+        .map(|seen| (&*seen.job, &*seen.run_id))
 }
 
 /// Six hex digits that depend only on the incident, so that two copies of a lake agree.

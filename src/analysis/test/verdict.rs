@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Outcome, tally};
-use crate::model::{Finding, Incident, State, words};
+use crate::facts::coverage;
+use crate::model::{Finding, Incident, Kind, State, words};
 
 const ENOUGH_RUNS: usize = 10;
 /// Without an incident, a test is judged on its runs of the last two windows, and on at least this many.
@@ -50,11 +51,8 @@ pub(super) fn judge(outcomes: &[Outcome], recent: usize, detected: &Detected) ->
     }
     let latest = &outcomes[outcomes.len().saturating_sub(recent.max(JUDGED_RUNS))..];
     let in_incident = |seen: &Outcome| {
-        detected.incidents.iter().any(|incident| {
-            incident.scope.contains(seen.job)
-                && incident.onset.is_none_or(|onset| seen.run.at >= onset.earliest)
-                && incident.ended().is_none_or(|ended| seen.run.at <= ended)
-        })
+        let mut of_failures = detected.incidents.iter().filter(|incident| incident.kind != Kind::Duration);
+        of_failures.any(|incident| coverage::covers(incident, seen.job, seen.run.at))
     };
     let judged: Vec<&Outcome> = latest.iter().filter(|seen| !in_incident(seen)).collect();
     let total = tally(judged.iter().copied());
