@@ -107,10 +107,11 @@ impl TriageFile<'_> {
                 });
             }
         }
-        for (number, record) in (1..).zip(&records) {
-            if chosen.is_none() && record.find(&analysis.incidents, &context.config).is_empty() {
+        if chosen.is_none() {
+            for place in tracking::unmatched(&records, &analysis.incidents, &context.config) {
+                let record = &records[place];
                 list.unmatched.push(Unmatched {
-                    record: number,
+                    record: place + 1,
                     incident: record.incident.clone(),
                     test: record.test().map(str::to_owned),
                     expired: record.until.filter(|&until| until <= now),

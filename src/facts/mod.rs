@@ -4,4 +4,5 @@
 
 pub mod coverage;
 pub mod lag;
+pub mod same_incident;
 pub mod test_name;

@@ -1,13 +1,10 @@
-//! Incident ids. An incident's scope, lead test and onset all move as runs arrive, so it is known by its earliest
-//! failures instead.
+//! Incident ids. The ledger remembers each incident's fingerprint, and so gives it the same id on later nights.
 
-use std::cmp::Reverse;
-
-use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Finding, Identity, Kind, TestChange, Time};
+use crate::facts::same_incident::{Candidates, Fingerprint};
+use crate::model::{Finding, Identity, Kind, Time};
 
 /// How many of an incident's earliest failed runs, and of its leading tests, are kept.
 const RUNS: usize = 20;
@@ -24,6 +21,17 @@ struct Known {
     tests: Vec<String>,
 }
 
+impl Known {
+    fn fingerprint(&self) -> Fingerprint<'_> {
+        Fingerprint {
+            release: self.release.as_deref(),
+            kind: self.kind,
+            tests: self.tests.iter().map(String::as_str).collect(),
+            runs: self.runs.iter().map(|(job, id)| (&**job, &**id)).collect(),
+        }
+    }
+}
+
 /// Every incident that was ever reported, oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -33,106 +41,67 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Gives each incident its id, and learns the new ones as first seen at `now(incident)`.
-    pub fn identify(&mut self, incidents: &[Finding], now: impl Fn(&Finding) -> Time) -> Vec<Identity> {
-        let mut identities = vec![];
-        let heirs = self.heirs(incidents);
+    /// Gives an identity for each finding. One that it does not know is added, as first seen at `now(finding)`.
+    pub fn identify(&mut self, findings: &[Finding], now: impl Fn(&Finding) -> Time) -> Vec<Identity> {
+        let candidates = Candidates::new(findings);
         let mut taken: FxHashSet<String> = self.incidents.iter().map(|known| known.id.clone()).collect();
-        for (incident, mut forebears) in incidents.iter().zip(heirs) {
-            let leading = own_tests(incident).take(TESTS);
-            let mut seen = Known {
-                id: String::new(),
-                first_seen: now(incident),
-                release: incident.release.clone(),
-                kind: incident.kind,
-                runs: failed_runs(incident).take(RUNS).map(|(job, id)| (job.to_owned(), id.to_owned())).collect(),
-                tests: leading.map(|test| test.name.clone()).collect(),
-            };
-            match forebears[..] {
+        let mut identities = vec![];
+        for (place, mut entries) in self.entries_of(&candidates, findings.len()).into_iter().enumerate() {
+            let finding = &findings[place];
+            let Fingerprint { tests, runs, .. } = Fingerprint::of(finding, TESTS, RUNS);
+            let tests: Vec<String> = tests.into_iter().map(str::to_owned).collect();
+            let runs: Vec<_> = runs.into_iter().map(|(job, id)| (job.to_owned(), id.to_owned())).collect();
+            match entries[..] {
                 [] => {
-                    seen.id = fresh_id(&seen, &mut taken);
-                    forebears.push(self.incidents.len());
-                    self.incidents.push(seen);
+                    let (release, kind) = (finding.release.clone(), finding.kind);
+                    let mut new = Known { id: String::new(), first_seen: now(finding), release, kind, runs, tests };
+                    new.id = fresh_id(&new, &mut taken);
+                    entries.push(self.incidents.len());
+                    self.incidents.push(new);
                 }
-                [only] => (self.incidents[only].runs, self.incidents[only].tests) = (seen.runs, seen.tests),
-                // Merged incidents keep their own marks, so that each gets its id back if they part again.
+                [only] => (self.incidents[only].runs, self.incidents[only].tests) = (runs, tests),
+                // Merged incidents keep their own fingerprints, so that each gets its id back if they part again.
+                // Runs are replaced only once half of them are no longer in the incident.
                 _ => {
-                    let failed: FxHashSet<_> = failed_runs(incident).collect();
-                    for &age in &forebears {
-                        let runs = &mut self.incidents[age].runs;
-                        if runs.iter().filter(|(job, id)| failed.contains(&(&**job, &**id))).count() * 2 <= runs.len() {
-                            runs.clone_from(&seen.runs);
+                    for &entry in &entries {
+                        let known = &mut self.incidents[entry];
+                        if candidates.shared_runs(place, &known.fingerprint()) * 2 <= known.runs.len() {
+                            known.runs.clone_from(&runs);
                         }
                     }
                 }
             }
-            let oldest = &self.incidents[forebears[0]];
-            let aliases = forebears[1..].iter().map(|&age| self.incidents[age].id.clone()).collect();
+            let oldest = &self.incidents[entries[0]];
+            let aliases = entries[1..].iter().map(|&entry| self.incidents[entry].id.clone()).collect();
             identities.push(Identity { id: oldest.id.clone(), aliases, first_seen: Some(oldest.first_seen) });
         }
         identities
     }
 
-    /// Moves to `incidents` the weak signs that were incidents on an earlier night, so that none vanishes for doubt
-    /// or age alone.
-    pub fn recall(&self, incidents: &mut Vec<Finding>, signs: &mut Vec<Finding>, now: impl Fn(&Finding) -> Time) {
-        let firm = incidents.len();
-        incidents.append(signs);
-        let heirs = self.heirs(incidents).split_off(firm);
-        for (sign, forebears) in incidents.split_off(firm).into_iter().zip(heirs) {
-            let known = forebears.iter().any(|&age| self.incidents[age].first_seen <= now(&sign));
-            if known { &mut *incidents } else { &mut *signs }.push(sign);
+    /// Moves to the end of `firm` the `weak` findings that were incidents on an earlier night. An incident then does
+    /// not vanish just because it has aged or its evidence has dipped.
+    pub fn recall(&self, firm: &mut Vec<Finding>, weak: &mut Vec<Finding>, now: impl Fn(&Finding) -> Time) {
+        let candidates = Candidates::new(firm.iter().chain(&*weak));
+        let of_weak = self.entries_of(&candidates, firm.len() + weak.len()).split_off(firm.len());
+        for (finding, entries) in std::mem::take(weak).into_iter().zip(of_weak) {
+            if entries.iter().any(|&entry| self.incidents[entry].first_seen <= now(&finding)) {
+                firm.push(finding);
+            } else {
+                weak.push(finding);
+            }
         }
     }
 
-    /// For each incident, the known ones that have more in common with it than with any other, oldest first.
-    fn heirs(&self, incidents: &[Finding]) -> Vec<Vec<usize>> {
-        let mut by_test: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
-        for (place, incident) in incidents.iter().enumerate() {
-            for test in own_tests(incident) {
-                by_test.entry(&test.name).or_default().push(place);
+    /// For each of the `count` candidates, the entries of the ledger that are the same incident, oldest first.
+    fn entries_of(&self, candidates: &Candidates, count: usize) -> Vec<Vec<usize>> {
+        let mut entries = vec![vec![]; count];
+        for (entry, known) in self.incidents.iter().enumerate() {
+            if let Some(place) = candidates.find(&known.fingerprint()) {
+                entries[place].push(entry);
             }
         }
-        let runs: Vec<FxHashSet<_>> = incidents.par_iter().map(|incident| failed_runs(incident).collect()).collect();
-        let mut heirs = vec![vec![]; incidents.len()];
-        for (age, known) in self.incidents.iter().enumerate() {
-            // A test counts for more the nearer it was to the lead, so that after a split the id stays with the lead.
-            let mut shared_tests: FxHashMap<usize, usize> = FxHashMap::default();
-            for (rank, test) in known.tests.iter().enumerate() {
-                by_test
-                    .get(&**test)
-                    .into_iter()
-                    .flatten()
-                    .for_each(|&place| *shared_tests.entry(place).or_default() += 10_000 / (rank + 1).pow(2));
-            }
-            let likeness = |(place, tests): (usize, usize)| {
-                let comparable = incidents[place].release == known.release && incidents[place].kind == known.kind;
-                let shared = known.runs.iter().filter(|(job, id)| comparable && runs[place].contains(&(&**job, &**id)));
-                // An older, wider incident can hold the same tests in the same runs, but it begins and leads otherwise.
-                let first = known.runs.first().map(|(job, id)| (&**job, &**id));
-                let same_start = failed_runs(&incidents[place]).next() == first;
-                let same_lead = known.tests.first().is_some_and(|lead| lead == incidents[place].lead());
-                (shared.count() * tests * (1 + usize::from(same_start) + usize::from(same_lead)), Reverse(place))
-            };
-            if let Some((1.., Reverse(place))) = shared_tests.into_iter().map(likeness).max() {
-                heirs[place].push(age);
-            }
-        }
-        heirs
+        entries
     }
-}
-
-/// Without the steps that only echo them.
-pub(super) fn own_tests(incident: &Finding) -> impl Iterator<Item = &TestChange> {
-    let has_only_steps = incident.tests.iter().all(|test| test.step);
-    incident.tests.iter().filter(move |test| has_only_steps || !test.step || incident.kind == Kind::Duration)
-}
-
-pub(super) fn failed_runs(incident: &Finding) -> impl Iterator<Item = (&str, &str)> {
-    crate::facts::coverage::likeliest_runs(incident)
-        .iter()
-        .filter(|seen| seen.hit)
-        .map(|seen| (&*seen.job, &*seen.run_id))
 }
 
 /// Six hex digits that depend only on the incident, so that two copies of a lake agree.
@@ -155,17 +124,7 @@ fn fresh_id(known: &Known, taken: &mut FxHashSet<String>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Observation, ObservedRun, Trace};
-
-    fn incident(tests: &[&str], runs: std::ops::Range<u32>) -> Finding {
-        let run = |id: u32| ObservedRun { job: "job".into(), run_id: id.to_string(), ..Default::default() };
-        let failed = |id: u32| Observation { run: run(id).into(), hit: true, ..Default::default() };
-        Finding {
-            tests: tests.iter().map(|&name| TestChange { name: name.into(), ..Default::default() }).collect(),
-            trace: Trace { observations: runs.map(failed).collect(), ..Default::default() },
-            ..Default::default()
-        }
-    }
+    use crate::facts::same_incident::tests::finding as incident;
 
     fn night<const N: usize>(ledger: &mut Ledger, night: i64, findings: [Finding; N]) -> [Identity; N] {
         ledger.identify(&findings, |_| Time(night)).try_into().unwrap()

@@ -1,12 +1,11 @@
-//! What tells an incident from all others without its id: its earliest failed runs and its leading tests.
+//! An incident's fingerprint as the triage file holds it, so that a record finds its incident when ids are lost.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Tracked;
-use super::ledger::{failed_runs, own_tests};
 use crate::config::Config;
+use crate::facts::same_incident::Fingerprint;
 use crate::model::{Incident, Kind};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,27 +22,22 @@ pub(super) struct Mark {
 impl Mark {
     /// With at most `size` tests and as many runs.
     pub fn of(incident: &Incident, size: usize) -> Mark {
+        let fingerprint = Fingerprint::of(incident, size, size);
         let mut runs: BTreeMap<String, Vec<String>> = BTreeMap::new();
-        failed_runs(incident).take(size).for_each(|(job, run)| runs.entry(job.into()).or_default().push(run.into()));
-        let tests = own_tests(incident).take(size).map(|test| test.name.clone()).collect();
+        for (job, run) in fingerprint.runs {
+            runs.entry(job.into()).or_default().push(run.into());
+        }
+        let tests = fingerprint.tests.into_iter().map(str::to_owned).collect();
         Mark { id: incident.id.clone(), release: incident.release.clone(), kind: incident.kind, tests, runs }
     }
 
-    /// The place of the incident that has a third of the runs at least. After a split, it is the one with the lead.
-    pub fn find(&self, incidents: &[Tracked], config: &Config) -> Option<usize> {
-        let marked: usize = self.runs.values().map(Vec::len).sum();
-        let likeness = |(place, incident): (usize, &Tracked)| {
-            let incident = incident.finding;
-            if incident.release != self.release || incident.kind != self.kind {
-                return None;
-            }
-            let has = |name: &String| own_tests(incident).any(|test| test.name == config.test_identity(name));
-            let rank = self.tests.iter().position(has)?;
-            let is_marked =
-                |(job, run): &(&str, &str)| self.runs.get(*job).is_some_and(|ids| ids.iter().any(|id| id == run));
-            let shared = failed_runs(incident).filter(is_marked).count();
-            (shared > 0 && shared * 3 >= marked).then_some((rank, marked.saturating_sub(shared), place))
-        };
-        incidents.iter().enumerate().filter_map(likeness).min().map(|(.., place)| place)
+    /// With the tests under the names that `config` gives them today.
+    pub fn fingerprint<'a>(&'a self, config: &'a Config) -> Fingerprint<'a> {
+        Fingerprint {
+            release: self.release.as_deref(),
+            kind: self.kind,
+            tests: self.tests.iter().map(|name| config.test_identity(name)).collect(),
+            runs: self.runs.iter().flat_map(|(job, ids)| ids.iter().map(move |id| (&**job, &**id))).collect(),
+        }
     }
 }

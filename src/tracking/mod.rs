@@ -9,4 +9,4 @@ mod triage;
 pub use fix::locate;
 pub use ledger::Ledger;
 pub use records::{Record, add_record, read_records};
-pub use triage::{Tracked, triage};
+pub use triage::{Tracked, triage, unmatched};

@@ -53,7 +53,7 @@ struct Content {
 }
 
 impl Record {
-    /// A record that says nothing yet about `incident`, which is one of `all`.
+    /// An empty record about `incident`, which is one of `all`.
     pub fn about(incident: &Incident, all: &[Incident]) -> Record {
         let near = |other: &&Incident| {
             (&other.release, other.kind, other.presubmits) == (&incident.release, incident.kind, incident.presubmits)
@@ -81,7 +81,7 @@ impl Record {
         self.aliases.iter().chain([&self.incident]).any(|known| known.eq_ignore_ascii_case(id))
     }
 
-    /// Each mark takes one line, so that what people said stands out.
+    /// Each mark takes one line, so that what people wrote is easy to see.
     fn text(&self) -> Result<String> {
         let mut text = format!("\n[[record]]\n{}", toml::to_string(self)?);
         if let Some(mark) = &self.known_by {

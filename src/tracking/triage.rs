@@ -1,13 +1,17 @@
 //! Gives each incident what the records say about it.
 
+use std::cell::OnceCell;
+
 use super::Record;
 use super::fix::judge;
+use super::mark::Mark;
 use crate::config::Config;
+use crate::facts::same_incident::Candidates;
 use crate::model::{Catalog, Finding, Identity, Incident, Time, Triage, Waiver, WaiverState};
 
 /// A finding with its ids.
 pub struct Tracked<'a> {
-    pub(super) finding: &'a Finding,
+    finding: &'a Finding,
     id: &'a String,
     aliases: &'a [String],
 }
@@ -26,22 +30,37 @@ impl<'a> Tracked<'a> {
     }
 }
 
-impl Record {
-    /// The places in `incidents` of those that it is about. There are several if it was written about merged incidents
-    /// that have since parted.
-    pub fn find(&self, incidents: &[Incident], config: &Config) -> Vec<usize> {
-        self.places(&Vec::from_iter(incidents.iter().map(Tracked::of)), config)
+/// Finds the incidents that records are about.
+struct Matcher<'a> {
+    incidents: &'a [Tracked<'a>],
+    config: &'a Config,
+    /// Built only if a mark has to be looked up.
+    candidates: OnceCell<Candidates<'a>>,
+}
+
+impl<'a> Matcher<'a> {
+    fn new(incidents: &'a [Tracked], config: &'a Config) -> Matcher<'a> {
+        Matcher { incidents, config, candidates: OnceCell::new() }
     }
 
-    fn places(&self, incidents: &[Tracked], config: &Config) -> Vec<usize> {
-        let named = |&place: &usize| incidents[place].ids().any(|id| self.names(id));
-        let by_id: Vec<usize> = (0..incidents.len()).filter(named).collect();
-        if by_id.is_empty() {
-            self.known_by.iter().filter_map(|mark| mark.find(incidents, config)).collect()
-        } else {
-            by_id
-        }
+    /// There are several places if the record was written about merged incidents that have since parted.
+    fn places_of(&self, record: &Record) -> Vec<usize> {
+        let named = |&place: &usize| self.incidents[place].ids().any(|id| record.names(id));
+        let by_id: Vec<usize> = (0..self.incidents.len()).filter(named).collect();
+        if by_id.is_empty() { record.known_by.iter().filter_map(|mark| self.place_of(mark)).collect() } else { by_id }
     }
+
+    fn place_of(&self, mark: &Mark) -> Option<usize> {
+        let candidates = self.candidates.get_or_init(|| Candidates::new(self.incidents.iter().map(|it| it.finding)));
+        candidates.find(&mark.fingerprint(self.config))
+    }
+}
+
+/// The places in `records` of those that are about none of these incidents.
+pub fn unmatched(records: &[Record], incidents: &[Incident], config: &Config) -> Vec<usize> {
+    let tracked: Vec<Tracked> = incidents.iter().map(Tracked::of).collect();
+    let matcher = Matcher::new(&tracked, config);
+    (0..records.len()).filter(|&place| matcher.places_of(&records[place]).is_empty()).collect()
 }
 
 /// What the records say about each incident, with waivers as they stand at `now`.
@@ -53,8 +72,11 @@ pub fn triage(
     now: Time,
 ) -> Vec<Option<Triage>> {
     let mut own: Vec<Vec<&Record>> = vec![vec![]; incidents.len()];
+    let matcher = Matcher::new(incidents, config);
     for record in records {
-        record.places(incidents, config).into_iter().for_each(|place| own[place].push(record));
+        for place in matcher.places_of(record) {
+            own[place].push(record);
+        }
     }
     let mut all = vec![];
     for (place, records) in own.iter().enumerate() {
@@ -66,7 +88,7 @@ pub fn triage(
         let triage = Triage {
             bugs: distinct(|record| &record.bug),
             notes: distinct(|record| &record.note),
-            waiver: waiver(place, incidents, records, config, now),
+            waiver: waiver(place, &matcher, records, now),
             fix: fixed_in.map(|payload| judge(incidents[place].finding, payload, catalog)),
         };
         all.push((triage != Triage::default()).then_some(triage));
@@ -75,12 +97,12 @@ pub fn triage(
 }
 
 /// A merged incident is waived only while each of its parts is. For each part, the newest record counts.
-fn waiver(place: usize, incidents: &[Tracked], records: &[&Record], config: &Config, now: Time) -> Option<Waiver> {
-    let incident = &incidents[place];
+fn waiver(place: usize, matcher: &Matcher, records: &[&Record], now: Time) -> Option<Waiver> {
+    let incident = &matcher.incidents[place];
     let newest_first = || records.iter().rev().filter(|record| record.waive.is_some() || record.unwaive);
     let last = newest_first().next()?;
     // Aliases show a merge. A rebuilt lake has no aliases, so there the record's marks of nearby incidents show it.
-    let joined = last.apart_from.iter().filter(|mark| mark.find(incidents, config) == Some(place));
+    let joined = last.apart_from.iter().filter(|mark| matcher.place_of(mark) == Some(place));
     let merged = incident.ids().filter(|_| !incident.aliases.is_empty());
     let of_part = |id: &String| {
         let record = newest_first().find(|record| record.names(id))?;
@@ -99,17 +121,10 @@ fn waiver(place: usize, incidents: &[Tracked], records: &[&Record], config: &Con
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Observation, ObservedRun, TestChange, Trace};
+    use crate::facts::same_incident::tests::finding;
 
     fn incident(id: &str, tests: &[&str], runs: std::ops::Range<u32>) -> Incident {
-        let run = |id: u32| ObservedRun { run_id: id.to_string(), ..Default::default() };
-        let failed = |id: u32| Observation { run: run(id).into(), hit: true, ..Default::default() };
-        let finding = Finding {
-            tests: tests.iter().map(|&name| TestChange { name: name.into(), ..Default::default() }).collect(),
-            trace: Trace { observations: runs.map(failed).collect(), ..Default::default() },
-            ..Default::default()
-        };
-        Incident { id: id.into(), finding, ..Default::default() }
+        Incident { id: id.into(), finding: finding(tests, runs), ..Default::default() }
     }
 
     fn waive(place: usize, all: &[Incident], until: i64) -> Record {
