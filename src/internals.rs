@@ -12,8 +12,8 @@ pub use crate::detect::{Detection, detect};
 use crate::lake::Lake;
 pub use crate::lake::StoredRun;
 pub use crate::model::{
-    DetectSettings, Failure, Finding, HOUR, History, HistoryRun, Identity, Incident, Job, JobState, Kind, Payload, Run,
-    RunState, State, Time, Timing,
+    DetectSettings, Failure, Finding, HOUR, History, HistoryRun, Identity, Incident, Job, JobState, Kind, Payload,
+    PerJob, PerTest, Run, RunState, State, Time, Timing,
 };
 pub use crate::source::parse_time;
 pub use crate::tracking::Ledger;

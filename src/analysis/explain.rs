@@ -10,7 +10,7 @@ use crate::analysis::{Analysis, Context, Flake, Noise, Selection};
 use crate::config::Config;
 use crate::facts::coverage::{self, Coverage};
 use crate::facts::test_name::differ_only_by_suite;
-use crate::model::{DAY, History, HistoryRun, Incident, Kind, Time, mask, words};
+use crate::model::{DAY, History, HistoryRun, Incident, Kind, RunIndex, TestIndex, Time, mask, words};
 
 /// How far back from the run a test's record is read.
 const LOOK_BACK_DAYS: i64 = 28;
@@ -184,15 +184,15 @@ impl Judge<'_> {
     }
 
     /// The test's rate if it is a known flake, and its record before this run in words.
-    fn record(&self, noise: &Noise, test: u32) -> (Option<f64>, String) {
+    fn record(&self, noise: &Noise, test: TestIndex) -> (Option<f64>, String) {
         let history = noise.history;
         let Subject { job, started_at, .. } = self.subject;
         let end = (*started_at).min(history.as_of + 1);
         let earlier = |run: &HistoryRun| (1..=LOOK_BACK_DAYS * DAY).contains(&(end - run.started_at));
-        let failures = &history.failures[test as usize];
+        let failures = &history.failures[test];
         let failed =
-            |index: u32| failures.binary_search_by_key(&index, |it| it.run).is_ok_and(|at| !failures[at].flake);
-        let seen = (0..).zip(&history.runs).filter(|(_, run)| earlier(run) && history.ran(run, test));
+            |index: RunIndex| failures.binary_search_by_key(&index, |it| it.run).is_ok_and(|at| !failures[at].flake);
+        let seen = history.runs.iter_enumerated().filter(|(_, run)| earlier(run) && history.ran(run, test));
         let mut seen: Vec<(&HistoryRun, bool)> = seen.map(|(index, run)| (run, failed(index))).collect();
 
         let own = seen.iter().filter(|(run, _)| history.job_of(run).name == job.name);

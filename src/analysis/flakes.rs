@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use super::Analysis;
 use crate::model::stats::{median, wilson};
-use crate::model::{Counts, DAY, DetectSettings, History, HistoryRun, Incident, Kind, Scope};
+use crate::model::{
+    Counts, DAY, DetectSettings, History, HistoryRun, Incident, JobIndex, Kind, PerJob, PerRun, Scope, TestIndex,
+};
 
 /// How far back a chronic flake is looked for, and on how many of those days it must have shown.
 pub const FLAKE_DAYS: i64 = 14;
@@ -59,32 +61,32 @@ pub struct Noise<'a> {
     analysis: &'a Analysis,
     pub history: &'a History,
     /// For each run, whether so much failed that it says nothing of one test.
-    wholesale: Vec<bool>,
+    wholesale: PerRun<bool>,
 }
 
 impl<'a> Noise<'a> {
     pub fn new(analysis: &'a Analysis, history: &'a History) -> Noise<'a> {
-        let mut failed = vec![0.0; history.runs.len()];
-        history.failures.iter().flatten().filter(|it| !it.flake).for_each(|it| failed[it.run as usize] += 1.0);
-        let mut by_job = vec![vec![]; history.jobs.len()];
-        history.runs.iter().zip(&failed).for_each(|(run, &count)| by_job[run.job as usize].push(count));
-        let usual: Vec<f64> = by_job.iter_mut().map(|counts| median(counts).unwrap_or_default()).collect();
+        let mut failed = history.per_run(0.0);
+        history.failures.iter().flatten().filter(|it| !it.flake).for_each(|it| failed[it.run] += 1.0);
+        let mut by_job = history.per_job(vec![]);
+        history.runs.iter().zip(&failed).for_each(|(run, &count)| by_job[run.job].push(count));
+        let usual: PerJob<f64> = by_job.iter_mut().map(|counts| median(counts).unwrap_or_default()).collect();
         let runs = history.runs.iter().zip(failed);
-        let wholesale = runs.map(|(run, count)| count >= WHOLESALE + 2.0 * usual[run.job as usize]).collect();
+        let wholesale = runs.map(|(run, count)| count >= WHOLESALE + 2.0 * usual[run.job]).collect();
         Noise { analysis, history, wholesale }
     }
 
     /// How `test` did in the `chosen` runs.
-    pub fn of(&self, test: u32, chosen: impl Fn(&HistoryRun) -> bool) -> Flake {
+    pub fn of(&self, test: TestIndex, chosen: impl Fn(&HistoryRun) -> bool) -> Flake {
         let history = self.history;
-        let (name, failures) = (&history.tests[test as usize], &history.failures[test as usize]);
+        let (name, failures) = (&history.tests[test], &history.failures[test]);
         let incidents = self.analysis.incidents_of(history, name);
         let explained = |run: &HistoryRun| {
             incidents.iter().any(|incident| crate::facts::coverage::covers(incident, history.job_of(run), run.at))
         };
-        let mut jobs = BTreeMap::<u32, Vec<_>>::new();
-        for (index, run) in (0..).zip(&history.runs) {
-            if !self.wholesale[index as usize] && chosen(run) && history.ran(run, test) && !explained(run) {
+        let mut jobs = BTreeMap::<JobIndex, Vec<_>>::new();
+        for (index, run) in history.runs.iter_enumerated() {
+            if !self.wholesale[index] && chosen(run) && history.ran(run, test) && !explained(run) {
                 let failure = failures.binary_search_by_key(&index, |it| it.run).ok().map(|at| failures[at]);
                 jobs.entry(run.job).or_default().push((run, failure));
             }
@@ -109,10 +111,10 @@ impl<'a> Noise<'a> {
     /// The chronic flakes of the jobs in `wanted`, without rows for CI steps and tests that have an open incident.
     pub fn chronic(&self, wanted: &Scope, detect: &DetectSettings) -> Result<Vec<Flake>> {
         let (history, steps) = (self.history, detect.steps()?);
-        let jobs: Vec<bool> = history.jobs.iter().map(|job| wanted.contains(job)).collect();
-        let chosen = |run: &HistoryRun| jobs[run.job as usize] && history.as_of - run.started_at < FLAKE_DAYS * DAY;
-        let candidates = (0..).zip(&history.tests).filter(|&(test, name): &(u32, &String)| {
-            let recent = history.failures[test as usize].iter().filter(|it| chosen(&history.runs[it.run as usize]));
+        let jobs: PerJob<bool> = history.jobs.iter().map(|job| wanted.contains(job)).collect();
+        let chosen = |run: &HistoryRun| jobs[run.job] && history.as_of - run.started_at < FLAKE_DAYS * DAY;
+        let candidates = history.tests.iter_enumerated().filter(|&(test, name): &(TestIndex, &String)| {
+            let recent = history.failures[test].iter().filter(|it| chosen(&history.runs[it.run]));
             recent.count() >= CHRONIC_DAYS
                 && !steps.is_match(name)
                 && self.analysis.incidents_of(history, name).iter().all(|incident| incident.ended().is_some())

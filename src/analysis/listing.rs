@@ -134,8 +134,8 @@ fn listed_for(incident: &Incident) -> i64 {
 
 impl Coverage {
     fn of(history: &History, wanted: &Scope) -> Coverage {
-        let mut runs = vec![0; history.jobs.len()];
-        history.runs.iter().for_each(|run| runs[run.job as usize] += 1);
+        let mut runs = history.per_job(0);
+        history.runs.iter().for_each(|run| runs[run.job] += 1);
         Coverage {
             release: history.release.clone(),
             presubmits: history.presubmits,

@@ -9,7 +9,7 @@ use super::{Context, Selection};
 use crate::history::View;
 use crate::history::rates::{Series, Tally, Window, Windows, sliding};
 use crate::model::stats::wilson;
-use crate::model::{DAY, History, Time, Variants, words};
+use crate::model::{DAY, History, TestIndex, Time, Variants, words};
 
 pub struct Question<'a> {
     /// A test's name or a part of it. Without one, the result has only the newest window of every test.
@@ -110,7 +110,7 @@ fn rate(history: &History, series: Series, by: &[String]) -> Rate {
     Rate {
         release: history.release.clone(),
         presubmits: history.presubmits,
-        test: history.tests[series.test as usize].clone(),
+        test: history.tests[series.test].clone(),
         variants: by.iter().cloned().zip(series.values).collect(),
         windows: series.earlier.iter().chain([&series.newest]).map(Figures::from).collect(),
     }
@@ -130,12 +130,13 @@ fn dimensions(asked: &[String], histories: &[History]) -> Result<Vec<String>> {
 }
 
 /// For each history, the test of exactly that name, else those whose names contain it in any case, else all.
-fn tests(asked: Option<&str>, histories: &[History]) -> Result<Vec<Vec<u32>>> {
+fn tests(asked: Option<&str>, histories: &[History]) -> Result<Vec<Vec<TestIndex>>> {
     let part = asked.unwrap_or_default().to_lowercase();
     let exact = asked.filter(|name| histories.iter().any(|history| history.test_index(name).is_some()));
     let fits = |name: &str| exact.map_or_else(|| name.to_lowercase().contains(&part), |exact| name == exact);
-    let fitting = |history: &History| (0..).zip(&history.tests).filter(|(_, name)| fits(name)).map(|it| it.0).collect();
-    let chosen: Vec<Vec<u32>> = histories.iter().map(fitting).collect();
+    let fitting =
+        |history: &History| history.tests.iter_enumerated().filter(|(_, name)| fits(name)).map(|it| it.0).collect();
+    let chosen: Vec<Vec<TestIndex>> = histories.iter().map(fitting).collect();
     if let Some(asked) = asked.filter(|_| chosen.iter().all(Vec::is_empty)) {
         let names = histories.iter().flat_map(|history| &history.tests).map(String::as_str);
         bail!("no test's name contains {asked:?}{}", words::did_you_mean(asked, names));

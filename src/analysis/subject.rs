@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::history;
 use crate::ingest::RunFacts;
 use crate::lake::Snapshot;
-use crate::model::{Example, History, HistoryRun, Job, PayloadJob, Status, Time, UNKNOWN, mask, words};
+use crate::model::{Example, History, HistoryRun, Job, PayloadJob, RunIndex, Status, Time, UNKNOWN, mask, words};
 use crate::source::{self, Format, Found, junit};
 
 /// How many of the jobs that share a run id an error names.
@@ -186,10 +186,15 @@ fn read_reports(path: &Path, lake: &Path) -> Result<junit::Report> {
     Ok(all)
 }
 
-fn find<'a>(typed: &str, job: Option<&str>, histories: &'a [History]) -> Result<(&'a History, u32, &'a HistoryRun)> {
+fn find<'a>(
+    typed: &str,
+    job: Option<&str>,
+    histories: &'a [History],
+) -> Result<(&'a History, RunIndex, &'a HistoryRun)> {
     let linked = PayloadJob::run_in(typed);
-    let all =
-        histories.iter().flat_map(|history| (0..).zip(&history.runs).map(move |(index, run)| (history, index, run)));
+    let all = histories
+        .iter()
+        .flat_map(|history| history.runs.iter_enumerated().map(move |(index, run)| (history, index, run)));
     let named = all.filter(|(history, _, run)| {
         let name = &*history.job_of(run).name;
         let same_link = run.url.as_deref().is_some_and(|url| url.trim_end_matches('/') == typed.trim_end_matches('/'));

@@ -18,7 +18,7 @@ use self::plant::Stretch;
 pub use self::plant::{MIN_RUNS_AFTER, MIN_RUNS_BEFORE};
 pub use self::score::{Backtest, DropScore, FalseAlarms, MIN_PLANTS, Measured, ReleaseScore, Verdict};
 use self::trial::Bench;
-use crate::model::{DetectSettings, History};
+use crate::model::{DetectSettings, History, PerTest};
 
 /// The shares of a test's passes that a planted drop turns into failures.
 const DROPS: [f64; 4] = [1.0, 0.5, 0.25, 0.1];
@@ -69,7 +69,7 @@ pub fn backtest(histories: &[History], plan: &Plan, step: &(dyn Fn() + Sync)) ->
 fn measure(history: &History, plan: &Plan, step: &(dyn Fn() + Sync)) -> Result<Option<Measured>> {
     let Some(stretch) = Stretch::of(history) else { return Ok(None) };
     let patterns = plan.settings.steps()?;
-    let is_step: Vec<bool> = history.tests.iter().map(|test| patterns.is_match(test)).collect();
+    let is_step: PerTest<bool> = history.tests.iter().map(|test| patterns.is_match(test)).collect();
     let one_at_a_time = plants_at_once(history) == 1;
     let bench = Bench { history, settings: &plan.settings, is_step: &is_step, stretch: &stretch, one_at_a_time };
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use crate::model::{DAY, Failure, History, Job, Scope, Time};
+use crate::model::{DAY, Failure, History, Job, PerJob, PerTest, RunIndex, Scope, TestIndex, Time};
 
 /// The runs that a test needs in a drop's scope, before and after it begins.
 pub const MIN_RUNS_BEFORE: usize = 10;
@@ -20,9 +20,9 @@ const ATTEMPTS: usize = 200;
 /// The end of a history, where drops are planted. It is never more than a third of the runs.
 pub struct Stretch {
     /// Its first run.
-    pub start: usize,
+    pub start: RunIndex,
     /// Its runs, for each job that has some.
-    runs_of_jobs: Vec<Vec<usize>>,
+    runs_of_jobs: Vec<Vec<RunIndex>>,
 }
 
 impl Stretch {
@@ -32,21 +32,21 @@ impl Stretch {
         if runs.len() < MIN_RUNS_BEFORE + MIN_RUNS_AFTER {
             return None;
         }
-        let mut runs_of_jobs = vec![vec![]; history.jobs.len()];
-        runs.iter().enumerate().for_each(|(place, run)| runs_of_jobs[run.job as usize].push(place));
+        let mut runs_of_jobs = history.per_job(vec![]);
+        runs.iter_enumerated().for_each(|(place, run)| runs_of_jobs[run.job].push(place));
         let week_ago = runs.last()?.at - 7 * DAY;
-        let by_time = runs.partition_point(|run| run.at <= week_ago);
+        let by_time = RunIndex::new(runs.raw.partition_point(|run| run.at <= week_ago));
         let by_runs = runs_of_jobs.iter().filter_map(|runs| runs.iter().nth_back(STRETCH_RUNS - 1).copied()).max();
-        let start = by_time.min(by_runs.unwrap_or(0)).max(runs.len() * 2 / 3);
+        let start = by_time.min(by_runs.unwrap_or(RunIndex::FIRST)).max(RunIndex::new(runs.len() * 2 / 3));
         runs_of_jobs.iter_mut().for_each(|runs| runs.retain(|&run| run >= start));
         runs_of_jobs.retain(|runs| !runs.is_empty());
-        Some(Stretch { start, runs_of_jobs })
+        Some(Stretch { start, runs_of_jobs: runs_of_jobs.raw })
     }
 }
 
 /// One test that fails more often, in one scope, from some run on.
 pub struct Plant {
-    pub test: u32,
+    pub test: TestIndex,
     /// The share of its passes that become failures.
     pub drop: f64,
     /// The jobs in scope that ran the test after the onset.
@@ -58,22 +58,29 @@ pub struct Plant {
 }
 
 /// Plants each of `drops` that there is room for, in a test of its own.
-pub fn plant(history: &mut History, stretch: &Stretch, is_step: &[bool], drops: &[f64], rng: &mut Rng) -> Vec<Plant> {
-    let mut taken = is_step.to_vec();
+pub fn plant(
+    history: &mut History,
+    stretch: &Stretch,
+    is_step: &PerTest<bool>,
+    drops: &[f64],
+    rng: &mut Rng,
+) -> Vec<Plant> {
+    let mut taken = is_step.clone();
     let mut plants = vec![];
     for &drop in drops {
         let Some((test, runs)) = (0..ATTEMPTS).find_map(|_| site(history, stretch, &taken, rng)) else { break };
-        taken[test as usize] = true;
-        let failures = &mut history.failures[test as usize];
-        let struck: Vec<u32> = runs.iter().copied().filter(|&run| rng.f64() < drop && !failed(failures, run)).collect();
+        taken[test] = true;
+        let failures = &mut history.failures[test];
+        let struck: Vec<RunIndex> =
+            runs.iter().copied().filter(|&run| rng.f64() < drop && !failed(failures, run)).collect();
         failures.retain(|failure| struck.binary_search(&failure.run).is_err());
         failures.extend(struck.iter().map(|&run| Failure { run, flake: false, signature: 0 }));
         failures.sort_unstable_by_key(|failure| failure.run);
 
-        let start = |&run: &u32| history.runs[run as usize].started_at;
+        let start = |&run: &RunIndex| history.runs[run].started_at;
         let mut starts: Vec<Time> = runs.iter().map(start).collect();
         starts.sort_unstable();
-        let jobs = runs.iter().map(|&run| history.job_of(&history.runs[run as usize]).name.clone()).collect();
+        let jobs = runs.iter().map(|&run| history.job_of(&history.runs[run]).name.clone()).collect();
         plants.push(Plant { test, drop, jobs, starts, first_failure: struck.iter().map(start).min() });
     }
     plants
@@ -81,19 +88,24 @@ pub fn plant(history: &mut History, stretch: &Stretch, is_step: &[bool], drops: 
 
 /// Draws a job, one of its tests, a scope around the job and a moment. Gives the test and its runs in scope from
 /// then on, if it is healthy there and has run often enough.
-fn site(history: &History, stretch: &Stretch, taken: &[bool], rng: &mut Rng) -> Option<(u32, Vec<u32>)> {
+fn site(
+    history: &History,
+    stretch: &Stretch,
+    taken: &PerTest<bool>,
+    rng: &mut Rng,
+) -> Option<(TestIndex, Vec<RunIndex>)> {
     let of_job = rng.choice(&stretch.runs_of_jobs)?;
     let anchor = &history.runs[*rng.choice(of_job)?];
-    let test = *rng.choice(&history.rosters[anchor.roster as usize]).filter(|&&test| !taken[test as usize])?;
+    let test = *rng.choice(&history.rosters[anchor.roster as usize]).filter(|&&test| !taken[test])?;
     let scope = scope_around(history, history.job_of(anchor), rng);
-    let inside: Vec<bool> = history.jobs.iter().map(|job| scope.contains(job)).collect();
-    let delay = (history.runs.len() - stretch.start) as f64 * ONSET_PART * rng.f64();
+    let inside: PerJob<bool> = history.jobs.iter().map(|job| scope.contains(job)).collect();
+    let delay = (history.runs.len() - stretch.start.index()) as f64 * ONSET_PART * rng.f64();
     let onset = history.runs[stretch.start + delay as usize].at;
 
-    let ran = (0..).zip(&history.runs).filter(|(_, run)| inside[run.job as usize] && history.ran(run, test));
-    let (before, after): (Vec<u32>, Vec<u32>) =
-        ran.map(|(place, _)| place).partition(|&place| history.runs[place as usize].at < onset);
-    let failures = before.iter().filter(|&&run| failed(&history.failures[test as usize], run)).count();
+    let ran = history.runs.iter_enumerated().filter(|(_, run)| inside[run.job] && history.ran(run, test));
+    let (before, after): (Vec<RunIndex>, Vec<RunIndex>) =
+        ran.map(|(place, _)| place).partition(|&place| history.runs[place].at < onset);
+    let failures = before.iter().filter(|&&run| failed(&history.failures[test], run)).count();
     let healthy = (failures as f64) < UNHEALTHY * before.len() as f64;
     (healthy && before.len() >= MIN_RUNS_BEFORE && after.len() >= MIN_RUNS_AFTER).then_some((test, after))
 }
@@ -112,6 +124,6 @@ fn scope_around(history: &History, job: &Job, rng: &mut Rng) -> Scope {
     })
 }
 
-fn failed(failures: &[Failure], run: u32) -> bool {
+fn failed(failures: &[Failure], run: RunIndex) -> bool {
     failures.binary_search_by_key(&run, |failure| failure.run).is_ok_and(|place| !failures[place].flake)
 }

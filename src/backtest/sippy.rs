@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::stats::fisher_drop;
-use crate::model::{Counts, DAY, History, HistoryRun, Variants};
+use crate::model::{Counts, DAY, History, HistoryRun, TestIndex, Variants};
 
 const WEEK: i64 = 7 * DAY;
 const MIN_FAILURES: u32 = 3;
@@ -34,18 +34,18 @@ impl<'a> Rule<'a> {
     }
 
     /// The combinations of variants in which it reports a test: a row each on Sippy's list.
-    pub fn rows(&self, test: u32) -> Vec<&'a Variants> {
+    pub fn rows(&self, test: TestIndex) -> Vec<&'a Variants> {
         let history = self.history;
         let mut failures = BTreeMap::<_, [u32; 2]>::new();
-        for failure in history.failures[test as usize].iter().filter(|failure| !failure.flake) {
-            let run = &history.runs[failure.run as usize];
+        for failure in history.failures[test].iter().filter(|failure| !failure.flake) {
+            let run = &history.runs[failure.run];
             failures.entry(&history.job_of(run).variants).or_default()[period(history, run)] += 1;
         }
         failures.retain(|variants, failures| failures[1] >= MIN_FAILURES && self.dropped(test, variants, *failures));
         failures.into_keys().collect()
     }
 
-    fn dropped(&self, test: u32, variants: &Variants, failures: [u32; 2]) -> bool {
+    fn dropped(&self, test: TestIndex, variants: &Variants, failures: [u32; 2]) -> bool {
         let [base, recent] = [0, 1].map(|period| {
             let has_test = |roster: u32| self.history.rosters[roster as usize].binary_search(&test).is_ok();
             let runs =

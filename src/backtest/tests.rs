@@ -4,53 +4,59 @@ use super::plant::{Stretch, plant};
 use super::rewrite::{shuffled, until};
 use super::sippy::Rule;
 use super::*;
-use crate::model::{DAY, Failure, HistoryRun, Job, Time, Timing};
+use crate::model::{DAY, Failure, HistoryRun, Job, JobIndex, PerTest, RunIndex, TestIndex, Time, Timing};
 
 /// Every job runs every test once a day. `fails` is given the job, the test and the day.
 fn history(jobs: u32, tests: u32, days: u32, fails: impl Fn(u32, u32, u32) -> bool) -> History {
     let job = |job| Job { name: format!("job-{job}"), variants: [("platform".into(), format!("p{}", job % 2))].into() };
     let run = |place: u32| {
         let at = Time(i64::from(place / jobs) * DAY);
-        HistoryRun { job: place % jobs, id: place.to_string(), started_at: at, at, ..HistoryRun::default() }
+        HistoryRun {
+            job: JobIndex::from_raw(place % jobs),
+            id: place.to_string(),
+            started_at: at,
+            at,
+            ..HistoryRun::default()
+        }
     };
     let failures = |test| {
         let failed = (0..jobs * days).filter(|place| fails(place % jobs, test, place / jobs));
-        failed.map(|run| Failure { run, flake: false, signature: 0 }).collect()
+        failed.map(|run| Failure { run: RunIndex::from_raw(run), flake: false, signature: 0 }).collect()
     };
     History {
         as_of: Time(i64::from(days - 1) * DAY),
         jobs: (0..jobs).map(job).collect(),
         tests: (0..tests).map(|test| format!("test-{test:03}")).collect(),
         runs: (0..jobs * days).map(run).collect(),
-        rosters: vec![(0..tests).collect()],
+        rosters: vec![(0..tests).map(TestIndex::from_raw).collect()],
         failures: (0..tests).map(failures).collect(),
         signatures: vec![String::new()],
         ..History::default()
     }
 }
 
-fn failed_runs(history: &History, test: usize) -> Vec<u32> {
+fn failed_runs(history: &History, test: usize) -> Vec<RunIndex> {
     history.failures[test].iter().map(|failure| failure.run).collect()
 }
 
 #[test]
 fn a_shuffle_moves_whole_runs_within_their_job() {
     let mut real = history(2, 3, 40, |job, test, day| job == 1 && test < 2 && day >= 30);
-    real.rosters.push(vec![0, 1]);
+    real.rosters.push([0, 1].map(TestIndex::new).into());
     let broken = failed_runs(&real, 0);
-    broken.iter().for_each(|&run| real.runs[run as usize].roster = 1);
-    real.timings = vec![vec![], vec![], vec![Timing { run: 1, seconds: 2.0 }]];
+    broken.iter().for_each(|&run| real.runs[run].roster = 1);
+    real.timings = vec![vec![], vec![], vec![Timing { run: RunIndex::new(1), seconds: 2.0 }]].into();
 
     let dealt = shuffled(&real, &mut Rng::with_seed(1));
     let moved = failed_runs(&dealt, 0);
     assert!(moved != broken && moved.len() == 10 && moved.is_sorted());
     assert_eq!(moved, failed_runs(&dealt, 1));
-    for (place, (run, was)) in (0..).zip(dealt.runs.iter().zip(&real.runs)) {
+    for (place, (run, was)) in dealt.runs.indices().zip(dealt.runs.iter().zip(&real.runs)) {
         assert_eq!((run.job, run.at), (was.job, was.at));
         assert_eq!(run.roster == 1, moved.contains(&place));
     }
-    let timed = &dealt.runs[dealt.timings[2][0].run as usize];
-    assert_eq!((timed.job, timed.roster), (1, 0));
+    let timed = &dealt.runs[dealt.timings[2][0].run];
+    assert_eq!((timed.job.index(), timed.roster), (1, 0));
 }
 
 #[test]
@@ -61,24 +67,27 @@ fn a_cut_hides_later_runs_and_the_jobs_that_had_none_yet() {
 
     real.runs.iter_mut().filter(|run| run.job == 0).for_each(|run| run.started_at = Time(19 * DAY));
     let cut = until(&real, Time(9 * DAY));
-    assert_eq!((&cut.jobs[..], failed_runs(&cut, 0)), (&real.jobs[1..], vec![0, 3, 6, 9]));
+    assert_eq!(
+        (&cut.jobs.raw[..], failed_runs(&cut, 0)),
+        (&real.jobs.raw[1..], [0, 3, 6, 9].map(RunIndex::new).into())
+    );
     assert!(cut.runs.iter().all(|run| run.job == 0));
 }
 
 #[test]
 fn drops_have_their_size_and_spare_steps_and_broken_tests() {
     let mut planted = history(4, 202, 60, |_, test, _| test == 0);
-    let is_step: Vec<bool> = (0..202).map(|test| test == 1).collect();
+    let is_step: PerTest<bool> = (0..202).map(|test| test == 1).collect();
     let stretch = Stretch::of(&planted).unwrap();
     let plants = plant(&mut planted, &stretch, &is_step, &[1.0, 0.25].repeat(60), &mut Rng::with_seed(1));
     assert_eq!(plants.len(), 120);
     assert!(plants.iter().all(|plant| plant.test > 1));
     assert!([1, 2, 4].iter().all(|&jobs| plants.iter().any(|plant| plant.jobs.len() == jobs)));
     let from = planted.runs[stretch.start].at;
-    assert!(planted.failures[1..].iter().flatten().all(|failure| planted.runs[failure.run as usize].at >= from));
+    assert!(planted.failures.raw[1..].iter().flatten().all(|failure| planted.runs[failure.run].at >= from));
     let share = |drop: f64| {
         let own = || plants.iter().filter(|plant| plant.drop == drop);
-        own().map(|plant| planted.failures[plant.test as usize].len()).sum::<usize>() as f64
+        own().map(|plant| planted.failures[plant.test].len()).sum::<usize>() as f64
             / own().map(|plant| plant.starts.len()).sum::<usize>() as f64
     };
     assert_eq!(share(1.0), 1.0);
@@ -89,7 +98,11 @@ fn drops_have_their_size_and_spare_steps_and_broken_tests() {
 fn sippys_rule_needs_three_failures_a_significant_drop_and_a_base() {
     let rows = |days, fails: fn(u32) -> bool| {
         let history = history(2, 1, days, |job, _, day| job == 1 && fails(day));
-        Rule::new(&history).rows(0).iter().map(|variants| variants["platform"].clone()).collect::<Vec<_>>()
+        Rule::new(&history)
+            .rows(TestIndex::new(0))
+            .iter()
+            .map(|variants| variants["platform"].clone())
+            .collect::<Vec<_>>()
     };
     // Three failures in the last 8 runs: p is 0.014 after none in 22, and 0.10 after two.
     assert_eq!(rows(30, |day| day >= 27), ["p1"]);

@@ -7,7 +7,7 @@ use super::plant::{Plant, Stretch, plant};
 use super::rewrite::{shuffled, until};
 use super::sippy::Rule;
 use crate::detect::detect;
-use crate::model::{DAY, DetectSettings, Finding, HOUR, History, Job, Kind, State, Time};
+use crate::model::{DAY, DetectSettings, Finding, HOUR, History, Job, Kind, PerTest, State, Time};
 
 /// How long `onset detect` lists an incident after it ended.
 const LISTED_FOR: i64 = 14 * DAY;
@@ -18,7 +18,7 @@ const LOOKS: i64 = 7;
 pub struct Bench<'a> {
     pub history: &'a History,
     pub settings: &'a DetectSettings,
-    pub is_step: &'a [bool],
+    pub is_step: &'a PerTest<bool>,
     pub stretch: &'a Stretch,
     /// Each history gets one drop, and so can be judged run by run.
     pub one_at_a_time: bool,
@@ -55,14 +55,14 @@ impl Bench<'_> {
         };
         let onset = detect(&history, None, self.settings)?.incidents.iter().filter(is_alarm).count();
         let rule = Rule::new(&history);
-        let tests = (0..).zip(self.is_step).filter(|(_, step)| !**step);
+        let tests = self.is_step.iter_enumerated().filter(|(_, step)| !**step);
         Ok(Night { onset: onset as u32, sippy: tests.map(|(test, _)| rule.rows(test).len() as u32).sum() })
     }
 
     /// Plants drops in a shuffled history and replays its end.
     pub fn planted(&self, drops: &[f64], mut rng: Rng) -> Result<Vec<Outcome>> {
         // Durations have no bearing on a pass rate, and take time to search.
-        let mut history = History { timings: vec![], ..shuffled(self.history, &mut rng) };
+        let mut history = History { timings: PerTest::new(), ..shuffled(self.history, &mut rng) };
         let plants = plant(&mut history, self.stretch, self.is_step, drops, &mut rng);
         let unfound = |plant: &Plant| Outcome { drop: plant.drop, runs: plant.starts.len(), onset: None, sippy: None };
         let mut outcomes: Vec<Outcome> = plants.iter().map(unfound).collect();
@@ -119,6 +119,6 @@ impl Bench<'_> {
 fn reports(incident: &Finding, plant: &Plant, history: &History) -> bool {
     incident.kind == Kind::PassRate
         && incident.state == State::Open
-        && incident.names(&history.tests[plant.test as usize])
+        && incident.names(&history.tests[plant.test])
         && incident.jobs.iter().any(|job| plant.jobs.contains(job))
 }

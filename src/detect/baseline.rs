@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 
 use super::bayes::{ByRate, BySeverity, MISS, Tally, scaled};
 use super::level::log_rate_prior;
+use crate::model::{JobIndex, PerJob};
 
 /// Terms are multiplied up for this many hits and then set anew from their logs, before any can overflow.
 const STRIDE: u32 = 16;
@@ -12,31 +13,35 @@ const STRIDE: u32 = 16;
 const OUT_OF_REACH: f64 = 200.0;
 
 pub struct Baseline {
-    tallies: Vec<Tally>,
+    tallies: PerJob<Tally>,
     log_prior: ByRate,
     /// For each job and number of hits in a window: `ln E[(1 + q(1-p)/p)^hits]` when nothing changed.
-    gains: Vec<OnceCell<Vec<BySeverity>>>,
+    gains: PerJob<OnceCell<Vec<BySeverity>>>,
 }
 
 impl Baseline {
-    pub fn new(tallies: Vec<Tally>) -> Baseline {
-        Baseline { log_prior: log_rate_prior(&tallies), gains: vec![OnceCell::new(); tallies.len()], tallies }
+    pub fn new(tallies: PerJob<Tally>) -> Baseline {
+        Baseline {
+            log_prior: log_rate_prior(&tallies.raw),
+            gains: vec![OnceCell::new(); tallies.len()].into(),
+            tallies,
+        }
     }
 
     /// One job's log Bayes factors for a window with these counts, against no change.
-    pub fn factor(&self, job: u32, hits: u32, misses: u32) -> BySeverity {
+    pub fn factor(&self, job: JobIndex, hits: u32, misses: u32) -> BySeverity {
         let gain = if hits == 0 { BySeverity::default() } else { self.gains(job)[hits as usize] };
         from_fn(|q| gain[q] + f64::from(misses) * MISS[q])
     }
 
     /// What a window's `nth` hit in one job adds to them.
-    pub fn step(&self, job: u32, nth: u32) -> BySeverity {
+    pub fn step(&self, job: JobIndex, nth: u32) -> BySeverity {
         let gains = self.gains(job);
         from_fn(|q| gains[nth as usize][q] - gains[nth as usize - 1][q])
     }
 
-    fn gains(&self, job: u32) -> &[BySeverity] {
-        self.gains[job as usize].get_or_init(|| gains(&self.tallies[job as usize], &self.log_prior))
+    fn gains(&self, job: JobIndex) -> &[BySeverity] {
+        self.gains[job].get_or_init(|| gains(&self.tallies[job], &self.log_prior))
     }
 }
 
@@ -69,14 +74,14 @@ mod tests {
     fn the_tables_equal_the_plain_sums_however_many_hits_a_job_has() {
         for (hits_in, misses_out) in [(1, 0), (3, 200), (40, 9000), (900, 100), (900, 0)] {
             let tally = Tally { hits_in, misses_out, ..Tally::default() };
-            let (baseline, grid) = (Baseline::new(vec![tally]), tally.grid());
+            let (baseline, grid) = (Baseline::new(vec![tally].into()), tally.grid());
             let likelihood = grid.log_likelihood(hits_in, misses_out);
             let sum = |hits: u32, q: usize| {
                 let term = |k: usize| likelihood[k] + baseline.log_prior[k] + f64::from(hits) * grid.lift[q][k];
                 log_sum(&from_fn::<_, 17, _>(term))
             };
             for hits in 0..=hits_in {
-                for (q, factor) in baseline.factor(0, hits, 0).into_iter().enumerate() {
+                for (q, factor) in baseline.factor(JobIndex::new(0), hits, 0).into_iter().enumerate() {
                     assert!((factor - (sum(hits, q) - sum(0, q))).abs() < 1e-9, "{hits} of {tally:?}");
                 }
             }

@@ -10,6 +10,7 @@ use super::group::Group;
 use super::index::Index;
 use super::series::{Counted, Series};
 use super::signal::Signal;
+use crate::model::{PerRun, PerTest, RunIndex, TestIndex};
 
 /// How many healthy tests a run must fail to be a hit. Each size is a series; a noisy job needs the larger.
 const SIZES: [usize; 2] = [3, 8];
@@ -25,8 +26,8 @@ pub fn add(index: &Index, signal: &Signal, bar: Bar, groups: &mut Vec<Group>) {
     let mut loose = loose_hits(index, signal, groups);
     for size in SIZES {
         let mut added = false;
-        let crowded = index.all_runs().filter(|&run| loose[run as usize].len() >= size);
-        let mut series = Series { runs: index.set(index.all_runs()), hits: index.set(crowded) };
+        let crowded = RunIndex::each(index.all_runs()).filter(|&run| loose[run].len() >= size);
+        let mut series = Series { runs: index.set(RunIndex::each(index.all_runs())), hits: index.set(crowded) };
         series.remove(index.partial.words());
         for episode in episode::episodes(
             index,
@@ -34,7 +35,7 @@ pub fn add(index: &Index, signal: &Signal, bar: Bar, groups: &mut Vec<Group>) {
             Bar { log_odds: bar.log_odds + MARGIN, ..bar },
         ) {
             let real = || groups.iter().filter(|group| group.episode.evidence >= FIRM);
-            let explained = |run: &&u32| real().any(|group| group.episode.hits.binary_search(run).is_ok());
+            let explained = |run: &&RunIndex| real().any(|group| group.episode.hits.binary_search(run).is_ok());
             if episode.evidence < 0.0 || episode.hits.iter().filter(explained).count() * 2 > episode.hits.len() {
                 continue;
             }
@@ -63,34 +64,34 @@ pub fn add(index: &Index, signal: &Signal, bar: Bar, groups: &mut Vec<Group>) {
 }
 
 /// For each run, the seldom failing tests that failed in it outside any firm incident of theirs.
-fn loose_hits(index: &Index, signal: &Signal, groups: &[Group]) -> Vec<Vec<u32>> {
-    let mut incidents: Vec<Vec<&Episode>> = vec![vec![]; signal.hits.len()];
+fn loose_hits(index: &Index, signal: &Signal, groups: &[Group]) -> PerRun<Vec<TestIndex>> {
+    let mut incidents: PerTest<Vec<&Episode>> = index.history.per_test(vec![]);
     for group in groups.iter().filter(|group| group.episode.evidence >= FIRM) {
-        group.tests.iter().for_each(|&test| incidents[test as usize].push(&group.episode));
+        group.tests.iter().for_each(|&test| incidents[test].push(&group.episode));
     }
-    let mut loose = vec![vec![]; index.at.len()];
-    for ((test, hits), incidents) in (0..).zip(&signal.hits).zip(incidents) {
+    let mut loose = index.history.per_run(vec![]);
+    for ((test, hits), incidents) in signal.hits.iter_enumerated().zip(incidents) {
         let free = || hits.iter().filter(|hit| !incidents.iter().any(|episode| episode.covers(index, hit.run)));
         if free().count() <= (index.presence.total(test) / 10).max(3) {
-            free().for_each(|hit| loose[hit.run as usize].push(test));
+            free().for_each(|hit| loose[hit.run].push(test));
         }
     }
     loose
 }
 
 /// The commonest first.
-fn members(index: &Index, signal: &Signal, loose: &[Vec<u32>], episode: &Episode) -> Vec<u32> {
-    let mut sizes: Vec<usize> = episode.hits.iter().map(|&run| loose[run as usize].len()).collect();
+fn members(index: &Index, signal: &Signal, loose: &PerRun<Vec<TestIndex>>, episode: &Episode) -> Vec<TestIndex> {
+    let mut sizes: Vec<usize> = episode.hits.iter().map(|&run| loose[run].len()).collect();
     sizes.sort_unstable();
     // A run that failed wholesale would bring in every test.
-    let typical = episode.hits.iter().filter(|&&run| loose[run as usize].len() <= 4 * sizes[sizes.len() / 2]);
-    let mut counts: BTreeMap<u32, usize> = BTreeMap::new();
-    typical.flat_map(|&run| &loose[run as usize]).for_each(|&test| *counts.entry(test).or_default() += 1);
-    let stands_out = |&(test, here): &(u32, usize)| {
-        let elsewhere = signal.hits[test as usize].iter().filter(|hit| !episode.covers(index, hit.run)).count();
+    let typical = episode.hits.iter().filter(|&&run| loose[run].len() <= 4 * sizes[sizes.len() / 2]);
+    let mut counts: BTreeMap<TestIndex, usize> = BTreeMap::new();
+    typical.flat_map(|&run| &loose[run]).for_each(|&test| *counts.entry(test).or_default() += 1);
+    let stands_out = |&(test, here): &(TestIndex, usize)| {
+        let elsewhere = signal.hits[test].iter().filter(|hit| !episode.covers(index, hit.run)).count();
         here as f64 / episode.hits.len() as f64 > LIFT * elsewhere as f64 / index.presence.total(test) as f64
     };
-    let mut members: Vec<(u32, usize)> = counts.into_iter().filter(stands_out).collect();
+    let mut members: Vec<(TestIndex, usize)> = counts.into_iter().filter(stands_out).collect();
     members.sort_by_key(|&(test, here)| (Reverse(here), test));
     members.into_iter().map(|(test, _)| test).collect()
 }

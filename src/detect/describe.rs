@@ -12,7 +12,9 @@ use super::series::Point;
 use super::signal::Signal;
 use super::{duration, relevance, silence, streams};
 use crate::model::stats::fisher_drop;
-use crate::model::{DAY, Example, Finding, Kind, Observation, Signature, State, TestChange, Time, Trace};
+use crate::model::{
+    DAY, Example, Finding, JobIndex, Kind, Observation, RunIndex, Signature, State, TestChange, TestIndex, Time, Trace,
+};
 
 const MESSAGES: usize = 5;
 const EXAMPLES: usize = 5;
@@ -38,7 +40,7 @@ impl Describer<'_> {
         let mut firm = group.series.clone();
         firm.remove(group.series.hollow_passes(index));
         let firm: Vec<Point> = firm.points(index, episode.inside.runs.words(index.all_runs())).collect();
-        let last_run = firm.iter().map(|point| index.started_at[point.run as usize]).max().unwrap_or_default();
+        let last_run = firm.iter().map(|point| index.started_at[point.run]).max().unwrap_or_default();
 
         let mut tests: Vec<TestChange> =
             group.tests.iter().map(|&test| self.change(self.signal, test, episode)).collect();
@@ -48,7 +50,7 @@ impl Describer<'_> {
 
         let plain_onset = episode.onset.interval();
         let trace = self.trace(episode, &firm, plain_onset.map_or(Time::default(), |onset| onset.earliest));
-        let end = index.at.get(episode.window.end as usize).copied();
+        let end = index.at.get(episode.window.end).copied();
         let onset =
             plain_onset.and_then(|_| streams::first_arrival(&trace, end)).unwrap_or_else(|| episode.onset.clone());
         let trace = Trace { onset: onset.0.clone(), ..trace };
@@ -56,7 +58,7 @@ impl Describer<'_> {
         let ran = history.jobs.iter().zip(since).filter(|(_, counts)| counts.runs > 0);
         let jobs: BTreeSet<&str> = ran.map(|(job, _)| &*job.name).collect();
         let within = group.series.points(index, episode.runs());
-        let excess: f64 = within.map(|point| f64::from(u8::from(point.hit)) - episode.usual[point.job as usize]).sum();
+        let excess: f64 = within.map(|point| f64::from(u8::from(point.hit)) - episode.usual[point.job]).sum();
         let (masked, examples) = (self.is_masked(group), self.examples(group));
         let state = match episode.recovery {
             Some(_) if masked => State::Stale,
@@ -96,10 +98,9 @@ impl Describer<'_> {
     /// A struck job has at some time recorded a test. If none has, its failures may be of any kind.
     fn records_tests(&self, episode: &Episode) -> bool {
         let index = self.index;
-        let jobs: BTreeSet<u32> = episode.hits.iter().map(|&run| index.job[run as usize]).collect();
-        let runs = jobs.into_iter().flat_map(|job| &index.runs_of_job[job as usize]);
-        runs.flat_map(|&run| &index.history.rosters[index.roster[run as usize] as usize])
-            .any(|&test| !index.is_step[test as usize])
+        let jobs: BTreeSet<JobIndex> = episode.hits.iter().map(|&run| index.job[run]).collect();
+        let runs = jobs.into_iter().flat_map(|job| &index.runs_of_job[job]);
+        runs.flat_map(|&run| &index.history.rosters[index.roster[run] as usize]).any(|&test| !index.is_step[test])
     }
 
     /// A set-up failure seems to have ended only because tests now fail with it in nearly every run.
@@ -111,14 +112,14 @@ impl Describer<'_> {
         later.failures() * 10 > later.runs * 9
     }
 
-    fn change(&self, signal: &Signal, test: u32, episode: &Episode) -> TestChange {
+    fn change(&self, signal: &Signal, test: TestIndex, episode: &Episode) -> TestChange {
         let series = self.episodes.apart_from_others(self.index, test, episode, signal.series(self.index, test));
-        let before = series.counts(episode.inside.runs.words(0..episode.window.start));
+        let before = series.counts(episode.inside.runs.words(RunIndex::FIRST..episode.window.start));
         let after = series.counts(episode.runs());
         TestChange {
-            name: self.index.history.tests[test as usize].clone(),
+            name: self.index.history.tests[test].clone(),
             p_value: fisher_drop(before, after),
-            step: self.index.is_step[test as usize],
+            step: self.index.is_step[test],
             duration: (signal.kind == Kind::Duration)
                 .then(|| duration::slowdown(self.index, test, episode, self.episodes.of(test)))
                 .flatten(),
@@ -128,18 +129,20 @@ impl Describer<'_> {
     }
 
     /// The jobs and steps that fail in nearly every struck run of theirs, and more often than they used to.
-    fn echoes(&self, group: &Group) -> Vec<(u32, TestChange)> {
+    fn echoes(&self, group: &Group) -> Vec<(TestIndex, TestChange)> {
         let Some(steps) = self.steps else { return vec![] };
         let (history, struck) = (self.index.history, &group.episode.hits);
         let is_struck = self.index.set(struck.iter().copied());
-        let echo = |test: u32| {
-            let failed = steps.hits[test as usize].iter().filter(|hit| is_struck.contains(hit.run)).count();
-            let ran = || struck.iter().filter(|&&run| history.ran(&history.runs[run as usize], test)).count();
+        let echo = |test: TestIndex| {
+            let failed = steps.hits[test].iter().filter(|hit| is_struck.contains(hit.run)).count();
+            let ran = || struck.iter().filter(|&&run| history.ran(&history.runs[run], test)).count();
             let change = (failed >= 2 && failed * 10 >= ran() * 8).then(|| self.change(steps, test, &group.episode))?;
             (change.p_value < 0.05).then_some((test, change))
         };
-        let mut echoes: Vec<_> = (0..steps.hits.len() as u32)
-            .filter(|&test| self.index.is_step[test as usize] && !group.tests.contains(&test))
+        let mut echoes: Vec<_> = steps
+            .hits
+            .indices()
+            .filter(|&test| self.index.is_step[test] && !group.tests.contains(&test))
             .filter_map(echo)
             .collect();
         echoes.sort_by(|a, b| surprise(&b.1).total_cmp(&surprise(&a.1)).then(a.0.cmp(&b.0)));
@@ -151,9 +154,9 @@ impl Describer<'_> {
         let recent = &points[points.len().saturating_sub(silence::RECENT_RUNS)..];
         let Some((first, last)) = recent.first().zip(recent.last()) else { return true };
         let silence = history.as_of - last_run;
-        let runs_it = |job: u32| recent.iter().any(|point| point.job == job) && episode.inside.has(job);
-        let full_runs = |runs: std::ops::Range<u32>| {
-            runs.filter(|&run| !index.partial.contains(run) && runs_it(index.job[run as usize])).count() as f64
+        let runs_it = |job: JobIndex| recent.iter().any(|point| point.job == job) && episode.inside.has(job);
+        let full_runs = |runs: std::ops::Range<RunIndex>| {
+            RunIndex::each(runs).filter(|&run| !index.partial.contains(run) && runs_it(index.job[run])).count() as f64
         };
         let presence = recent.len() as f64 / full_runs(first.run..last.run + 1).max(recent.len() as f64);
         silence > silence::patience(index, points.iter().map(|point| point.run))
@@ -164,21 +167,21 @@ impl Describer<'_> {
         let observe = |point: &Point| Observation {
             run: self.index.observed(point.run),
             hit: point.hit,
-            usual: episode.usual[point.job as usize],
+            usual: episode.usual[point.job],
         };
         let first = self.index.first_run_from(earliest - LEAD_IN);
         let observations = points[points.partition_point(|point| point.run < first)..].iter().map(observe).collect();
         Trace { observations, severity: episode.severity, onset: vec![] }
     }
 
-    fn example(&self, test: u32, run: u32) -> Example {
+    fn example(&self, test: TestIndex, run: RunIndex) -> Example {
         let history = self.index.history;
-        let run = &history.runs[run as usize];
+        let run = &history.runs[run];
         Example {
             job: history.job_of(run).name.clone(),
             run_id: run.id.clone(),
             started_at: run.started_at,
-            test: history.tests[test as usize].clone(),
+            test: history.tests[test].clone(),
             url: run.url.clone(),
         }
     }
@@ -188,22 +191,22 @@ impl Describer<'_> {
         let struck = &group.episode.hits;
         let chosen = struck.iter().take(1).chain(struck.iter().skip(1).rev().take(EXAMPLES - 1).rev());
         let hit_in =
-            |run: u32, test: u32| self.signal.hits[test as usize].binary_search_by_key(&run, |hit| hit.run).is_ok();
+            |run: RunIndex, test: TestIndex| self.signal.hits[test].binary_search_by_key(&run, |hit| hit.run).is_ok();
         chosen
             .filter_map(|&run| Some(self.example(*group.tests.iter().find(|&&test| hit_in(run, test))?, run)))
             .collect()
     }
 
     /// The tests' commonest signatures, and then the echoes'. Their whole texts are not in a history.
-    fn messages(&self, group: &Group, echoes: &[(u32, TestChange)]) -> Vec<Signature> {
+    fn messages(&self, group: &Group, echoes: &[(TestIndex, TestChange)]) -> Vec<Signature> {
         let members = group.tests.iter().map(|&test| (self.signal, test, false));
         let echoes = self.steps.iter().flat_map(|&steps| echoes.iter().map(move |&(test, _)| (steps, test, true)));
-        let mut seen: BTreeMap<u32, (bool, Reverse<u32>, u32, u32)> = BTreeMap::new();
+        let mut seen: BTreeMap<u32, (bool, Reverse<u32>, RunIndex, TestIndex)> = BTreeMap::new();
         let mut earlier = FxHashSet::default();
         let onset = group.episode.onset.interval().map_or(Time::default(), |onset| onset.earliest);
         let after_onset = self.index.first_run_from(onset + 1);
         for (signal, test, echo) in members.chain(echoes) {
-            let hits = signal.hits_in(test, 0..after_onset.max(group.episode.window.end));
+            let hits = signal.hits_in(test, RunIndex::FIRST..after_onset.max(group.episode.window.end));
             for hit in hits.iter().filter(|hit| hit.signature != 0) {
                 if group.episode.covers(self.index, hit.run) {
                     let (_, count, newest_run, its_test) =
@@ -217,12 +220,13 @@ impl Describer<'_> {
         }
         let mut ranked: Vec<_> = seen.into_iter().collect();
         ranked.sort_by_key(|&(signature, (echo, count, ..))| (echo, count, signature));
-        let message = |(signature, (_, count, run, test)): (u32, (bool, Reverse<u32>, u32, u32))| Signature {
-            signature: self.index.history.signatures[signature as usize].clone(),
-            count: count.0,
-            new: !earlier.contains(&signature),
-            example: self.example(test, run),
-        };
+        let message =
+            |(signature, (_, count, run, test)): (u32, (bool, Reverse<u32>, RunIndex, TestIndex))| Signature {
+                signature: self.index.history.signatures[signature as usize].clone(),
+                count: count.0,
+                new: !earlier.contains(&signature),
+                example: self.example(test, run),
+            };
         ranked.into_iter().take(MESSAGES).map(message).collect()
     }
 }

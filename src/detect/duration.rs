@@ -15,17 +15,17 @@ use super::screen::propose;
 use super::series::{Counted, Series};
 use super::signal::{Hit, Signal};
 use crate::model::stats::median;
-use crate::model::{Counts, Finding, Kind, Slowdown, TestChange, Timing, words};
+use crate::model::{Counts, Finding, Kind, PerJob, RunIndex, Slowdown, TestChange, TestIndex, Timing, words};
 
 /// The smallest slowdown that is an incident, as a ratio of medians and in seconds.
 const MIN_RATIO: f64 = 1.15;
 const MIN_SECONDS: f64 = 1.0;
 
 pub fn signal(index: &Index) -> Signal {
-    let tests = index.is_step.len();
+    let history = index.history;
     let mut signal =
-        Signal { kind: Kind::Duration, setup: false, hits: vec![vec![]; tests], mute: vec![vec![]; tests] };
-    let slow = |test: u32| Some((test as usize, slow_runs(index, test, &index.history.timings[test as usize])?));
+        Signal { kind: Kind::Duration, setup: false, hits: history.per_test(vec![]), mute: history.per_test(vec![]) };
+    let slow = |test: TestIndex| Some((test, slow_runs(index, test, &index.history.timings[test])?));
     for (test, found) in shortlist(index).into_par_iter().filter_map(slow).collect::<Vec<_>>() {
         (signal.hits[test], signal.mute[test]) = found;
     }
@@ -33,7 +33,7 @@ pub fn signal(index: &Index) -> Signal {
 }
 
 /// A test's slow runs and its runs without a duration, if the slow ones bunch up at all.
-fn slow_runs(index: &Index, test: u32, timings: &[Timing]) -> Option<(Vec<Hit>, Vec<u32>)> {
+fn slow_runs(index: &Index, test: TestIndex, timings: &[Timing]) -> Option<(Vec<Hit>, Vec<RunIndex>)> {
     let by_job = by_job(index, timings.iter());
     let mut rises: Vec<Option<Rise>> = by_job.iter().map(|seconds| rise(seconds)).collect();
     // Beside a clear rise, the best stretch of another job's noise would put its cut among its ordinary runs.
@@ -47,17 +47,17 @@ fn slow_runs(index: &Index, test: u32, timings: &[Timing]) -> Option<(Vec<Hit>, 
         Some(Rise { usual, slow, .. }) => (usual * slow).sqrt(),
         None => median(&mut seconds[..seconds.len().div_ceil(2)].to_vec()).unwrap_or_default() * typical.sqrt(),
     };
-    let counted = slower_than(index, timings, &by_job.iter().zip(rises).map(cut).collect::<Vec<_>>());
+    let counted = slower_than(index, timings, &by_job.iter().zip(rises).map(cut).collect());
     propose(index, &counted)?;
     let untimed = index.presence.runs(test).words().flat_map(|word| counted.series.runs.lack(word)).collect();
     Some((counted.series.hits.words().flatten().map(|run| Hit { run, signature: 0 }).collect(), untimed))
 }
 
 /// The timed runs, as hits where they took longer than their job's cut.
-fn slower_than(index: &Index, timings: &[Timing], cuts: &[f64]) -> Counted {
-    let (mut series, mut by_job) = (Series::of(index, &[]), vec![Counts::default(); index.jobs()]);
+fn slower_than(index: &Index, timings: &[Timing], cuts: &PerJob<f64>) -> Counted {
+    let (mut series, mut by_job) = (Series::of(index, &[]), index.per_job(Counts::default()));
     for &Timing { run, seconds } in timings {
-        let job = index.job[run as usize] as usize;
+        let job = index.job[run];
         let slow = f64::from(seconds) > cuts[job];
         series.runs.add(Word::of(run, true));
         series.hits.add(Word::of(run, slow));
@@ -66,11 +66,11 @@ fn slower_than(index: &Index, timings: &[Timing], cuts: &[f64]) -> Counted {
     Counted { series, by_job }
 }
 
-fn by_job<'a>(index: &Index, timings: impl Iterator<Item = &'a Timing> + Clone) -> Vec<Vec<f64>> {
-    let mut sizes = vec![0; index.jobs()];
-    timings.clone().for_each(|timing| sizes[index.job[timing.run as usize] as usize] += 1);
-    let mut by_job: Vec<Vec<f64>> = sizes.into_iter().map(Vec::with_capacity).collect();
-    timings.for_each(|timing| by_job[index.job[timing.run as usize] as usize].push(timing.seconds.into()));
+fn by_job<'a>(index: &Index, timings: impl Iterator<Item = &'a Timing> + Clone) -> PerJob<Vec<f64>> {
+    let mut sizes = index.per_job(0);
+    timings.clone().for_each(|timing| sizes[index.job[timing.run]] += 1);
+    let mut by_job: PerJob<Vec<f64>> = sizes.into_iter().map(Vec::with_capacity).collect();
+    timings.for_each(|timing| by_job[index.job[timing.run]].push(timing.seconds.into()));
     by_job
 }
 
@@ -83,16 +83,15 @@ fn rise(seconds: &[f64]) -> Option<Rise> {
 /// Each slow run is set against its own job's earlier median, so that a shift in the mix of jobs is no slowdown.
 /// The cut was chosen to fit these runs, which flatters the search, so the rise must also stand clear of the noise.
 /// The runs of a stronger one among the test's `own` episodes are left out: they would lend this one their slowness.
-pub fn slowdown(index: &Index, test: u32, episode: &Episode, own: &[Episode]) -> Option<Slowdown> {
+pub fn slowdown(index: &Index, test: TestIndex, episode: &Episode, own: &[Episode]) -> Option<Slowdown> {
     let stronger: Vec<&Episode> = own.iter().filter(|other| other.evidence > episode.evidence).collect();
     let in_scope = |timing: &&Timing| {
-        episode.inside.has(index.job[timing.run as usize])
-            && !stronger.iter().any(|other| other.covers(index, timing.run))
+        episode.inside.has(index.job[timing.run]) && !stronger.iter().any(|other| other.covers(index, timing.run))
     };
-    let timings = || index.history.timings[test as usize].iter().filter(in_scope);
+    let timings = || index.history.timings[test].iter().filter(in_scope);
     let earlier = by_job(index, timings().filter(|timing| timing.run < episode.window.start));
     let log_ratio = |usual: f64, seconds: f64| (seconds.max(0.001) / usual.max(0.001)).ln();
-    let (mut usual, mut noise) = (vec![], vec![]);
+    let (mut usual, mut noise) = (PerJob::new(), vec![]);
     for mut seconds in earlier {
         let recent = seconds.len().saturating_sub(RUNS_BEFORE);
         let middle = median(&mut seconds[recent..]);
@@ -100,8 +99,7 @@ pub fn slowdown(index: &Index, test: u32, episode: &Episode, own: &[Episode]) ->
         noise
             .extend(middle.map(|middle| seconds[recent..].iter().map(|&seconds| log_ratio(middle, seconds)).collect()));
     }
-    let beside_usual =
-        |timing: &Timing| Some((usual[index.job[timing.run as usize] as usize]?, f64::from(timing.seconds)));
+    let beside_usual = |timing: &Timing| Some((usual[index.job[timing.run]]?, f64::from(timing.seconds)));
     let (mut before, mut after): (Vec<f64>, Vec<f64>) =
         timings().filter(|timing| episode.covers(index, timing.run)).filter_map(beside_usual).unzip();
     let rises: Vec<f64> = before.iter().zip(&after).map(|(&usual, &seconds)| log_ratio(usual, seconds)).collect();

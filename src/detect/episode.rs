@@ -16,7 +16,7 @@ use super::series::{Counted, Point, Series};
 use super::signal::Signal;
 use super::spread::Spread;
 use super::{contrast, scopes};
-use crate::model::{Interval, Scope};
+use crate::model::{Interval, PerJob, PerTest, RunIndex, Scope, TestIndex};
 
 /// Episodes this far short of an incident, in log odds, are still kept: several together may make one.
 pub const WEAK: f64 = -5.0;
@@ -31,23 +31,24 @@ const MAX_EPISODES: usize = 24;
 
 /// Every test's episodes.
 #[derive(Default)]
-pub struct Episodes(Vec<Vec<Episode>>);
+pub struct Episodes(PerTest<Vec<Episode>>);
 
 impl Episodes {
     pub fn find(index: &Index, signal: &Signal, bar: Bar) -> Episodes {
-        let search = |test: usize| match signal.hits[test].len() {
+        let search = |test: TestIndex| match signal.hits[test].len() {
             0 | 1 => vec![],
-            _ => episodes(index, signal.counted(index, test as u32), bar),
+            _ => episodes(index, signal.counted(index, test), bar),
         };
-        Episodes((0..signal.hits.len()).into_par_iter().with_max_len(8).map(search).collect())
+        let tests = (0..signal.hits.len()).into_par_iter().with_max_len(8).map(TestIndex::new);
+        Episodes(tests.map(search).collect::<Vec<_>>().into())
     }
 
-    pub fn of(&self, test: u32) -> &[Episode] {
-        self.0.get(test as usize).map_or(&[], Vec::as_slice)
+    pub fn of(&self, test: TestIndex) -> &[Episode] {
+        self.0.get(test).map_or(&[], Vec::as_slice)
     }
 
     /// A series without the runs that a test's other episodes account for.
-    pub fn apart_from_others(&self, index: &Index, test: u32, this: &Episode, mut series: Series) -> Series {
+    pub fn apart_from_others(&self, index: &Index, test: TestIndex, this: &Episode, mut series: Series) -> Series {
         let mut others =
             self.of(test).iter().filter(|it| it.stands_out && it.share_within(index, this) < 0.3).peekable();
         if others.peek().is_some() {
@@ -64,18 +65,18 @@ pub struct Episode {
     pub scope: Scope,
     pub inside: Arc<Jobs>,
     /// For each job, the chance that it is in scope.
-    pub chance_inside: Vec<f64>,
+    pub chance_inside: PerJob<f64>,
     pub window: Window,
     pub onset: Spread,
     pub recovery: Option<Spread>,
     pub severity: f64,
-    pub usual: Vec<f64>,
+    pub usual: PerJob<f64>,
     /// Log odds beyond the bar. Zero or more makes an incident.
     pub evidence: f64,
     /// The log prior odds of a change with about this scope and these times.
     pub log_prior: f64,
     /// The runs in the window that are hits, ascending.
-    pub hits: Vec<u32>,
+    pub hits: Vec<RunIndex>,
     /// The model prefers it to no episode, which may only mean that its jobs have always been worse than others.
     pub fits_well: bool,
     /// Something changed, but perhaps not for the worse: the series may have begun this way.
@@ -83,8 +84,8 @@ pub struct Episode {
 }
 
 impl Episode {
-    pub fn covers(&self, index: &Index, run: u32) -> bool {
-        self.window.range().contains(&run) && self.inside.has(index.job[run as usize])
+    pub fn covers(&self, index: &Index, run: RunIndex) -> bool {
+        self.window.range().contains(&run) && self.inside.has(index.job[run])
     }
 
     /// The runs that it covers.
@@ -98,7 +99,7 @@ impl Episode {
         within.count() as f64 / self.hits.len().max(1) as f64
     }
 
-    pub fn hits_in(&self, range: Range<u32>) -> &[u32] {
+    pub fn hits_in(&self, range: Range<RunIndex>) -> &[RunIndex] {
         let later = &self.hits[self.hits.partition_point(|&run| run < range.start)..];
         &later[..later.partition_point(|&run| run < range.end)]
     }
@@ -115,8 +116,8 @@ impl Episode {
         if is_within(self, other) {
             self.scope = other.scope.clone();
         } else if !is_within(other, self) {
-            let jobs = both.iter().map(|job| job as usize);
-            let active = jobs.filter(|&job| index.runs_of_job[job].last().is_some_and(|&run| run >= self.window.start));
+            let active =
+                both.iter().filter(|&job| index.runs_of_job[job].last().is_some_and(|&run| run >= self.window.start));
             self.scope = scopes::union(&self.scope, &other.scope, active.map(|job| &*index.history.jobs[job].name));
         }
         self.inside = both;
@@ -175,23 +176,24 @@ pub fn settle(index: &Index, counted: &Counted, ordinary: &Series, window: Windo
     }
     let inside = index.jobs_in(fit.window.scope).clone();
     let points: Vec<Point> = series.points(index, fit.window.runs(index)).collect();
-    let mut chance_inside = vec![0.0; index.jobs()];
+    let mut chance_inside = index.per_job(0.0);
     for &(scope, chance) in &fit.scopes {
-        index.scopes.all[scope as usize].jobs.iter().for_each(|&job| chance_inside[job as usize] += chance);
+        index.scopes.all[scope as usize].jobs.iter().for_each(|&job| chance_inside[job] += chance);
     }
     let log_prior = fit.search_cost - bar.log_odds;
     let repeats = repeats(index, &points);
     let weighed = weighed_runs(index, counted, ordinary, fit.window, &points, &repeats);
     let evidence = weigh(index, &weighed, &fit, &points, &usual, bar);
-    repeats.iter().for_each(|&run| tallies[index.job[run as usize] as usize].hits_in -= 1);
+    repeats.iter().for_each(|&run| tallies[index.job[run]].hits_in -= 1);
     let window = Window { end: fit.end.as_ref().map_or(index.end(), |&(_, run)| run), ..fit.window };
-    let others = inside.iter().map(|job| counted.by_job[job as usize].runs as usize).sum::<usize>() - points.len();
+    let others = inside.iter().map(|job| counted.by_job[job].runs as usize).sum::<usize>() - points.len();
     let margin = if points.len() > others { NEW_NORMAL } else { 0.0 };
     Some(Episode {
         scope: index.scopes.all[fit.window.scope as usize].scope.clone(),
         evidence,
         fits_well: fit.factor + log_prior >= 0.0,
-        stands_out: evidence >= margin || (fit.severity > MILD && contrast::log_factor(&tallies) + log_prior >= margin),
+        stands_out: evidence >= margin
+            || (fit.severity > MILD && contrast::log_factor(&tallies.raw) + log_prior >= margin),
         hits: series.hits(window.runs(index)).collect(),
         recovery: fit.end.map(|(when, _)| when),
         window,
@@ -205,13 +207,13 @@ pub fn settle(index: &Index, counted: &Counted, ordinary: &Series, window: Windo
 }
 
 /// The first run of a stretch inside the window that is clearly back to normal, and the first run after it.
-fn lull(index: &Index, points: &[Point], usual: &[f64]) -> Option<(u32, u32)> {
+fn lull(index: &Index, points: &[Point], usual: &PerJob<f64>) -> Option<(RunIndex, RunIndex)> {
     let (mut whole, mut best) = (f64::NEG_INFINITY, (f64::NEG_INFINITY, 0, 0));
     for (q, miss) in SEVERITIES.into_iter().zip(*MISS) {
-        let mut lifts = vec![None; usual.len()];
+        let mut lifts = index.per_job(None);
         let (mut total, mut dip, mut from, mut deepest) = (0.0, 0.0, 0, (0.0, 0, 0));
         for (place, point) in points.iter().enumerate() {
-            let job = point.job as usize;
+            let job = point.job;
             let odds = if point.hit { *lifts[job].get_or_insert_with(|| lift(q, usual[job])) } else { miss };
             total += odds;
             if dip >= 0.0 {
@@ -230,7 +232,7 @@ fn lull(index: &Index, points: &[Point], usual: &[f64]) -> Option<(u32, u32)> {
     let (score, first, last) = best;
     let resumed = points.get(last + 1).filter(|_| first > 0)?;
     // Passes that all come at once may be one stream that has not got the cause yet.
-    let length = index.at[points[last].run as usize] - index.at[points[first].run as usize];
+    let length = index.at[points[last].run] - index.at[points[first].run];
     let clear = score - whole > SPLIT + (points.len() as f64).ln() && length as f64 > index.day / 4.0;
     clear.then_some((points[first].run, resumed.run))
 }

@@ -11,7 +11,7 @@ use super::runs::span;
 use super::screen::Window;
 use super::series::{Counted, Point, Series, difference};
 use super::signal::Signal;
-use crate::model::{DetectSettings, HOUR, Kind, Sensitivity, Time};
+use crate::model::{DetectSettings, HOUR, Kind, PerJob, RunIndex, Sensitivity, Time};
 
 /// The most evidence that too few hits can have: worth watching, but no incident.
 const TOO_FEW: f64 = -1.0;
@@ -70,42 +70,48 @@ pub fn weighed_runs(
     ordinary: &Series,
     window: Window,
     points: &[Point],
-    repeats: &[u32],
-) -> Vec<Tally> {
+    repeats: &[RunIndex],
+) -> PerJob<Tally> {
     let earlier = difference(by_job, &series.by_job(index, span(window.start..index.end())));
     let (meanwhile, inside) = (series.by_job(index, span(window.range())), index.jobs_in(window.scope));
-    let outside = (0..).zip(ordinary.by_job(index, span(0..window.start))).map(|(job, mut counts)| {
-        counts += earlier[job as usize];
-        if !inside.has(job) {
-            counts += meanwhile[job as usize];
-        }
-        Tally { hits_out: counts.failures(), misses_out: counts.passes, ..Tally::default() }
-    });
-    let mut tallies: Vec<Tally> = outside.collect();
-    for point in points.iter().filter(|point| earlier[point.job as usize].passes > 0) {
+    let outside =
+        ordinary.by_job(index, span(RunIndex::FIRST..window.start)).into_iter_enumerated().map(|(job, mut counts)| {
+            counts += earlier[job];
+            if !inside.has(job) {
+                counts += meanwhile[job];
+            }
+            Tally { hits_out: counts.failures(), misses_out: counts.passes, ..Tally::default() }
+        });
+    let mut tallies: PerJob<Tally> = outside.collect();
+    for point in points.iter().filter(|point| earlier[point.job].passes > 0) {
         if !point.hit || repeats.binary_search(&point.run).is_err() {
-            tallies[point.job as usize].add(true, point.hit);
+            tallies[point.job].add(true, point.hit);
         }
     }
     tallies
 }
 
 /// The log odds beyond the bar.
-pub fn weigh(index: &Index, tallies: &[Tally], fit: &Fit, points: &[Point], usual: &[f64], bar: Bar) -> f64 {
+pub fn weigh(
+    index: &Index,
+    tallies: &PerJob<Tally>,
+    fit: &Fit,
+    points: &[Point],
+    usual: &PerJob<f64>,
+    bar: Bar,
+) -> f64 {
     let (mut hits, mut runs, mut expected) = (0.0, 0.0, 0.0);
-    for point in
-        points.iter().filter(|point| tallies[point.job as usize].hits_in + tallies[point.job as usize].misses_in > 0)
-    {
+    for point in points.iter().filter(|point| tallies[point.job].hits_in + tallies[point.job].misses_in > 0) {
         hits += f64::from(u8::from(point.hit));
-        expected += usual[point.job as usize];
+        expected += usual[point.job];
         runs += 1.0;
     }
     let counted: u32 = tallies.iter().map(|tally| tally.hits_in).sum();
     if counted == 0 || (hits - expected) / runs < bar.min_drop {
         return f64::NEG_INFINITY;
     }
-    let strict = strict_factor(tallies);
-    let cautious = strict.min(contrast::log_factor(tallies) + PRIOR_SLACK);
+    let strict = strict_factor(&tallies.raw);
+    let cautious = strict.min(contrast::log_factor(&tallies.raw) + PRIOR_SLACK);
     let evidence = cautious + PRIOR_SHARE * (strict - cautious) + fit.search_cost.min(LEAST_SEARCH_COST) - bar.log_odds;
     let evidence = evidence - WANDER * expected / runs;
     let needed = if index.history.presubmits { MIN_PULL_REQUESTS } else { MIN_HITS };
@@ -113,15 +119,15 @@ pub fn weigh(index: &Index, tallies: &[Tally], fit: &Fit, points: &[Point], usua
 }
 
 /// The hits that only repeat another, ascending: all but the first of each pull request's, or of the worst hour's.
-pub fn repeats(index: &Index, points: &[Point]) -> Vec<u32> {
-    let run = |point: &Point| &index.history.runs[point.run as usize];
+pub fn repeats(index: &Index, points: &[Point]) -> Vec<RunIndex> {
+    let run = |point: &Point| &index.history.runs[point.run];
     let mut hits: Vec<&Point> = points.iter().filter(|point| point.hit).collect();
-    let mut repeats: Vec<u32> = if index.history.presubmits {
+    let mut repeats: Vec<RunIndex> = if index.history.presubmits {
         hits.sort_by_key(|&point| &run(point).pr);
         hits.chunk_by(|a, b| run(a).pr == run(b).pr).flat_map(|same| &same[1..]).map(|point| point.run).collect()
     } else {
         let moment = |point: &Point| -> (Option<&str>, Time) {
-            let run = &index.history.runs[point.run as usize];
+            let run = &index.history.runs[point.run];
             (run.payload.as_deref(), run.started_at)
         };
         hits.sort_by_key(|&point| moment(point));

@@ -12,8 +12,8 @@ use super::screen::Window;
 use super::series::Counted;
 use super::spread::Spread;
 use super::sweep::{Edge, Sweep, gaps, likeliest, mass};
-use crate::model::Counts;
 use crate::model::stats::log_sum;
+use crate::model::{Counts, PerJob, RunIndex};
 
 const ROUNDS: usize = 3;
 /// The log odds of having ended at which a stretch is over, and at which it was not over after all. Between the two
@@ -28,7 +28,7 @@ pub struct Fit {
     pub scopes: Vec<(u32, f64)>,
     pub onset: Spread,
     /// When it ended, and the first run after that, if the runs show that it has.
-    pub end: Option<(Spread, u32)>,
+    pub end: Option<(Spread, RunIndex)>,
     pub severity: f64,
     /// The log Bayes factor of `window` alone.
     pub factor: f64,
@@ -36,7 +36,7 @@ pub struct Fit {
     pub search_cost: f64,
 }
 
-pub fn tally(index: &Index, counted: &Counted, window: Window) -> Vec<Tally> {
+pub fn tally(index: &Index, counted: &Counted, window: Window) -> PerJob<Tally> {
     let split = |(all, within): (&Counts, Counts)| Tally {
         hits_in: within.failures(),
         misses_in: within.passes,
@@ -74,7 +74,8 @@ pub fn fit(index: &Index, counted: &Counted, mut window: Window, needed: f64) ->
             ends = sweep.ends(window.scope, window.start);
         }
     }
-    let within = (0..).zip(counted.series.by_job(index, window.runs(index))).filter(|(_, counts)| counts.runs > 0);
+    let within =
+        counted.series.by_job(index, window.runs(index)).into_iter_enumerated().filter(|(_, counts)| counts.runs > 0);
     let factors = (within.map(|(job, counts)| baseline.factor(job, counts.failures(), counts.passes)))
         .fold(BySeverity::default(), |total, part| from_fn(|q| total[q] + part[q]));
     let factor = over_severities(&factors);
@@ -107,7 +108,7 @@ fn real_ends(ends: &[Edge]) -> &[Edge] {
 }
 
 /// "It has ended" is judged as a whole against "it goes on", since its chance is spread over many edges.
-fn likeliest_end(index: &Index, ends: &[Edge]) -> Option<u32> {
+fn likeliest_end(index: &Index, ends: &[Edge]) -> Option<RunIndex> {
     let (last, ended) = (ends.last()?, real_ends(ends));
     if last.goes_on() && mass(ended) <= last.mass {
         return Some(index.end());

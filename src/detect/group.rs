@@ -14,7 +14,7 @@ use super::profile::Profile;
 use super::runs::singly;
 use super::series::{Counted, Series};
 use super::signal::{Hit, Signal};
-use crate::model::Finding;
+use crate::model::{Finding, PerRun, PerTest, RunIndex, TestIndex};
 
 const ROUNDS: usize = 5;
 /// Members are picked for failing in the same runs, which flatters their joint evidence by about this much.
@@ -25,7 +25,7 @@ const HOPELESS: f64 = -3.0;
 /// Tests with one cause.
 pub struct Group {
     /// The one that it grew from is first.
-    pub tests: Vec<u32>,
+    pub tests: Vec<TestIndex>,
     pub episode: Episode,
     /// The tests as one, without the runs of the first test's other episodes.
     pub series: Series,
@@ -34,8 +34,7 @@ pub struct Group {
 /// Grows a group from each episode that no stronger group has taken. Those with negative evidence are only worth
 /// watching.
 pub fn groups(index: &Index, signal: &Signal, episodes: &Episodes, messages: &Messages, bar: Bar) -> Vec<Group> {
-    let all =
-        (0..signal.hits.len() as u32).flat_map(|test| episodes.of(test).iter().map(move |episode| (test, episode)));
+    let all = signal.hits.indices().flat_map(|test| episodes.of(test).iter().map(move |episode| (test, episode)));
     let mut seeds: Vec<_> = all.filter(|(_, episode)| episode.evidence > WEAK).collect();
     seeds.sort_by(|a, b| b.1.evidence.total_cmp(&a.1.evidence));
     let mut grouper = Grouper::new(index, signal, episodes, messages, bar);
@@ -61,19 +60,19 @@ struct Grouper<'a> {
     background: Background<'a>,
     bar: Bar,
     /// For each test, beside its hits.
-    claimed: Vec<Vec<bool>>,
+    claimed: PerTest<Vec<bool>>,
     /// For each test, the runs of its claimed hits.
-    claimed_runs: Vec<Vec<u32>>,
+    claimed_runs: PerTest<Vec<RunIndex>>,
     /// For each run, the tests with a hit in it that no group has claimed, ascending.
-    loose: Vec<Vec<u32>>,
+    loose: PerRun<Vec<TestIndex>>,
     messages: &'a Messages<'a>,
 }
 
 impl<'a> Grouper<'a> {
     fn new(index: &'a Index, signal: &'a Signal, episodes: &'a Episodes, messages: &'a Messages, bar: Bar) -> Self {
-        let mut loose = vec![vec![]; index.at.len()];
-        for (test, hits) in (0..).zip(&signal.hits) {
-            hits.iter().for_each(|hit| loose[hit.run as usize].push(test));
+        let mut loose = index.history.per_run(vec![]);
+        for (test, hits) in signal.hits.iter_enumerated() {
+            hits.iter().for_each(|hit| loose[hit.run].push(test));
         }
         let claimed = signal.hits.iter().map(|hits| vec![false; hits.len()]).collect();
         Grouper {
@@ -83,31 +82,31 @@ impl<'a> Grouper<'a> {
             background: Background::new(index, signal, episodes),
             bar,
             claimed,
-            claimed_runs: vec![vec![]; signal.hits.len()],
+            claimed_runs: index.history.per_test(vec![]),
             loose,
             messages,
         }
     }
 
-    fn claim(&mut self, test: u32, nth: usize) {
-        if !std::mem::replace(&mut self.claimed[test as usize][nth], true) {
-            let run = self.signal.hits[test as usize][nth].run;
-            self.claimed_runs[test as usize].push(run);
-            self.loose[run as usize].retain(|&other| other != test);
+    fn claim(&mut self, test: TestIndex, nth: usize) {
+        if !std::mem::replace(&mut self.claimed[test][nth], true) {
+            let run = self.signal.hits[test][nth].run;
+            self.claimed_runs[test].push(run);
+            self.loose[run].retain(|&other| other != test);
         }
     }
 
-    fn loose_hits(&self, test: u32, range: Range<u32>) -> impl Iterator<Item = (usize, &Hit)> {
-        let loose = self.signal.places(test, range).filter(move |&nth| !self.claimed[test as usize][nth]);
-        loose.map(move |nth| (nth, &self.signal.hits[test as usize][nth]))
+    fn loose_hits(&self, test: TestIndex, range: Range<RunIndex>) -> impl Iterator<Item = (usize, &Hit)> {
+        let loose = self.signal.places(test, range).filter(move |&nth| !self.claimed[test][nth]);
+        loose.map(move |nth| (nth, &self.signal.hits[test][nth]))
     }
 
-    fn is_taken(&self, test: u32, episode: &Episode) -> bool {
-        let claimed = self.claimed_runs[test as usize].iter().filter(|run| episode.hits.binary_search(run).is_ok());
+    fn is_taken(&self, test: TestIndex, episode: &Episode) -> bool {
+        let claimed = self.claimed_runs[test].iter().filter(|run| episode.hits.binary_search(run).is_ok());
         claimed.count() * 2 >= episode.hits.len()
     }
 
-    fn grow(&self, lead: u32, seed: &Episode) -> (Group, Vec<(u32, usize)>) {
+    fn grow(&self, lead: TestIndex, seed: &Episode) -> (Group, Vec<(TestIndex, usize)>) {
         let index = self.index;
         let series = self.episodes.apart_from_others(self.index, lead, seed, self.signal.series(index, lead));
         let mut group = Group { tests: vec![lead], episode: seed.clone(), series };
@@ -132,7 +131,7 @@ impl<'a> Grouper<'a> {
             }
             exposure = Exposure::new(index, &group.episode, &profile);
         }
-        let reached = |test: u32| {
+        let reached = |test: TestIndex| {
             let hits = self
                 .loose_hits(test, index.all_runs())
                 .filter(|(_, hit)| exposure.reached.contains(hit.run) || group.episode.covers(index, hit.run));
@@ -148,37 +147,38 @@ impl<'a> Grouper<'a> {
 
     /// A run's chance of a hit in any one test, by how many more outsiders it hit than the group's struck runs
     /// usually do. It keeps a run that failed wholesale from bringing in all of its failures.
-    fn noise(&self, group: &Group) -> impl Fn(u32) -> f64 + Sync + use<'_, 'a> {
-        let mut members_in = vec![0u32; self.index.at.len()];
+    fn noise(&self, group: &Group) -> impl Fn(RunIndex) -> f64 + Sync + use<'_, 'a> {
+        let mut members_in = self.index.history.per_run(0u32);
         for (_, hit) in group.tests.iter().flat_map(|&test| self.loose_hits(test, self.index.all_runs())) {
-            members_in[hit.run as usize] += 1;
+            members_in[hit.run] += 1;
         }
-        let outsiders = move |run: u32| self.loose[run as usize].len() - members_in[run as usize] as usize;
+        let outsiders = move |run: RunIndex| self.loose[run].len() - members_in[run] as usize;
         let mut counts: Vec<usize> = group.episode.hits.iter().map(|&run| outsiders(run)).collect();
         counts.sort_unstable();
         let typical = counts.get(counts.len() / 3).copied().unwrap_or(0).max(1);
         move |run| (outsiders(run).saturating_sub(typical) as f64 / self.index.tests_in(run) as f64).min(0.9)
     }
 
-    fn recruits(&self, group: &Group, exposure: &Exposure) -> Vec<u32> {
+    fn recruits(&self, group: &Group, exposure: &Exposure) -> Vec<TestIndex> {
         let (index, tests) = (self.index, self.signal.hits.len());
-        let mut is_candidate = vec![false; tests];
-        let in_struck_runs = exposure.struck.words().flatten().flat_map(|run| &self.loose[run as usize]);
-        in_struck_runs.for_each(|&test| is_candidate[test as usize] = true);
-        group.tests.iter().for_each(|&test| is_candidate[test as usize] = false);
-        let candidates: Vec<u32> = (0..tests as u32).filter(|&test| is_candidate[test as usize]).collect();
+        let mut is_candidate = index.history.per_test(false);
+        let in_struck_runs = exposure.struck.words().flatten().flat_map(|run| &self.loose[run]);
+        in_struck_runs.for_each(|&test| is_candidate[test] = true);
+        group.tests.iter().for_each(|&test| is_candidate[test] = false);
+        let candidates: Vec<TestIndex> = is_candidate.indices().filter(|&test| is_candidate[test]).collect();
 
-        let voice =
-            |tests: &[u32]| self.messages.shares(tests, exposure.range.clone(), |run| exposure.reached.contains(run));
+        let voice = |tests: &[TestIndex]| {
+            self.messages.shares(tests, exposure.range.clone(), |run| exposure.reached.contains(run))
+        };
         let (noise, members_voice) = (self.noise(group), voice(&group.tests));
         let prior = membership::log_prior(group.tests.len(), tests);
-        let weigh = |test: u32| {
+        let weigh = |test: TestIndex| {
             let words = self.messages.likeness(&members_voice, &voice(&[test]));
-            let (own, claimed) = (self.own_episode(test, exposure), &self.claimed_runs[test as usize]);
+            let (own, claimed) = (self.own_episode(test, exposure), &self.claimed_runs[test]);
             if own.is_none() {
                 let loose = self.loose_hits(test, exposure.range.clone()).map(|(_, hit)| hit.run);
                 let here: Vec<u32> = loose.filter(|&run| exposure.struck.contains(run)).collect();
-                let elsewhere = self.signal.hits[test as usize].len() - claimed.len() - here.len();
+                let elsewhere = self.signal.hits[test].len() - claimed.len() - here.len();
                 if prior + words + exposure.guess(test, &here, elsewhere, &noise) < HOPELESS {
                     return None;
                 }
@@ -199,7 +199,7 @@ impl<'a> Grouper<'a> {
     }
 
     /// The test's own episode with the most hits among the exposed runs.
-    fn own_episode(&self, test: u32, exposure: &Exposure) -> Option<&Episode> {
+    fn own_episode(&self, test: TestIndex, exposure: &Exposure) -> Option<&Episode> {
         let shared = |episode: &Episode| {
             episode.hits_in(exposure.range.clone()).iter().filter(|&&run| exposure.reached.contains(run)).count()
         };

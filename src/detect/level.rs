@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::bayes::{ByRate, GRID, MISS, RATES, SEVERITIES, Tally, over_severities, scaled};
 use super::product::Product;
+use crate::model::PerJob;
 use crate::model::stats::log_sum;
 
 /// What a test's usual rate across jobs can be, and the share of tests that have each.
@@ -104,8 +105,8 @@ pub fn log_rate_prior(tallies: &[Tally]) -> ByRate {
 }
 
 /// For each job, its expected rate by the runs outside the window.
-pub fn usual_rates(tallies: &[Tally]) -> Vec<f64> {
-    let log_prior = log_rate_prior(tallies);
+pub fn usual_rates(tallies: &PerJob<Tally>) -> PerJob<f64> {
+    let log_prior = log_rate_prior(&tallies.raw);
     let expected = |tally: &Tally| {
         let mut logs = GRID.log_likelihood(tally.hits_out, tally.misses_out);
         add(&mut logs, log_prior);

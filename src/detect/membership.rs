@@ -14,8 +14,8 @@ use super::product::Product;
 use super::profile::Profile;
 use super::runs::{RunSet, Word, Words, span};
 use super::series::Series;
-use crate::model::Counts;
 use crate::model::stats::log_sum;
+use crate::model::{Counts, PerJob, RunIndex, TestIndex};
 
 /// The chance that a struck run is a hit for a member, and the prior on each.
 const SHARES: [(f64, f64); 5] = [(0.1, 0.1), (0.3, 0.2), (0.6, 0.25), (0.9, 0.2), (0.99, 0.25)];
@@ -57,11 +57,11 @@ impl Exposed {
 pub struct Exposure<'a> {
     index: &'a Index<'a>,
     /// The stretch of the history that holds them, and the chances for each run of it.
-    pub range: Range<u32>,
+    pub range: Range<RunIndex>,
     chances: Vec<Exposed>,
     exposed: Vec<Word>,
     /// For each roster among them, one of its runs, and what a miss in all of them says for each model.
-    all_missed: OnceCell<Vec<(u32, [f64; MODELS])>>,
+    all_missed: OnceCell<Vec<(RunIndex, [f64; MODELS])>>,
     /// Those that it reached with a fair chance.
     pub reached: RunSet,
     /// Those that it probably struck.
@@ -74,30 +74,29 @@ impl<'a> Exposure<'a> {
         let first = episode.onset.0.first().map_or(episode.window.start, |gap| index.first_run_from(gap.from));
         let last_gap = episode.recovery.as_ref().and_then(|recovery| recovery.0.last());
         let range = first..last_gap.map_or(index.end(), |gap| index.first_run_from(gap.to));
-        let moment = |run: u32| index.moment.get(run as usize).map_or(index.moments.len(), |&moment| moment as usize);
+        let moment = |run: RunIndex| index.moment.get(run).map_or(index.moments.len(), |&moment| moment as usize);
         let moments = index.moments.get(moment(range.start)..moment(range.end)).unwrap_or_default();
         let (times, none) = (|| moments.iter().map(|&(at, _)| at), Default::default());
         let lasting = episode.onset.by(times()).zip(episode.recovery.as_ref().unwrap_or(&none).by(times()));
         let prior = (episode.severity / (1.0 - episode.severity)).ln();
         // Most runs have no hit, and so the same odds as the last run with their roster.
         let mut known = vec![(f64::NAN, 0.0); index.history.rosters.len()];
-        let mut struck = |run: u32| {
-            let (log_odds, known) = (profile.log_odds(index, run), &mut known[index.roster[run as usize] as usize]);
+        let mut struck = |run: RunIndex| {
+            let (log_odds, known) = (profile.log_odds(index, run), &mut known[index.roster[run] as usize]);
             if known.0 != log_odds {
                 *known = (log_odds, 1.0 / (1.0 + (-prior - log_odds).exp()));
             }
             known.1
         };
-        let mut chances = Vec::with_capacity(range.len());
+        let mut chances = Vec::with_capacity(range.end.index().saturating_sub(range.start.index()));
         for ((_, runs), (begun, ended)) in moments.iter().zip(lasting) {
-            chances.extend(runs.clone().map(|run| {
-                let exposed =
-                    (begun * (1.0 - ended) * episode.chance_inside[index.job[run as usize] as usize]).min(1.0);
+            chances.extend(RunIndex::each(runs.clone()).map(|run| {
+                let exposed = (begun * (1.0 - ended) * episode.chance_inside[index.job[run]]).min(1.0);
                 if exposed > REMOTE { Exposed { exposed, struck: struck(run) } } else { Exposed::default() }
             }));
         }
         let [mut exposed, mut reached, mut struck] = from_fn(|_| index.set([]));
-        for (run, chances) in range.clone().zip(&chances).filter(|(_, chances)| chances.exposed > 0.0) {
+        for (run, chances) in RunIndex::each(range.clone()).zip(&chances).filter(|(_, chances)| chances.exposed > 0.0) {
             exposed.add(Word::of(run, true));
             reached.add(Word::of(run, chances.exposed > 0.3));
             struck.add(Word::of(run, chances.exposed * chances.struck > 0.5));
@@ -115,7 +114,13 @@ impl<'a> Exposure<'a> {
     }
 
     /// A quick, generous guess at [`Exposure::log_odds`] for a test with these hits in the struck runs.
-    pub fn guess(&self, test: u32, hits_here: &[u32], hits_elsewhere: usize, noise: impl Fn(u32) -> f64) -> f64 {
+    pub fn guess(
+        &self,
+        test: TestIndex,
+        hits_here: &[RunIndex],
+        hits_elsewhere: usize,
+        noise: impl Fn(RunIndex) -> f64,
+    ) -> f64 {
         let ran = self.index.presence.runs(test);
         let runs = f64::from(self.struck_words.iter().map(|&word| ran.keep(word).size()).sum::<u32>());
         let hits = hits_here.len() as f64;
@@ -131,12 +136,12 @@ impl<'a> Exposure<'a> {
         span(self.range.clone()).map(|word| self.reached.keep(word)).chain(own)
     }
 
-    fn chances(&self, run: u32) -> Exposed {
-        self.chances[(run - self.range.start) as usize]
+    fn chances(&self, run: RunIndex) -> Exposed {
+        self.chances[(run - self.range.start).index()]
     }
 
     /// For each model, the log odds that a miss in each of these exposed runs gives.
-    fn missed(&self, runs: impl Iterator<Item = u32>) -> [f64; MODELS] {
+    fn missed(&self, runs: impl Iterator<Item = RunIndex>) -> [f64; MODELS] {
         let mut product = Product::ONE;
         runs.for_each(|run| product.times(self.chances(run).factors(|risk| 1.0 - risk)));
         product.logs()
@@ -145,8 +150,8 @@ impl<'a> Exposure<'a> {
     /// The same for all of the exposed runs that a test `ran` in, which go by their rosters.
     fn all_missed(&self, ran: &RunSet) -> [f64; MODELS] {
         let rosters = self.all_missed.get_or_init(|| {
-            let roster = |run: &u32| self.index.roster[*run as usize];
-            let mut runs: Vec<u32> = self.exposed.iter().copied().flatten().collect();
+            let roster = |run: &RunIndex| self.index.roster[*run];
+            let mut runs: Vec<RunIndex> = self.exposed.iter().copied().flatten().collect();
             runs.sort_by_cached_key(roster);
             let alike = runs.chunk_by(|a, b| roster(a) == roster(b));
             alike.map(|runs| (runs[0], self.missed(runs.iter().copied()))).collect()
@@ -162,14 +167,14 @@ impl<'a> Exposure<'a> {
     /// episode's. `background` has each job's runs that neither would explain.
     pub fn log_odds(
         &self,
-        test: u32,
+        test: TestIndex,
         series: &Series,
         own: Option<&Episode>,
-        background: &[Counts],
-        noise: impl Fn(u32) -> f64,
+        background: &PerJob<Counts>,
+        noise: impl Fn(RunIndex) -> f64,
     ) -> ByLeak {
         let (index, usual) = (self.index, rates(background));
-        let chance = |run: u32| usual(index.job[run as usize]).max(noise(run));
+        let chance = |run: RunIndex| usual(index.job[run]).max(noise(run));
         let (ran, exposed) = (index.presence.runs(test), self.exposed.iter().copied());
         let mut hits = Product::ONE;
         for run in series.hits(exposed.clone()) {
@@ -201,10 +206,10 @@ pub fn log_prior(members: usize, tests: usize) -> f64 {
 
 /// The likeliest set of new members. They are chosen together, because many tests that each fit a little are a
 /// coincidence that none of them is alone.
-pub fn choose(candidates: &[(u32, ByLeak)], members: usize, tests: usize) -> Vec<u32> {
+pub fn choose(candidates: &[(TestIndex, ByLeak)], members: usize, tests: usize) -> Vec<TestIndex> {
     let mut best = (0.0, vec![]);
     for (leak, (_, leak_prior)) in LEAKS.into_iter().enumerate() {
-        let mut ranked: Vec<(u32, f64)> = candidates.iter().map(|(test, odds)| (*test, odds[leak])).collect();
+        let mut ranked: Vec<(TestIndex, f64)> = candidates.iter().map(|(test, odds)| (*test, odds[leak])).collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         let (mut total, mut top) = (leak_prior.ln(), (f64::NEG_INFINITY, 0));
         for (joined, (_, odds)) in ranked.iter().enumerate() {

@@ -12,7 +12,7 @@ use super::messages::Messages;
 use super::runs::span;
 use super::scopes::Candidate;
 use super::series::difference;
-use crate::model::Interval;
+use crate::model::{Interval, JobIndex, PerJob};
 
 /// Onsets this many days apart count as neighbours, whose number says how remarkable a coincidence is.
 const NEAR_DAYS: f64 = 3.0;
@@ -80,9 +80,9 @@ fn end_alike(index: &Index, a: &Group, b: &Group) -> bool {
     }
 }
 
-fn share_in(index: &Index, group: &Group, inside: impl Fn(u32) -> bool) -> f64 {
+fn share_in(index: &Index, group: &Group, inside: impl Fn(JobIndex) -> bool) -> f64 {
     let hits = &group.episode.hits;
-    hits.iter().filter(|&&run| inside(index.job[run as usize])).count() as f64 / hits.len().max(1) as f64
+    hits.iter().filter(|&&run| inside(index.job[run])).count() as f64 / hits.len().max(1) as f64
 }
 
 /// The log odds from where the two strike: the narrower the place that they share, the more it says.
@@ -90,7 +90,7 @@ fn place(index: &Index, a: &Group, b: &Group) -> f64 {
     let nesting = |outer: &Group, inner: &Group| {
         let counts = outer.series.by_job(index, outer.episode.runs());
         let breadth = counts.iter().filter(|counts| counts.runs > 0).count().max(1) as f64 / index.jobs() as f64;
-        (share_in(index, inner, |job| counts[job as usize].runs > 0) / breadth).min(10.0)
+        (share_in(index, inner, |job| counts[job].runs > 0) / breadth).min(10.0)
     };
     let nested = nesting(a, b) + nesting(b, a);
     (0.2 + 0.4 * nested).ln()
@@ -98,13 +98,13 @@ fn place(index: &Index, a: &Group, b: &Group) -> f64 {
 
 /// The log odds from whether, job by job, `b` is struck in the runs in which `a` is.
 fn together(index: &Index, a: &Group, b: &Group) -> f64 {
-    let mut tallies = vec![Tally::default(); index.jobs()];
+    let mut tallies = index.per_job(Tally::default());
     for point in b.series.points(index, b.episode.runs().map(|word| a.series.runs.keep(word))) {
         if a.episode.covers(index, point.run) {
-            tallies[point.job as usize].add(a.series.hits.contains(point.run), point.hit);
+            tallies[point.job].add(a.series.hits.contains(point.run), point.hit);
         }
     }
-    contrast::log_factor(&tallies).clamp(TOGETHER.0, TOGETHER.1)
+    contrast::log_factor(&tallies.raw).clamp(TOGETHER.0, TOGETHER.1)
 }
 
 /// Keeps the stronger group's times. Its scope widens only if much of the other lies outside it.
@@ -113,12 +113,12 @@ fn join(index: &Index, into: &mut Group, other: Group) {
     let spills = other.series.points(index, unseen).any(|point| !other.episode.inside.has(point.job));
     if spills || (other.episode.evidence >= 0.0 && share_in(index, &other, |job| into.episode.inside.has(job)) < 0.8) {
         let hits_by_job = [&*into, &other].map(|group| {
-            let mut hits = vec![0; index.jobs()];
-            group.episode.hits.iter().for_each(|&run| hits[index.job[run as usize] as usize] += 1);
+            let mut hits = index.per_job(0);
+            group.episode.hits.iter().for_each(|&run| hits[index.job[run]] += 1);
             (hits, group.episode.hits.len().max(1))
         });
         let holds_both = |scope: &Candidate| {
-            let held = |hits: &[usize]| scope.jobs.iter().map(|&job| hits[job as usize]).sum::<usize>();
+            let held = |hits: &PerJob<usize>| scope.jobs.iter().map(|&job| hits[job]).sum::<usize>();
             hits_by_job.iter().all(|(hits, all)| held(hits) as f64 / *all as f64 >= 0.8)
         };
         let wide_enough = (0u32..).zip(&index.scopes.all).filter(|(_, scope)| holds_both(scope));
@@ -132,6 +132,6 @@ fn join(index: &Index, into: &mut Group, other: Group) {
     let Group { series, episode, .. } = into;
     series.extend(&other.series, span(index.all_runs()));
     let outside = difference(&series.by_job(index, series.runs.words()), &series.by_job(index, episode.runs()));
-    episode.usual = (0..index.jobs() as u32).map(rates(&outside)).collect();
+    episode.usual = outside.indices().map(rates(&outside)).collect();
     episode.hits = series.hits(episode.runs()).collect();
 }

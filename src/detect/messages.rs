@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::signal::Signal;
+use crate::model::{RunIndex, TestIndex};
 
 /// The most that a shared message can add to the log odds of a shared cause.
 const CAP: f64 = 6.0;
@@ -30,7 +31,12 @@ impl Messages<'_> {
     }
 
     /// The share of each signature among these tests' hits in the chosen runs of `range`.
-    pub fn shares(&self, tests: &[u32], range: Range<u32>, chosen: impl Fn(u32) -> bool) -> BTreeMap<u32, f64> {
+    pub fn shares(
+        &self,
+        tests: &[TestIndex],
+        range: Range<RunIndex>,
+        chosen: impl Fn(RunIndex) -> bool,
+    ) -> BTreeMap<u32, f64> {
         let hits = tests.iter().flat_map(|&test| self.signal.hits_in(test, range.clone()));
         let mut signatures: Vec<u32> =
             hits.filter(|hit| hit.signature != 0 && chosen(hit.run)).map(|hit| hit.signature).collect();

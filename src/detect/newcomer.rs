@@ -14,7 +14,7 @@ use super::signal::Signal;
 use super::spread::Spread;
 use crate::facts::test_name::differ_only_by_suite;
 use crate::model::stats::log_sum;
-use crate::model::{Counts, Finding, Gap, Kind, Scope};
+use crate::model::{Counts, Finding, Gap, JobIndex, Kind, PerJob, RunIndex, Scope, TestIndex};
 
 /// The failures that a new test needs, and the full runs that its job must have had without it.
 const MIN_FAILURES: usize = 4;
@@ -29,11 +29,14 @@ const RECOVERED: f64 = 6.0;
 /// New tests that arrived together and fail in the same runs make one group.
 pub fn groups(index: &Index, signal: &Signal) -> Vec<Group> {
     let mut groups: Vec<Group> = vec![];
-    let mut found: Vec<Group> =
-        (0..signal.hits.len() as u32).into_par_iter().filter_map(|test| newcomer(index, signal, test)).collect();
+    let mut found: Vec<Group> = (0..signal.hits.len())
+        .into_par_iter()
+        .map(TestIndex::new)
+        .filter_map(|test| newcomer(index, signal, test))
+        .collect();
     found.sort_by_key(|group| std::cmp::Reverse(group.episode.hits.len()));
     for new in found {
-        let first = |group: &Group| index.at[group.episode.window.start as usize];
+        let first = |group: &Group| index.at[group.episode.window.start];
         let together = |group: &&mut Group| {
             let shared = new.episode.hits.iter().filter(|run| group.episode.hits.binary_search(run).is_ok());
             ((first(group) - first(&new)).abs() as f64) < 2.0 * index.day
@@ -52,14 +55,14 @@ pub fn finish(incident: Finding) -> Finding {
     Finding { kind: Kind::NewTest, variants: vec![], ..incident }
 }
 
-fn newcomer(index: &Index, signal: &Signal, test: u32) -> Option<Group> {
-    let hits = signal.hits[test as usize].len();
+fn newcomer(index: &Index, signal: &Signal, test: TestIndex) -> Option<Group> {
+    let hits = signal.hits[test].len();
     if hits < MIN_FAILURES || hits * 20 < index.presence.total(test) {
         return None;
     }
     let series = signal.series(index, test);
     let born = series.runs.words().flatten().next()?;
-    if !(0..index.jobs() as u32).any(|job| full_runs(index, job, 0..born) >= RUNS_WITHOUT) {
+    if !index.history.jobs.indices().any(|job| full_runs(index, job, RunIndex::FIRST..born) >= RUNS_WITHOUT) {
         return None;
     }
     let series: Vec<Point> = series.points(index, series.runs.words()).collect();
@@ -72,11 +75,11 @@ fn newcomer(index: &Index, signal: &Signal, test: u32) -> Option<Group> {
 
 /// The scope that holds the failures best, if it is clear.
 fn worst_scope<'a>(index: &'a Index, series: &[Point]) -> Option<&'a Candidate> {
-    let mut counts = vec![Counts::default(); index.jobs()];
-    series.iter().for_each(|point| counts[point.job as usize].add(!point.hit));
+    let mut counts = index.per_job(Counts::default());
+    series.iter().for_each(|point| counts[point.job].add(!point.hit));
     let log_odds = |candidate: &'a Candidate| {
         let mut total = Counts::default();
-        candidate.jobs.iter().for_each(|&job| total += counts[job as usize]);
+        candidate.jobs.iter().for_each(|&job| total += counts[job]);
         let (hits, passes) = (f64::from(total.failures()), f64::from(total.passes));
         let healthy = hits * HEALTHY.ln() + passes * (-HEALTHY).ln_1p();
         (
@@ -90,10 +93,10 @@ fn worst_scope<'a>(index: &'a Index, series: &[Point]) -> Option<&'a Candidate> 
 }
 
 /// The group of a test that first ran in run `born`, if it has mostly failed in `series`, its runs in `scope`.
-fn failing(index: &Index, test: u32, born: u32, series: Vec<Point>, scope: Scope) -> Option<Group> {
+fn failing(index: &Index, test: TestIndex, born: RunIndex, series: Vec<Point>, scope: Scope) -> Option<Group> {
     let (length, recovery) = until_recovery(index, &series);
     let (broken, first) = (&series[..length], *series.first()?);
-    let hits: Vec<u32> = broken.iter().filter(|point| point.hit).map(|point| point.run).collect();
+    let hits: Vec<RunIndex> = broken.iter().filter(|point| point.hit).map(|point| point.run).collect();
     let inside = Jobs::new(index, series.iter().map(|point| point.job));
     // Some checks are recorded only when they fail: they are never seen to pass, and most runs lack them.
     let chances = inside.iter().map(|job| full_runs(index, job, first.run..series[length - 1].run + 1)).sum::<usize>();
@@ -101,7 +104,7 @@ fn failing(index: &Index, test: u32, born: u32, series: Vec<Point>, scope: Scope
     let is_new = hits.len() >= MIN_FAILURES
         && hits.len() * 2 > broken.len()
         && failing_from_the_start
-        && inside.iter().any(|job| full_runs(index, job, 0..born) >= RUNS_WITHOUT)
+        && inside.iter().any(|job| full_runs(index, job, RunIndex::FIRST..born) >= RUNS_WITHOUT)
         && (hits.len() < series.len() || series.len() * 10 >= chances * 8)
         && !is_renamed(index, test, born);
     let end = series.get(length).map_or(index.end(), |point| point.run);
@@ -109,11 +112,11 @@ fn failing(index: &Index, test: u32, born: u32, series: Vec<Point>, scope: Scope
         tests: vec![test],
         episode: Episode {
             scope,
-            chance_inside: vec![],
+            chance_inside: PerJob::new(),
             window: Window { scope: 0, start: first.run, end },
             onset: Spread::default(),
             severity: (hits.len() as f64 / length as f64).min(0.99),
-            usual: vec![HEALTHY; index.jobs()],
+            usual: index.per_job(HEALTHY),
             evidence: 0.0,
             log_prior: 0.0,
             stands_out: true,
@@ -126,15 +129,15 @@ fn failing(index: &Index, test: u32, born: u32, series: Vec<Point>, scope: Scope
     })
 }
 
-fn full_runs(index: &Index, job: u32, range: Range<u32>) -> usize {
-    let earlier = index.runs_of_job[job as usize].iter().take_while(|&&run| run < range.end);
+fn full_runs(index: &Index, job: JobIndex, range: Range<RunIndex>) -> usize {
+    let earlier = index.runs_of_job[job].iter().take_while(|&&run| run < range.end);
     earlier.filter(|&&run| run >= range.start && !index.partial.contains(run)).count()
 }
 
 /// An earlier test has the same name but for a suite in front of it.
-fn is_renamed(index: &Index, test: u32, first_run: u32) -> bool {
-    let (history, name) = (index.history, &index.history.tests[test as usize]);
-    let alike = (0..).zip(&history.tests).filter(|(_, other)| differ_only_by_suite(name, other));
+fn is_renamed(index: &Index, test: TestIndex, first_run: RunIndex) -> bool {
+    let (history, name) = (index.history, &index.history.tests[test]);
+    let alike = history.tests.iter_enumerated().filter(|(_, other)| differ_only_by_suite(name, other));
     alike
         .into_iter()
         .any(|(other, _)| index.presence.runs(other).words().flatten().next().is_some_and(|run| run < first_run))
@@ -154,12 +157,12 @@ fn until_recovery(index: &Index, series: &[Point]) -> (usize, Option<Spread>) {
     for (length, pair) in (1..).zip(series.windows(2)) {
         hits += f64::from(u8::from(pair[0].hit));
         let (later, runs) = (total - hits, (series.len() - length) as f64);
-        if later < 0.25 * runs && index.at[pair[0].run as usize] < index.at[pair[1].run as usize] {
+        if later < 0.25 * runs && index.at[pair[0].run] < index.at[pair[1].run] {
             ends.push((length, fit(hits, length as f64) + fit(later, runs) - fit(total, series.len() as f64)));
         }
     }
     let all = log_sum(&ends.iter().map(|end| end.1).collect::<Vec<_>>());
-    let at = |place: usize| index.at[series[place].run as usize];
+    let at = |place: usize| index.at[series[place].run];
     let gaps: Vec<Gap> = ends
         .iter()
         .map(|&(length, odds)| Gap { from: at(length - 1), to: at(length), chance: (odds - all).exp() })

@@ -8,7 +8,7 @@ use super::episode::Episode;
 use super::index::Index;
 use super::runs::span;
 use super::series::Series;
-use crate::model::{Counts, DimensionFinding, Relevance, Scope, UNKNOWN, ValueCounts};
+use crate::model::{Counts, DimensionFinding, JobIndex, PerJob, Relevance, RunIndex, Scope, UNKNOWN, ValueCounts};
 
 /// The log odds, 20 to 1, at which a value counts as affected or as spared.
 const SURE: f64 = 3.0;
@@ -39,14 +39,14 @@ impl Sample {
 pub fn findings(index: &Index, episode: &Episode, series: &Series) -> Vec<DimensionFinding> {
     let jobs = &index.history.jobs;
     let [before, after] =
-        [0..episode.window.start, episode.window.range()].map(|runs| series.by_job(index, span(runs)));
+        [RunIndex::FIRST..episode.window.start, episode.window.range()].map(|runs| series.by_job(index, span(runs)));
     let sample = |((before, after), &usual): ((Counts, Counts), &f64)| {
         let log_odds = [episode.severity, episode.severity * MILDER]
             .map(|q| f64::from(after.failures()) * lift(q, usual) + f64::from(after.passes) * (-q).ln_1p());
         Sample { before, after, log_odds }
     };
-    let samples: Vec<Sample> = before.into_iter().zip(after).zip(&episode.usual).map(sample).collect();
-    let within = |scope: &Scope| Vec::from_iter((0..jobs.len()).filter(|&job| scope.contains(&jobs[job])));
+    let samples: PerJob<Sample> = before.into_iter().zip(after).zip(&episode.usual).map(sample).collect();
+    let within = |scope: &Scope| Vec::from_iter(jobs.indices().filter(|&job| scope.contains(&jobs[job])));
     let inside = within(&episode.scope);
     let by_name = episode.scope.0.get(Scope::JOB).map(|names| {
         [Dimension::new(Scope::JOB, jobs, |job| if names.contains(&job.name) { &job.name } else { "other jobs" })]
@@ -81,14 +81,14 @@ pub fn findings(index: &Index, episode: &Episode, series: &Series) -> Vec<Dimens
 }
 
 /// The sum of these jobs' samples for each of their values.
-fn by_value<'a>(dimension: &Dimension<'a>, jobs: &[usize], samples: &[Sample]) -> BTreeMap<&'a str, Sample> {
+fn by_value<'a>(dimension: &Dimension<'a>, jobs: &[JobIndex], samples: &PerJob<Sample>) -> BTreeMap<&'a str, Sample> {
     let mut sums = vec![None::<Sample>; dimension.values.len()];
     jobs.iter().for_each(|&job| sums[dimension.of_job[job]].get_or_insert_default().add(&samples[job]));
     dimension.values.iter().zip(sums).filter_map(|(&value, sum)| Some((value, sum?))).collect()
 }
 
 /// The dimension that best tells the jobs in scope that run the tests from those that never do, if those are many.
-fn confinement(dimensions: &[Dimension], inside: &[usize], samples: &[Sample]) -> Option<DimensionFinding> {
+fn confinement(dimensions: &[Dimension], inside: &[JobIndex], samples: &PerJob<Sample>) -> Option<DimensionFinding> {
     let left_out = |dimension: &&Dimension| {
         let mut ran = vec![false; dimension.values.len()];
         inside.iter().for_each(|&job| ran[dimension.of_job[job]] |= samples[job].ran());

@@ -11,6 +11,7 @@ use super::bayes::{BySeverity, MISS, NEGLIGIBLE, SEVERITIES, over_severities, to
 use super::index::Index;
 use super::runs::span;
 use super::series::Counted;
+use crate::model::RunIndex;
 
 /// How many scopes get an onset search of their own.
 const RIVALS: usize = 8;
@@ -33,9 +34,9 @@ impl Rivals {
     pub fn new(index: &Index, counted: &Counted) -> Rivals {
         let scopes = &index.scopes;
         let mut marks = vec![0u64; scopes.all.len()];
-        for (job, _) in (0u32..).zip(&counted.by_job).filter(|(_, counts)| counts.runs > 0) {
-            let mark = XxHash3_64::oneshot(&job.to_le_bytes());
-            scopes.of_job[job as usize].iter().for_each(|&scope| marks[scope as usize] ^= mark);
+        for (job, _) in counted.by_job.iter_enumerated().filter(|(_, counts)| counts.runs > 0) {
+            let mark = XxHash3_64::oneshot(&job.raw().to_le_bytes());
+            scopes.of_job[job].iter().for_each(|&scope| marks[scope as usize] ^= mark);
         }
         let mut alike: FxHashMap<u64, (u32, f64)> = FxHashMap::default();
         alike.reserve(marks.len());
@@ -54,11 +55,13 @@ impl Rivals {
     }
 
     /// The few that fit these runs best.
-    pub fn best(&self, index: &Index, counted: &Counted, baseline: &Baseline, range: Range<u32>) -> Vec<Rival> {
+    pub fn best(&self, index: &Index, counted: &Counted, baseline: &Baseline, range: Range<RunIndex>) -> Vec<Rival> {
         let scopes = &index.scopes;
         let (mut misses, mut gains) = (vec![0; scopes.all.len()], vec![BySeverity::default(); scopes.all.len()]);
-        for (job, counts) in (0..).zip(counted.series.by_job(index, span(range))).filter(|(_, it)| it.runs > 0) {
-            let holders = scopes.of_job[job as usize].iter().map(|&scope| scope as usize);
+        for (job, counts) in
+            counted.series.by_job(index, span(range)).into_iter_enumerated().filter(|(_, it)| it.runs > 0)
+        {
+            let holders = scopes.of_job[job].iter().map(|&scope| scope as usize);
             holders.clone().for_each(|scope| misses[scope] += counts.passes);
             if counts.failures() > 0 {
                 let gain = baseline.factor(job, counts.failures(), 0);

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::model::RunIndex;
+
 /// Some of the 64 runs that begin at `place * 64`. It iterates over their numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Word {
@@ -11,41 +13,46 @@ pub struct Word {
 
 impl Word {
     /// One run, if it is `chosen`.
-    pub fn of(run: u32, chosen: bool) -> Word {
-        Word { place: run / 64, bits: u64::from(chosen) << (run % 64) }
+    pub fn of(run: RunIndex, chosen: bool) -> Word {
+        Word { place: run.raw() / 64, bits: u64::from(chosen) << (run.raw() % 64) }
     }
 
     pub fn size(self) -> u32 {
         self.bits.count_ones()
     }
 
+    /// The plain numbers of its bits, for a word that holds something other than runs.
+    pub fn numbers(self) -> impl Iterator<Item = u32> {
+        self.map(RunIndex::raw)
+    }
+
     /// Its runs that come before `run`.
-    pub fn before(self, run: u32) -> Word {
-        let kept = run.saturating_sub(self.place * 64);
+    pub fn before(self, run: RunIndex) -> Word {
+        let kept = run.raw().saturating_sub(self.place * 64);
         Word { bits: self.bits & !u64::MAX.unbounded_shl(kept), ..self }
     }
 
     /// Its runs from `run` on.
-    pub fn since(self, run: u32) -> Word {
+    pub fn since(self, run: RunIndex) -> Word {
         Word { bits: self.bits ^ self.before(run).bits, ..self }
     }
 }
 
 impl Iterator for Word {
-    type Item = u32;
+    type Item = RunIndex;
 
-    fn next(&mut self) -> Option<u32> {
+    fn next(&mut self) -> Option<RunIndex> {
         let bit = (self.bits != 0).then(|| self.bits.trailing_zeros())?;
         self.bits &= self.bits - 1;
-        Some(self.place * 64 + bit)
+        Some(RunIndex::from_raw(self.place * 64 + bit))
     }
 }
 
 impl DoubleEndedIterator for Word {
-    fn next_back(&mut self) -> Option<u32> {
+    fn next_back(&mut self) -> Option<RunIndex> {
         let bit = self.bits.checked_ilog2()?;
         self.bits ^= 1 << bit;
-        Some(self.place * 64 + bit)
+        Some(RunIndex::from_raw(self.place * 64 + bit))
     }
 }
 
@@ -54,9 +61,9 @@ pub trait Words: DoubleEndedIterator<Item = Word> + Clone {}
 impl<T: DoubleEndedIterator<Item = Word> + Clone> Words for T {}
 
 /// Every run in `range`.
-pub fn span(range: Range<u32>) -> impl Words {
+pub fn span(range: Range<RunIndex>) -> impl Words {
     let Range { start, end } = range;
-    (start / 64..end.div_ceil(64)).map(move |place| Word { place, bits: u64::MAX }.since(start).before(end))
+    (start.raw() / 64..end.raw().div_ceil(64)).map(move |place| Word { place, bits: u64::MAX }.since(start).before(end))
 }
 
 /// A bit for every run of the history.
@@ -65,14 +72,14 @@ pub struct RunSet(pub Vec<u64>);
 
 impl RunSet {
     /// `length` is the history's number of runs.
-    pub fn of(length: usize, runs: impl IntoIterator<Item = u32>) -> RunSet {
+    pub fn of(length: usize, runs: impl IntoIterator<Item = RunIndex>) -> RunSet {
         let mut set = RunSet(vec![0; length.div_ceil(64)]);
         runs.into_iter().for_each(|run| set.add(Word::of(run, true)));
         set
     }
 
-    pub fn contains(&self, run: u32) -> bool {
-        self.0[run as usize / 64] >> (run % 64) & 1 == 1
+    pub fn contains(&self, run: RunIndex) -> bool {
+        self.0[run.index() / 64] >> (run.raw() % 64) & 1 == 1
     }
 
     /// Those of `word`'s runs that it has.
@@ -125,16 +132,16 @@ impl Sparse {
         Some(ahead[0].place as usize)
     }
 
-    pub fn words(&self, range: Range<u32>) -> impl Words + use<'_> {
+    pub fn words(&self, range: Range<RunIndex>) -> impl Words + use<'_> {
         let Range { start, end } = range;
-        let later = &self.0[self.0.partition_point(|word| word.place < start / 64)..];
-        let within = &later[..later.partition_point(|word| word.place < end.div_ceil(64))];
+        let later = &self.0[self.0.partition_point(|word| word.place < start.raw() / 64)..];
+        let within = &later[..later.partition_point(|word| word.place < end.raw().div_ceil(64))];
         within.iter().map(move |word| word.since(start).before(end))
     }
 }
 
 /// Each run as a word of its own.
-pub fn singly(runs: &[u32]) -> impl Words {
+pub fn singly(runs: &[RunIndex]) -> impl Words {
     runs.iter().map(|&run| Word::of(run, true))
 }
 
@@ -162,13 +169,16 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..300 {
             let (length, odds) = (rng.u32(1..2000), rng.u32(1..400));
-            let runs: Vec<u32> = (0..length).filter(|_| rng.u32(..odds) == 0).collect();
-            let range = rng.u32(..=length)..rng.u32(..=length);
-            let mut expected: Vec<u32> = runs.iter().copied().filter(|run| range.contains(run)).collect();
+            let runs: Vec<RunIndex> = (0..length).filter(|_| rng.u32(..odds) == 0).map(RunIndex::from_raw).collect();
+            let range = RunIndex::from_raw(rng.u32(..=length))..RunIndex::from_raw(rng.u32(..=length));
+            let mut expected: Vec<RunIndex> = runs.iter().copied().filter(|run| range.contains(run)).collect();
             let set = RunSet::of(length as usize, runs);
             assert_eq!(span(range.clone()).flat_map(|word| set.keep(word)).collect::<Vec<_>>(), expected);
-            let (sparse, from, other) =
-                (Sparse::new(&set), rng.usize(..3), RunSet::of(length as usize, [rng.u32(..length)]));
+            let (sparse, from, other) = (
+                Sparse::new(&set),
+                rng.usize(..3),
+                RunSet::of(length as usize, [RunIndex::from_raw(rng.u32(..length))]),
+            );
             let shared = (from..sparse.0.len()).find(|&nth| other.keep(sparse.0[nth]).bits != 0);
             assert_eq!(sparse.next_shared(&other, &mut &*other.used_words(), from), shared);
             expected.reverse();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Job, Scope};
+use crate::model::{Job, JobIndex, PerJob, Scope};
 
 /// The prior's shares for all jobs, one variant value, two values, and one job.
 const SHARES: [f64; 4] = [0.2, 0.35, 0.25, 0.2];
@@ -15,7 +15,7 @@ const BROAD: f64 = 0.75;
 pub struct Candidate {
     pub scope: Scope,
     /// Ascending.
-    pub jobs: Vec<u32>,
+    pub jobs: Vec<JobIndex>,
     pub prior: f64,
     pub log_prior: f64,
 }
@@ -24,9 +24,9 @@ pub struct Candidate {
 pub struct Scopes {
     pub all: Vec<Candidate>,
     /// For each job, the scopes that hold it.
-    pub of_job: Vec<Vec<u32>>,
+    pub of_job: PerJob<Vec<u32>>,
     /// The same for the coarse search.
-    pub coarse_of_job: Vec<Vec<u32>>,
+    pub coarse_of_job: PerJob<Vec<u32>>,
 }
 
 /// A way to name a set of jobs.
@@ -37,21 +37,24 @@ struct Naming<'a> {
 }
 
 impl Scopes {
-    pub fn new(jobs: &[Job]) -> Scopes {
-        let mut by_jobs: BTreeMap<Vec<u32>, Vec<Naming>> = BTreeMap::new();
+    pub fn new(jobs: &PerJob<Job>) -> Scopes {
+        let mut by_jobs: BTreeMap<Vec<JobIndex>, Vec<Naming>> = BTreeMap::new();
         for (members, naming) in namings(jobs) {
             by_jobs.entry(members).or_default().push(naming);
         }
         let total: f64 = by_jobs.values().flatten().map(|naming| naming.prior).sum();
-        let mut scopes =
-            Scopes { all: vec![], of_job: vec![vec![]; jobs.len()], coarse_of_job: vec![vec![]; jobs.len()] };
+        let mut scopes = Scopes {
+            all: vec![],
+            of_job: vec![vec![]; jobs.len()].into(),
+            coarse_of_job: vec![vec![]; jobs.len()].into(),
+        };
         for (members, namings) in by_jobs {
             let id = scopes.all.len() as u32;
             let coarse = namings.iter().any(|naming| naming.coarse);
             for &job in &members {
-                scopes.of_job[job as usize].push(id);
+                scopes.of_job[job].push(id);
                 if coarse {
-                    scopes.coarse_of_job[job as usize].push(id);
+                    scopes.coarse_of_job[job].push(id);
                 }
             }
             let prior = namings.iter().map(|naming| naming.prior).sum::<f64>() / total;
@@ -71,12 +74,12 @@ fn plainest(namings: &[Naming]) -> Scope {
 }
 
 /// The prior picks dimensions by their weight, and then takes their values from a job drawn at random.
-fn namings(jobs: &[Job]) -> Vec<(Vec<u32>, Naming<'_>)> {
+fn namings(jobs: &PerJob<Job>) -> Vec<(Vec<JobIndex>, Naming<'_>)> {
     let split = |dimensions: &[&'_ str]| {
-        let mut groups: BTreeMap<Vec<&str>, Vec<u32>> = BTreeMap::new();
-        for (index, job) in jobs.iter().enumerate() {
+        let mut groups: BTreeMap<Vec<&str>, Vec<JobIndex>> = BTreeMap::new();
+        for (index, job) in jobs.iter_enumerated() {
             let values = dimensions.iter().map(|&name| job.variants.get(name).unwrap_or(&job.name).as_str());
-            groups.entry(values.collect()).or_default().push(index as u32);
+            groups.entry(values.collect()).or_default().push(index);
         }
         groups
     };
@@ -139,7 +142,7 @@ mod tests {
 
     #[test]
     fn each_set_of_jobs_appears_once_under_its_plainest_name() {
-        let scopes = Scopes::new(&[job("aws", "ovn"), job("aws", "sdn"), job("gcp", "ovn")]);
+        let scopes = Scopes::new(&vec![job("aws", "ovn"), job("aws", "sdn"), job("gcp", "ovn")].into());
         let mut names: Vec<_> = scopes.all.iter().map(|candidate| candidate.scope.to_string()).collect();
         names.sort();
         let expected =

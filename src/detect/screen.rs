@@ -10,7 +10,7 @@ use super::bayes::{lift, top};
 use super::index::Index;
 use super::runs::{Word, Words};
 use super::series::{Counted, Series};
-use crate::model::Counts;
+use crate::model::{Counts, PerJob, RunIndex};
 
 const SEVERITIES: [f64; 3] = [0.15, 0.5, 0.95];
 type BySeverity = [f64; SEVERITIES.len()];
@@ -27,12 +27,12 @@ const WORTH_A_LOOK: f64 = 1.0;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Window {
     pub scope: u32,
-    pub start: u32,
-    pub end: u32,
+    pub start: RunIndex,
+    pub end: RunIndex,
 }
 
 impl Window {
-    pub fn range(self) -> Range<u32> {
+    pub fn range(self) -> Range<RunIndex> {
         self.start..self.end
     }
 
@@ -83,11 +83,18 @@ pub fn best_stretch(index: &Index, counted: &Counted) -> Stretch {
 }
 
 /// Kadane's maximum-sum search, for each severity.
-fn search(index: &Index, series: &Series, mut hits: &[Word], gains: &[BySeverity], scope: u32, best: &mut Stretch) {
+fn search(
+    index: &Index,
+    series: &Series,
+    mut hits: &[Word],
+    gains: &PerJob<BySeverity>,
+    scope: u32,
+    best: &mut Stretch,
+) {
     let (log_prior, loss) = (index.scopes.all[scope as usize].log_prior, *LOSS);
     let to_undo = loss.map(|loss| -1.0 / loss);
     // The best stretch that ends at the latest hit, the misses since, and how many of them would undo it.
-    let (mut score, mut start) = (BySeverity::default(), [0; SEVERITIES.len()]);
+    let (mut score, mut start) = (BySeverity::default(), [RunIndex::FIRST; SEVERITIES.len()]);
     let (mut missed, mut undoing) = (0, 0);
     let (runs, mut from) = (&index.jobs_in(scope).runs, 0);
     loop {
@@ -97,7 +104,7 @@ fn search(index: &Index, series: &Series, mut hits: &[Word], gains: &[BySeverity
         let mut misses = series.misses(word);
         for run in series.hits.keep(word) {
             let before = f64::from(missed + misses.before(run).size());
-            let gain = gains[index.job[run as usize] as usize];
+            let gain = gains[index.job[run]];
             let carried: BySeverity = from_fn(|q| score[q] + before * loss[q]);
             score = from_fn(|q| select_unpredictable(carried[q] > 0.0, carried[q], 0.0) + gain[q]);
             start = from_fn(|q| select_unpredictable(carried[q] > 0.0, start[q], run));
@@ -105,7 +112,7 @@ fn search(index: &Index, series: &Series, mut hits: &[Word], gains: &[BySeverity
             undoing = top::<{ SEVERITIES.len() }>(&from_fn(|q| score[q] * to_undo[q])) as u32 + 2;
             if top(&score) - END_COST + log_prior >= best.odds {
                 for (score, start) in score.into_iter().zip(start) {
-                    best.offer(score - END_COST + log_prior, Window { scope, start, end: run + 1 }, run);
+                    best.offer(score - END_COST + log_prior, Window { scope, start, end: run + 1 }, run.raw());
                 }
             }
         }
@@ -117,15 +124,15 @@ fn search(index: &Index, series: &Series, mut hits: &[Word], gains: &[BySeverity
 }
 
 /// For each job, what one of its hits says.
-fn gains(index: &Index, Counted { series, by_job }: &Counted) -> Vec<BySeverity> {
+fn gains(index: &Index, Counted { series, by_job }: &Counted) -> PerJob<BySeverity> {
     let all: Counts = by_job.iter().copied().sum();
     let overall = f64::from(all.failures()) / f64::from(all.runs);
     // A job's early runs show whether its hits are usual. Its overall rate would hide a long, mild regression.
-    let early_hits = |runs: &[u32], half: u32| {
+    let early_hits = |runs: &[RunIndex], half: u32| {
         let early = runs.iter().filter(|&&run| series.runs.contains(run)).take(half as usize);
         early.map(|&run| u32::from(series.hits.contains(run))).sum::<u32>()
     };
-    let gain = |(counts, runs): (&Counts, &Vec<u32>)| {
+    let gain = |(counts, runs): (&Counts, &Vec<RunIndex>)| {
         let hits = match counts.failures() {
             0 => return BySeverity::default(),
             few @ 1..=2 => few,

@@ -2,13 +2,13 @@
 
 use super::index::Index;
 use super::runs::{RunSet, Word, Words};
-use crate::model::Counts;
+use crate::model::{Counts, JobIndex, PerJob, RunIndex};
 
 /// One run in a series.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {
-    pub run: u32,
-    pub job: u32,
+    pub run: RunIndex,
+    pub job: JobIndex,
     pub hit: bool,
 }
 
@@ -28,10 +28,10 @@ impl Series {
 
     pub fn points(&self, index: &Index, among: impl Words) -> impl DoubleEndedIterator<Item = Point> {
         let runs = among.flat_map(|word| self.runs.keep(word));
-        runs.map(|run| Point { run, job: index.job[run as usize], hit: self.hits.contains(run) })
+        runs.map(|run| Point { run, job: index.job[run], hit: self.hits.contains(run) })
     }
 
-    pub fn hits(&self, among: impl Words) -> impl Iterator<Item = u32> {
+    pub fn hits(&self, among: impl Words) -> impl Iterator<Item = RunIndex> {
         among.flat_map(|word| self.hits.keep(word))
     }
 
@@ -43,11 +43,11 @@ impl Series {
         among.map(|word| Counts { runs: self.runs.keep(word).size(), passes: self.misses(word).size() }).sum()
     }
 
-    pub fn by_job(&self, index: &Index, among: impl Words) -> Vec<Counts> {
-        let (mut runs, mut hits) = (vec![0; index.jobs()], vec![0; index.jobs()]);
+    pub fn by_job(&self, index: &Index, among: impl Words) -> PerJob<Counts> {
+        let (mut runs, mut hits) = (index.per_job(0), index.per_job(0));
         for word in among {
-            self.runs.keep(word).for_each(|run| runs[index.job[run as usize] as usize] += 1);
-            self.hits.keep(word).for_each(|run| hits[index.job[run as usize] as usize] += 1);
+            self.runs.keep(word).for_each(|run| runs[index.job[run]] += 1);
+            self.hits.keep(word).for_each(|run| hits[index.job[run]] += 1);
         }
         runs.into_iter().zip(hits).map(|(runs, hits)| Counts { runs, passes: runs - hits }).collect()
     }
@@ -78,7 +78,7 @@ impl Series {
 #[derive(Clone)]
 pub struct Counted {
     pub series: Series,
-    pub by_job: Vec<Counts>,
+    pub by_job: PerJob<Counts>,
 }
 
 impl Counted {
@@ -94,7 +94,7 @@ impl Counted {
 }
 
 /// Job by job.
-pub fn difference(whole: &[Counts], part: &[Counts]) -> Vec<Counts> {
+pub fn difference(whole: &PerJob<Counts>, part: &PerJob<Counts>) -> PerJob<Counts> {
     let rest =
         |(whole, part): (&Counts, &Counts)| Counts { runs: whole.runs - part.runs, passes: whole.passes - part.passes };
     whole.iter().zip(part).map(rest).collect()

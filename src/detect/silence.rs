@@ -1,7 +1,7 @@
 //! Whether runs have stopped coming.
 
 use super::index::Index;
-use crate::model::{DAY, Time};
+use crate::model::{DAY, RunIndex, Time};
 
 /// A silence is long after this, or after three of the longer gaps between recent runs if that is more.
 const LONG: i64 = 3 * DAY;
@@ -12,9 +12,8 @@ const HABIT: usize = 5;
 const WARNED_FOR: i64 = 14 * DAY;
 
 /// The longest silence after these runs that is nothing unusual.
-pub fn patience(index: &Index, runs: impl DoubleEndedIterator<Item = u32>) -> i64 {
-    let mut starts: Vec<Time> =
-        runs.rev().take(RECENT_RUNS).map(|run| index.history.runs[run as usize].started_at).collect();
+pub fn patience(index: &Index, runs: impl DoubleEndedIterator<Item = RunIndex>) -> i64 {
+    let mut starts: Vec<Time> = runs.rev().take(RECENT_RUNS).map(|run| index.history.runs[run].started_at).collect();
     starts.sort_unstable();
     let mut gaps: Vec<i64> = starts.windows(2).map(|pair| pair[1] - pair[0]).collect();
     gaps.sort_unstable();
@@ -25,10 +24,10 @@ pub fn patience(index: &Index, runs: impl DoubleEndedIterator<Item = u32>) -> i6
 pub fn silent_jobs(index: &Index) -> Vec<(String, Time)> {
     let history = index.history;
     let names: Vec<_> = history.jobs.iter().map(|job| &job.name).zip(&index.runs_of_job).collect();
-    let silent = |jobs: &[(&String, &Vec<u32>)]| {
-        let mut runs: Vec<u32> = jobs.iter().flat_map(|(_, runs)| runs.iter().copied()).collect();
+    let silent = |jobs: &[(&String, &Vec<RunIndex>)]| {
+        let mut runs: Vec<RunIndex> = jobs.iter().flat_map(|(_, runs)| runs.iter().copied()).collect();
         runs.sort_unstable();
-        let last = runs.iter().map(|&run| history.runs[run as usize].started_at).max()?;
+        let last = runs.iter().map(|&run| history.runs[run].started_at).max()?;
         let overdue = history.as_of - last - patience(index, runs.iter().copied());
         (runs.len() >= HABIT && (1..WARNED_FOR).contains(&overdue)).then(|| (jobs[0].0.clone(), last))
     };

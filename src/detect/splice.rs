@@ -6,7 +6,9 @@ use std::collections::BTreeSet;
 use once_cell::sync::Lazy;
 use regex::Regex;
 
-use crate::model::{DAY, Failure, Finding, History, HistoryRun, Job, Kind, Time, UNKNOWN};
+use crate::model::{
+    DAY, Failure, Finding, History, HistoryRun, Job, JobIndex, Kind, PerJob, PerRun, PerTest, TestIndex, Time, UNKNOWN,
+};
 
 /// The pause at the seam. A new release is a likelier moment for a change than any one day.
 const SEAM: i64 = 10 * DAY;
@@ -15,14 +17,14 @@ static VERSION: Lazy<Option<Regex>> = Lazy::new(|| Regex::new(r"\d+\.\d+").ok())
 
 /// One history, and the last moment of it that is the base's.
 pub fn splice(base: &History, history: &History) -> Option<(History, Time)> {
-    let heirs: Vec<Option<u32>> = base.jobs.iter().map(|job| heir(job, base, history)).collect();
-    let kept = || (0u32..).zip(&base.runs).filter_map(|(place, run)| Some((place, run, heirs[run.job as usize]?)));
+    let heirs: PerJob<Option<JobIndex>> = base.jobs.iter().map(|job| heir(job, base, history)).collect();
+    let kept = || base.runs.iter_enumerated().filter_map(|(place, run)| Some((place, run, heirs[run.job]?)));
     let seam = history.runs.first()?.at - SEAM;
     let shift = seam - kept().last()?.1.at;
-    let mut new_place = vec![None; base.runs.len()];
-    let mut runs = vec![];
+    let mut new_place = base.per_run(None);
+    let mut runs = PerRun::new();
     for (place, run, job) in kept() {
-        new_place[place as usize] = Some(runs.len() as u32);
+        new_place[place] = Some(runs.next_idx());
         let roster = run.roster + history.rosters.len() as u32;
         runs.push(HistoryRun {
             job,
@@ -33,18 +35,17 @@ pub fn splice(base: &History, history: &History) -> Option<(History, Time)> {
             ..run.clone()
         });
     }
-    let offset = runs.len() as u32;
+    let offset = runs.len();
     runs.extend(history.runs.iter().map(|run| HistoryRun { stream: "".into(), ..run.clone() }));
 
-    let same_test: Vec<Option<u32>> = base.tests.iter().map(|name| history.test_index(name)).collect();
-    let rosters =
-        base.rosters.iter().map(|roster| roster.iter().filter_map(|&test| same_test[test as usize]).collect());
+    let same_test: PerTest<Option<TestIndex>> = base.tests.iter().map(|name| history.test_index(name)).collect();
+    let rosters = base.rosters.iter().map(|roster| roster.iter().filter_map(|&test| same_test[test]).collect());
     let failures = history.tests.iter().zip(&history.failures).map(|(name, own)| {
-        let earlier = base.test_index(name).into_iter().flat_map(|test| &base.failures[test as usize]);
+        let earlier = base.test_index(name).into_iter().flat_map(|test| &base.failures[test]);
         let earlier = earlier.filter_map(|failure| {
             let signature =
                 history.signatures.binary_search(&base.signatures[failure.signature as usize]).unwrap_or(0) as u32;
-            Some(Failure { run: new_place[failure.run as usize]?, signature, ..*failure })
+            Some(Failure { run: new_place[failure.run]?, signature, ..*failure })
         });
         earlier.chain(own.iter().map(|failure| Failure { run: failure.run + offset, ..*failure })).collect()
     });
@@ -57,7 +58,7 @@ pub fn splice(base: &History, history: &History) -> Option<(History, Time)> {
         rosters: history.rosters.iter().cloned().chain(rosters).collect(),
         failures: failures.collect(),
         signatures: history.signatures.clone(),
-        timings: vec![],
+        timings: PerTest::new(),
         runs,
     };
     Some((spliced, seam))
@@ -65,7 +66,7 @@ pub fn splice(base: &History, history: &History) -> Option<(History, Time)> {
 
 /// The job of `history` that carries on from a job of the base: the one named alike but for versions, or else one
 /// with the same variants and no such namesake.
-fn heir(job: &Job, base: &History, history: &History) -> Option<u32> {
+fn heir(job: &Job, base: &History, history: &History) -> Option<JobIndex> {
     let stem = |job: &Job| {
         VERSION.as_ref().map_or(job.name.clone(), |version| version.replace_all(&job.name, "").into_owned())
     };
@@ -75,12 +76,14 @@ fn heir(job: &Job, base: &History, history: &History) -> Option<u32> {
         telling.map(|(dimension, value)| (dimension.clone(), value.clone())).collect()
     };
     let (name, kind) = (stem(job), variants(job));
-    let alike: Vec<(u32, &Job)> = (0..).zip(&history.jobs).filter(|(_, other)| variants(other) == kind).collect();
+    let alike: Vec<(JobIndex, &Job)> =
+        history.jobs.iter_enumerated().filter(|(_, other)| variants(other) == kind).collect();
     let is_orphan = |other: &Job| !kind.is_empty() && !base.jobs.iter().any(|job| stem(job) == stem(other));
     let namesake = alike.iter().find(|(_, other)| stem(other) == name);
     let renamed = || {
-        (0..)
-            .zip(&history.jobs)
+        history
+            .jobs
+            .iter_enumerated()
             .find(|(_, other)| stem(other) == name && other.name != job.name)
             .map(|(place, _)| place)
     };

@@ -8,7 +8,7 @@ use super::index::Index;
 use super::runs::Word;
 use super::screen::Window;
 use super::series::Series;
-use crate::model::{Gap, Time};
+use crate::model::{Gap, RunIndex, Time};
 
 /// The prior rate at which regressions end, per day.
 const END_RATE: f64 = 0.1;
@@ -74,16 +74,20 @@ pub struct Sweep<'a> {
 }
 
 impl Sweep<'_> {
-    pub fn starts(&self, scope: u32, end: u32) -> Edges {
+    pub fn starts(&self, scope: u32, end: RunIndex) -> Edges {
         let (index, day) = (self.index, self.index.day);
-        self.sweep(Window { scope, start: 0, end }.runs(index).rev(), Word::next_back, |first, earlier| {
-            // With no earlier run, it began at some time before the history did.
-            let from = earlier.unwrap_or(first - day.ceil() as i64);
-            (from, first, (first - from) as f64 / day)
-        })
+        self.sweep(
+            Window { scope, start: RunIndex::FIRST, end }.runs(index).rev(),
+            Word::next_back,
+            |first, earlier| {
+                // With no earlier run, it began at some time before the history did.
+                let from = earlier.unwrap_or(first - day.ceil() as i64);
+                (from, first, (first - from) as f64 / day)
+            },
+        )
     }
 
-    pub fn ends(&self, scope: u32, start: u32) -> Edges {
+    pub fn ends(&self, scope: u32, start: RunIndex) -> Edges {
         let index = self.index;
         self.sweep(Window { scope, start, end: index.end() }.runs(index), Word::next, |last, later| match later {
             Some(later) => (last, later, END_RATE * (later - last) as f64 / index.day),
@@ -96,15 +100,15 @@ impl Sweep<'_> {
     fn sweep(
         &self,
         words: impl Iterator<Item = Word>,
-        take: impl Fn(&mut Word) -> Option<u32>,
+        take: impl Fn(&mut Word) -> Option<RunIndex>,
         gap: impl Fn(Time, Option<Time>) -> (Time, Time, f64),
     ) -> Edges {
         let (index, series) = (self.index, self.series);
-        let moment_of = |run: u32| index.moments[index.moment[run as usize] as usize].clone();
+        let moment_of = |run: RunIndex| index.moments[index.moment[run] as usize].clone();
         let mut words = words.map(|word| series.runs.keep(word)).filter(|word| word.bits != 0);
         let mut word = Word { place: 0, bits: 0 };
         let mut edges = Edges { all: vec![], log_scale: f64::NEG_INFINITY };
-        let mut hits = vec![0; self.index.jobs()];
+        let mut hits = self.index.per_job(0);
         let (mut logs, mut best, miss) = (BySeverity::default(), f64::NEG_INFINITY, *MISS);
         // The misses that `logs` lacks so far, and `logs` as factors if the last point was an edge.
         let (mut missed, mut factors) = (0u32, None::<BySeverity>);
@@ -114,14 +118,14 @@ impl Sweep<'_> {
             }
             take(word)
         };
-        let (mut next, mut at, mut moment) = (advance(&mut word), Time::default(), 0..0);
+        let (mut next, mut at, mut moment) = (advance(&mut word), Time::default(), RunIndex::FIRST..RunIndex::FIRST);
         while let Some(run) = next {
             if !moment.contains(&run) {
                 (at, moment) = moment_of(run);
             }
             let hit = series.hits.contains(run);
             // Misses of one moment can go in together.
-            let is_within = moment.start <= word.place * 64 && word.place * 64 + 64 <= moment.end;
+            let is_within = moment.start.raw() <= word.place * 64 && word.place * 64 + 64 <= moment.end.raw();
             if is_within && !hit && series.hits.keep(word).bits == 0 {
                 missed += word.size();
                 word.bits = 0;
@@ -140,9 +144,9 @@ impl Sweep<'_> {
                 break;
             }
             if hit {
-                let job = index.job[run as usize];
-                hits[job as usize] += 1;
-                let step = self.baseline.step(job, hits[job as usize]);
+                let job = index.job[run];
+                hits[job] += 1;
+                let step = self.baseline.step(job, hits[job]);
                 logs = from_fn(|q| logs[q] + step[q]);
                 highest = top(&logs);
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::runs::Runs;
-use crate::model::Counts;
+use crate::model::{Counts, JobIndex, RunIndex, TestIndex};
 
 /// The most runs of one job that count.
 const RUNS: usize = 100;
@@ -22,30 +22,30 @@ const INDEPENDENT: usize = 3;
 
 #[derive(Default)]
 struct JobPast {
-    runs: Vec<usize>,
+    runs: Vec<RunIndex>,
     /// Beside `runs`, how many steady tests each failed.
     bursts: Vec<usize>,
     /// For each roster, one of its runs and their number, wholesale failures aside.
-    alike: Vec<(usize, u32)>,
+    alike: Vec<(RunIndex, u32)>,
     /// By test, wholesale failures aside.
-    failures: BTreeMap<u32, u32>,
+    failures: BTreeMap<TestIndex, u32>,
 }
 
 pub struct Baseline<'a> {
     runs: &'a Runs<'a>,
-    jobs: BTreeMap<u32, JobPast>,
+    jobs: BTreeMap<JobIndex, JobPast>,
     /// The chance that a steady test fails in a run.
     stray: f64,
 }
 
 impl<'a> Baseline<'a> {
     /// From the earlier runs of the jobs of `own`, outside incidents.
-    pub fn new(runs: &'a Runs<'a>, own: &[usize]) -> Baseline<'a> {
+    pub fn new(runs: &'a Runs<'a>, own: &[RunIndex]) -> Baseline<'a> {
         let all = &runs.history.runs;
         let mut jobs = BTreeMap::new();
         for &run in own {
             jobs.entry(all[run].job).or_insert_with(|| {
-                let of_job = &runs.of_job[all[run].job as usize];
+                let of_job = &runs.of_job[all[run].job];
                 let mut earlier = &of_job[..of_job.partition_point(|&other| other < run)];
                 for _ in 0..RECENT_PAYLOADS {
                     let newest = earlier.last().map(|&last| all[last].at);
@@ -56,7 +56,8 @@ impl<'a> Baseline<'a> {
                 let mut past = JobPast { runs: calm.take(RUNS).collect(), ..JobPast::default() };
                 let facts = past.runs.iter().map(|&other| &runs.facts[other]).filter(|facts| !facts.wholesale);
                 facts.flat_map(|facts| &facts.failed).for_each(|&test| *past.failures.entry(test).or_default() += 1);
-                let burst = |&other: &usize| runs.facts[other].failed.iter().filter(|&&it| past.is_steady(it)).count();
+                let burst =
+                    |&other: &RunIndex| runs.facts[other].failed.iter().filter(|&&it| past.is_steady(it)).count();
                 past.bursts = past.runs.iter().map(burst).collect();
                 let mut alike = BTreeMap::new();
                 for &other in past.runs.iter().filter(|&&other| !runs.facts[other].wholesale) {
@@ -73,7 +74,7 @@ impl<'a> Baseline<'a> {
     }
 
     /// For each job, wholesale failures aside.
-    pub fn counts(&self, test: u32) -> BTreeMap<u32, Counts> {
+    pub fn counts(&self, test: TestIndex) -> BTreeMap<JobIndex, Counts> {
         let count = |past: &JobPast| {
             let runs = past.alike.iter().filter(|&&(run, _)| self.runs.ran(run, test)).map(|(_, runs)| runs).sum();
             Counts { runs, passes: runs - past.failures.get(&test).unwrap_or(&0) }
@@ -81,27 +82,27 @@ impl<'a> Baseline<'a> {
         self.jobs.iter().map(|(&job, past)| (job, count(past))).collect()
     }
 
-    pub fn is_steady(&self, job: u32, test: u32) -> bool {
+    pub fn is_steady(&self, job: JobIndex, test: TestIndex) -> bool {
         self.jobs[&job].is_steady(test)
     }
 
     /// For each job, the chance that a run fails a test with these [`Baseline::counts`].
-    pub fn test_rates(&self, counts: &BTreeMap<u32, Counts>) -> BTreeMap<u32, f64> {
+    pub fn test_rates(&self, counts: &BTreeMap<JobIndex, Counts>) -> BTreeMap<JobIndex, f64> {
         rates(counts, ASSUMED, ASSUMED / self.stray)
     }
 
     /// For each job, the chance that a run fails about `size` steady tests or more.
-    pub fn burst_rates(&self, size: usize) -> BTreeMap<u32, f64> {
+    pub fn burst_rates(&self, size: usize) -> BTreeMap<JobIndex, f64> {
         let assumed = ASSUMED / size.min(INDEPENDENT).pow(2) as f64;
         self.run_rates(assumed, |past| past.bursts.iter().filter(|&&burst| burst >= size.div_ceil(2).max(2)).count())
     }
 
     /// For each job, the chance that a run fails wholesale.
-    pub fn wholesale_rates(&self) -> BTreeMap<u32, f64> {
+    pub fn wholesale_rates(&self) -> BTreeMap<JobIndex, f64> {
         self.run_rates(1.0, |past| past.runs.iter().filter(|&&run| self.runs.facts[run].wholesale).count())
     }
 
-    fn run_rates(&self, assumed: f64, hits: impl Fn(&JobPast) -> usize) -> BTreeMap<u32, f64> {
+    fn run_rates(&self, assumed: f64, hits: impl Fn(&JobPast) -> usize) -> BTreeMap<JobIndex, f64> {
         let count =
             |past: &JobPast| Counts { runs: past.runs.len() as u32, passes: (past.runs.len() - hits(past)) as u32 };
         rates(&self.jobs.iter().map(|(&job, past)| (job, count(past))).collect(), assumed, 1.0)
@@ -109,19 +110,19 @@ impl<'a> Baseline<'a> {
 }
 
 impl JobPast {
-    fn is_steady(&self, test: u32) -> bool {
+    fn is_steady(&self, test: TestIndex) -> bool {
         self.failures
             .get(&test)
             .is_none_or(|&failures| f64::from(failures) <= (STEADY * self.runs.len() as f64).max(1.0))
     }
 }
 
-pub fn total(counts: &BTreeMap<u32, Counts>) -> Counts {
+pub fn total(counts: &BTreeMap<JobIndex, Counts>) -> Counts {
     counts.values().copied().sum()
 }
 
 /// Each job's rate of failure, drawn toward that of all jobs, which starts from `failures` in `runs`.
-fn rates(counts: &BTreeMap<u32, Counts>, failures: f64, runs: f64) -> BTreeMap<u32, f64> {
+fn rates(counts: &BTreeMap<JobIndex, Counts>, failures: f64, runs: f64) -> BTreeMap<JobIndex, f64> {
     let all = total(counts);
     let pooled = (f64::from(all.failures()) + failures) / (f64::from(all.runs) + runs);
     let rate = |own: &Counts| {

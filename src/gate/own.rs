@@ -8,7 +8,7 @@ use super::runs::Runs;
 use super::{Cause, Effect, Reason};
 use crate::model::stats::log_sum;
 use crate::model::words::{count, list, percent};
-use crate::model::{Counts, Incident, Kind, run_log_odds};
+use crate::model::{Counts, Incident, JobIndex, Kind, RunIndex, TestIndex, run_log_odds};
 
 /// The odds that a payload brings a new break, before its runs are seen.
 const PRIOR: f64 = 0.1;
@@ -24,16 +24,16 @@ const NAMED_JOBS: usize = 3;
 
 /// One of the payload's runs, and its failures that nothing explains.
 struct Own {
-    run: usize,
-    job: u32,
-    failed: Vec<u32>,
+    run: RunIndex,
+    job: JobIndex,
+    failed: Vec<TestIndex>,
 }
 
 /// A run that could show a symptom.
 #[derive(Clone, Copy)]
 struct Look {
-    run: usize,
-    job: u32,
+    run: RunIndex,
+    job: JobIndex,
     hit: bool,
     usual: f64,
 }
@@ -46,13 +46,13 @@ impl Look {
 
 /// A way in which the payload may be broken: in one test, or in the tests that one run failed together.
 struct Symptom {
-    tests: Vec<u32>,
+    tests: Vec<TestIndex>,
     prior: f64,
     looks: Vec<Look>,
 }
 
 /// `carried` are the incidents whose failures have been judged already.
-pub fn reasons(runs: &Runs, own: &[usize], carried: &[&Incident], roles: &Roles) -> Vec<Reason> {
+pub fn reasons(runs: &Runs, own: &[RunIndex], carried: &[&Incident], roles: &Roles) -> Vec<Reason> {
     if own.iter().all(|&run| runs.facts[run].failed.is_empty()) {
         return vec![];
     }
@@ -64,8 +64,8 @@ pub fn reasons(runs: &Runs, own: &[usize], carried: &[&Incident], roles: &Roles)
         if roles.is_summary(&job.name) {
             continue;
         }
-        let name = |test: u32| &history.tests[test as usize];
-        let explains = |incident: &&Incident, test: u32| {
+        let name = |test: TestIndex| &history.tests[test];
+        let explains = |incident: &&Incident, test: TestIndex| {
             !matches!(incident.kind, Kind::Duration | Kind::FlakeRate)
                 && incident.scope.contains(job)
                 && incident
@@ -103,8 +103,8 @@ fn runs_on_steps(incident: &Incident) -> bool {
 
 fn judge(runs: &Runs, baseline: &Baseline, own: &[Own]) -> Option<Reason> {
     let history = runs.history;
-    let failed: BTreeSet<u32> = own.iter().flat_map(|run| run.failed.iter().copied()).collect();
-    let pasts: BTreeMap<u32, _> = failed.into_iter().map(|test| (test, baseline.counts(test))).collect();
+    let failed: BTreeSet<TestIndex> = own.iter().flat_map(|run| run.failed.iter().copied()).collect();
+    let pasts: BTreeMap<TestIndex, _> = failed.into_iter().map(|test| (test, baseline.counts(test))).collect();
     let (known, new): (BTreeMap<_, _>, BTreeMap<_, _>) =
         pasts.into_iter().partition(|(_, past)| total(past).runs >= FEWEST_RUNS);
 
@@ -117,7 +117,7 @@ fn judge(runs: &Runs, baseline: &Baseline, own: &[Own]) -> Option<Reason> {
     }
     // A test with no past is excused only by passing in another run of the same job.
     own.iter().find_map(|run| {
-        let passes = |other: &Own, test: u32| {
+        let passes = |other: &Own, test: TestIndex| {
             other.job == run.job
                 && runs.ran(other.run, test)
                 && runs.facts[other.run].failed.binary_search(&test).is_err()
@@ -125,7 +125,7 @@ fn judge(runs: &Runs, baseline: &Baseline, own: &[Own]) -> Option<Reason> {
         // A run with no test results is missing rather than worse.
         let mut failed = run.failed.iter().filter(|_| runs.facts[run.run].size > 0);
         let test = failed.find(|&test| new.contains_key(test) && !own.iter().any(|other| passes(other, *test)))?;
-        let (name, run) = (&history.tests[*test as usize], &history.runs[run.run]);
+        let (name, run) = (&history.tests[*test], &history.runs[run.run]);
         let text = format!("\"{name}\" failed in {}, with too few earlier runs to compare.", history.job_of(run).name);
         Some(Reason { url: run.url.clone(), runs_needed: Some(1), ..Reason::new(Effect::Holds, Cause::OwnRuns, text) })
     })
@@ -136,10 +136,10 @@ fn symptoms(
     runs: &Runs,
     baseline: &Baseline,
     own: &[Own],
-    known: &BTreeMap<u32, BTreeMap<u32, Counts>>,
+    known: &BTreeMap<TestIndex, BTreeMap<JobIndex, Counts>>,
 ) -> Vec<Symptom> {
     let wholesale = baseline.wholesale_rates();
-    let looks = |tests: &[u32], enough: usize, usual: &BTreeMap<u32, f64>| -> Vec<Look> {
+    let looks = |tests: &[TestIndex], enough: usize, usual: &BTreeMap<JobIndex, f64>| -> Vec<Look> {
         let ran = |run: &&Own| tests.iter().filter(|&&test| runs.ran(run.run, test)).count() >= enough;
         let look = |&Own { run, job, ref failed }: &Own| {
             let accident = if runs.facts[run].wholesale { wholesale[&job] } else { 0.0 };
@@ -156,8 +156,8 @@ fn symptoms(
         looks: looks(&[test], 1, &baseline.test_rates(past)),
     });
     let bursts = own.iter().filter_map(|run| {
-        let steady = |test: &u32| known.contains_key(test) && baseline.is_steady(run.job, *test);
-        let tests: Vec<u32> = run.failed.iter().copied().filter(steady).collect();
+        let steady = |test: &TestIndex| known.contains_key(test) && baseline.is_steady(run.job, *test);
+        let tests: Vec<TestIndex> = run.failed.iter().copied().filter(steady).collect();
         (tests.len() > 1).then(|| Symptom {
             looks: looks(&tests, (tests.len() / 4).max(2), &baseline.burst_rates(tests.len())),
             prior: PRIOR,
@@ -168,7 +168,7 @@ fn symptoms(
 }
 
 impl Symptom {
-    fn struck_jobs(&self) -> BTreeSet<u32> {
+    fn struck_jobs(&self) -> BTreeSet<JobIndex> {
         self.looks.iter().filter(|look| look.hit).map(|look| look.job).collect()
     }
 
@@ -209,11 +209,10 @@ impl Symptom {
     fn reason(self, runs: &Runs, log_odds: f64) -> Reason {
         let history = runs.history;
         let struck = self.struck_jobs();
-        let mut jobs: Vec<String> =
-            struck.iter().take(NAMED_JOBS).map(|&job| history.jobs[job as usize].name.clone()).collect();
+        let mut jobs: Vec<String> = struck.iter().take(NAMED_JOBS).map(|&job| history.jobs[job].name.clone()).collect();
         jobs.extend((struck.len() > NAMED_JOBS).then(|| count(struck.len() - NAMED_JOBS, "other job")));
         let hits: Vec<&Look> = self.looks.iter().filter(|look| look.hit).collect();
-        let lead = &history.tests[self.tests[0] as usize];
+        let lead = &history.tests[self.tests[0]];
         let what = match self.tests.len() {
             1 => format!("\"{lead}\" failed"),
             tests => format!("Tests that usually pass ({tests} in one run, such as \"{lead}\") failed"),

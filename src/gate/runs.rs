@@ -10,7 +10,9 @@ use super::Unread;
 use super::attempt::{Attempt, End};
 use super::policy::{Policy, is_doubtful};
 use crate::facts::coverage;
-use crate::model::{History, Incident, Kind, LOST, OVERALL, Payload, RunState};
+use crate::model::{
+    History, Incident, Kind, LOST, OVERALL, Payload, PerJob, PerRun, PerTest, RunIndex, RunState, TestIndex,
+};
 
 /// How many of a job's runs show how many tests it usually has.
 const USUAL_RUNS: usize = 20;
@@ -22,7 +24,7 @@ const WHOLESALE: (f64, usize) = (0.6, 10);
 #[derive(Clone, Default)]
 pub struct Facts {
     /// The tests that failed, ascending. If none did, one failed step stands for the run.
-    pub failed: Vec<u32>,
+    pub failed: Vec<TestIndex>,
     /// How many tests it ran, steps aside.
     pub size: usize,
     pub wholesale: bool,
@@ -37,45 +39,45 @@ pub struct Facts {
 
 pub struct Runs<'a> {
     pub history: &'a History,
-    pub facts: Vec<Facts>,
+    pub facts: PerRun<Facts>,
     /// For each job, ascending.
-    pub of_job: Vec<Vec<usize>>,
-    of_payload: BTreeMap<&'a str, Vec<usize>>,
+    pub of_job: PerJob<Vec<RunIndex>>,
+    of_payload: BTreeMap<&'a str, Vec<RunIndex>>,
     /// For each roster, a bit for each test.
     holds: Vec<OnceLock<Vec<u64>>>,
 }
 
 impl<'a> Runs<'a> {
     pub fn new(history: &'a History, incidents: &[Incident], policy: &Policy) -> Runs<'a> {
-        let is_step: Vec<bool> = history.tests.iter().map(|test| policy.steps.is_match(test)).collect();
-        let size = |roster: &Vec<u32>| roster.iter().filter(|&&test| !is_step[test as usize]).count();
+        let is_step: PerTest<bool> = history.tests.iter().map(|test| policy.steps.is_match(test)).collect();
+        let size = |roster: &Vec<TestIndex>| roster.iter().filter(|&&test| !is_step[test]).count();
         let sizes: Vec<usize> = history.rosters.par_iter().map(size).collect();
-        let mut facts = vec![Facts::default(); history.runs.len()];
-        for (test, failures) in (0..).zip(&history.failures) {
-            let lost = history.tests[test as usize] == LOST;
+        let mut facts = history.per_run(Facts::default());
+        for (test, failures) in history.failures.iter_enumerated() {
+            let lost = history.tests[test] == LOST;
             for failure in failures {
-                let facts = &mut facts[failure.run as usize];
+                let facts = &mut facts[failure.run];
                 facts.unreadable |= lost;
                 facts.failed.extend((!failure.flake && !lost).then_some(test));
             }
         }
-        let (of_job, holds) = (vec![vec![]; history.jobs.len()], vec![OnceLock::new(); history.rosters.len()]);
+        let (of_job, holds) = (history.per_job(vec![]), vec![OnceLock::new(); history.rosters.len()]);
         let mut runs = Runs { history, facts, of_job, of_payload: BTreeMap::new(), holds };
         let drops = incidents.iter().filter(|it| history.holds(it) && it.kind == Kind::PassRate && !is_doubtful(it));
         let troubled: FxHashSet<(&str, &str)> =
             drops.flat_map(|it| coverage::covered_runs(it)).map(|seen| (&*seen.job, &*seen.run_id)).collect();
-        let mut changes = FxHashMap::<_, Vec<usize>>::default();
+        let mut changes = FxHashMap::<_, Vec<RunIndex>>::default();
         let overall = history.test_index(OVERALL);
-        for (place, (run, facts)) in history.runs.iter().zip(&mut runs.facts).enumerate() {
+        for ((place, run), facts) in history.runs.iter_enumerated().zip(&mut runs.facts) {
             let step = overall.filter(|test| facts.failed.contains(test)).or(facts.failed.first().copied());
-            facts.failed.retain(|&test| !is_step[test as usize]);
+            facts.failed.retain(|&test| !is_step[test]);
             facts.failed.extend(step.filter(|_| facts.failed.is_empty()));
             facts.size = sizes[run.roster as usize];
             facts.wholesale =
                 facts.failed.len() >= WHOLESALE.1 && facts.failed.len() as f64 >= WHOLESALE.0 * facts.size as f64;
             facts.troubled = troubled.contains(&(&*history.job_of(run).name, &*run.id));
 
-            let earlier = &mut runs.of_job[run.job as usize];
+            let earlier = &mut runs.of_job[run.job];
             let recent = || earlier.iter().rev().map(|&other| sizes[history.runs[other].roster as usize]);
             let much_larger = recent().take(USUAL_RUNS).filter(|&size| size > 2 * facts.size).count();
             facts.died = much_larger * 5 > earlier.len().min(USUAL_RUNS)
@@ -100,35 +102,35 @@ impl<'a> Runs<'a> {
     }
 
     /// As [`History::ran`], but quick enough to ask for every run, past and test.
-    pub fn ran(&self, run: usize, test: u32) -> bool {
+    pub fn ran(&self, run: RunIndex, test: TestIndex) -> bool {
         let roster = self.history.runs[run].roster as usize;
         let bits = self.holds[roster].get_or_init(|| {
             let mut bits = vec![0; self.history.tests.len().div_ceil(64)];
-            self.history.rosters[roster].iter().for_each(|&test| bits[test as usize / 64] |= 1 << (test % 64));
+            self.history.rosters[roster].iter().for_each(|&test| bits[test.index() / 64] |= 1 << (test.index() % 64));
             bits
         });
-        bits[test as usize / 64] >> (test % 64) & 1 == 1
+        bits[test.index() / 64] >> (test.index() % 64) & 1 == 1
     }
 
-    pub fn of(&self, payload: &Payload) -> &[usize] {
+    pub fn of(&self, payload: &Payload) -> &[RunIndex] {
         self.of_payload.get(&*payload.name).map_or(&[], Vec::as_slice)
     }
 }
 
 /// How many tests all of the rosters `before` have and the one `now` lacks, steps aside.
-fn absent(history: &History, is_step: &[bool], [before @ .., last]: [u32; EXPECTED_AFTER], now: u32) -> usize {
+fn absent(history: &History, is_step: &PerTest<bool>, [before @ .., last]: [u32; EXPECTED_AFTER], now: u32) -> usize {
     let roster = |number: u32| &history.rosters[number as usize][..];
     let gone = difference(roster(last), roster(now));
     let others = before.into_iter().filter(|&other| other != last);
     let unsteady: Vec<_> = others.map(|other| difference(&gone, roster(other))).collect();
-    let is_steady = |test: &u32| unsteady.iter().all(|tests| tests.binary_search(test).is_err());
-    gone.iter().filter(|&test| !is_step[*test as usize] && is_steady(test)).count()
+    let is_steady = |test: &TestIndex| unsteady.iter().all(|tests| tests.binary_search(test).is_err());
+    gone.iter().filter(|&test| !is_step[*test] && is_steady(test)).count()
 }
 
 /// The tests of `had` that `has` lacks. Both are ascending.
-fn difference(had: &[u32], has: &[u32]) -> Vec<u32> {
+fn difference(had: &[TestIndex], has: &[TestIndex]) -> Vec<TestIndex> {
     let mut has = has.iter().peekable();
-    let is_gone = |test: &&u32| {
+    let is_gone = |test: &&TestIndex| {
         while has.next_if(|other| other < test).is_some() {}
         has.peek() != Some(test)
     };

@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::identities::Identities;
 use super::select::Selection;
 use crate::lake::{Names, StoredFailure, StoredRun, TestSets};
-use crate::model::{Failure, History, HistoryRun, Payload, Roster, Time, Timing};
+use crate::model::{Failure, History, HistoryRun, Payload, PerRun, Roster, RunIndex, TestIndex, Time, Timing};
 
 /// When each payload that a run names was created, and its stream.
 pub struct Origins<'a>(FxHashMap<&'a str, Origin>);
@@ -48,7 +48,7 @@ pub struct Assembly<'a> {
     pub stored: Vec<&'a StoredRun>,
     sets: &'a TestSets,
     /// For each identity, its position among the history's tests.
-    tests: Vec<Option<u32>>,
+    tests: Vec<Option<TestIndex>>,
     identities: &'a Identities,
 }
 
@@ -94,7 +94,7 @@ impl<'a> Assembly<'a> {
                 timed: *has_durations,
             },
         );
-        history.runs = runs.collect();
+        history.runs = runs.collect::<Vec<_>>().into();
         let mut assembly = Assembly { history, stored, sets, tests: vec![None; identities.names.len()], identities };
         assembly.set_rosters(&distinct_sets);
         Ok(assembly)
@@ -106,14 +106,13 @@ impl<'a> Assembly<'a> {
         let mut used = vec![false; identities.of_stored.len()];
         sets.iter().for_each(|set| set.iter().for_each(|&name| used[name as usize] = true));
         for (&identity, _) in identities.of_stored.iter().zip(used).filter(|&(_, used)| used) {
-            tests[identity as usize] = Some(0);
+            tests[identity as usize] = Some(TestIndex::default());
         }
         for (name, number) in identities.names.iter().zip(tests.iter_mut()).filter(|(_, number)| number.is_some()) {
-            *number = Some(history.tests.len() as u32);
-            history.tests.push(name.to_string());
+            *number = Some(history.tests.push(name.to_string()));
         }
-        let numbers: Vec<u32> =
-            identities.of_stored.iter().map(|&identity| tests[identity as usize].unwrap_or(0)).collect();
+        let numbers: Vec<TestIndex> =
+            identities.of_stored.iter().map(|&identity| tests[identity as usize].unwrap_or_default()).collect();
         let roster_of = |set: &&[u32]| {
             let mut roster: Roster = set.iter().map(|&name| numbers[name as usize]).collect();
             if !roster.is_sorted_by(|a, b| a < b) {
@@ -140,10 +139,10 @@ impl<'a> Assembly<'a> {
         let (history, names) = (&self.history, &self.identities.names);
         let ran = |failure: &StoredFailure| {
             let test = self.tests[failure.test as usize];
-            test.is_some_and(|test| history.ran(&history.runs[failure.run as usize], test))
+            test.is_some_and(|test| history.ran(&history.runs[RunIndex::from_raw(failure.run)], test))
         };
         if let Some(stray) = failures.par_iter().find_first(|failure| !ran(failure)) {
-            let (test, run) = (&names[stray.test as usize], &history.runs[stray.run as usize]);
+            let (test, run) = (&names[stray.test as usize], &history.runs[RunIndex::from_raw(stray.run)]);
             let job = &history.job_of(run).name;
             bail!("{test:?} failed in run {:?} of {job:?}, but test_sets says that it did not run", run.id);
         }
@@ -174,7 +173,7 @@ impl<'a> Assembly<'a> {
             let flake = !flakes_fail && (passed_under_another_name || same.iter().any(|failure| failure.flake));
             let signature =
                 same.iter().map(|failure| failure.signature).max_by_key(|&id| &signatures.list()[id as usize]);
-            Ok(Failure { run, flake, signature: signature.unwrap_or(0) })
+            Ok(Failure { run: RunIndex::from_raw(run), flake, signature: signature.unwrap_or(0) })
         };
         let of_tests = stored.into_par_iter().zip(&self.tests).filter(|(_, test)| test.is_some());
         let by_test = of_tests.map(|(stored, _)| stored.chunk_by(|a, b| a.run == b.run).map(fold).collect());
@@ -182,44 +181,44 @@ impl<'a> Assembly<'a> {
         let (used, ranks) = signatures.ranked(by_test.iter().flatten().map(|failure| failure.signature).chain([0]));
         by_test.iter_mut().flatten().for_each(|failure| failure.signature = ranks[failure.signature as usize]);
         self.history.signatures = used.iter().map(|signature| signature.to_string()).collect();
-        self.history.failures = by_test;
+        self.history.failures = by_test.into();
         Ok(())
     }
 
     /// Makes room for a timing of every test of every timed run, so that no list has to grow.
     pub fn expect_timings(&mut self) {
         let history = &mut self.history;
-        let (mut runs, mut sizes) = (vec![0; history.rosters.len()], vec![0; history.tests.len()]);
+        let (mut runs, mut sizes) = (vec![0; history.rosters.len()], history.per_test(0));
         history.runs.iter().for_each(|run| runs[run.roster as usize] += usize::from(run.timed));
         for (roster, runs) in history.rosters.iter().zip(runs).filter(|&(_, runs)| runs > 0) {
-            roster.iter().for_each(|&test| sizes[test as usize] += runs);
+            roster.iter().for_each(|&test| sizes[test] += runs);
         }
         history.timings = sizes.into_iter().map(Vec::with_capacity).collect();
     }
 
     pub fn add_timing(&mut self, identity: u32, timing: Timing) {
         if let Some(test) = self.tests[identity as usize] {
-            self.history.timings[test as usize].push(timing);
+            self.history.timings[test].push(timing);
         }
     }
 
     /// Leaves one timing for each clean pass: the longest, if the test ran under two names.
     pub fn settle_timings(&mut self) {
         let History { timings, failures, runs, .. } = &mut self.history;
-        let tests = timings.par_iter_mut().zip(&*failures).filter(|(timings, _)| !timings.is_empty());
+        let tests = timings.raw.par_iter_mut().zip(&failures.raw).filter(|(timings, _)| !timings.is_empty());
         // Dealing them out by run and picking them up in order is quicker than sorting.
-        let blank = || (vec![f32::NEG_INFINITY; runs.len()], vec![0u64; runs.len().div_ceil(64)]);
+        let blank = || (PerRun::from(vec![f32::NEG_INFINITY; runs.len()]), vec![0u64; runs.len().div_ceil(64)]);
         tests.for_each_init(blank, |(longest, seen), (timings, failures)| {
             for Timing { run, seconds } in timings.drain(..) {
-                longest[run as usize] = longest[run as usize].max(seconds);
-                seen[run as usize / 64] |= 1 << (run % 64);
+                longest[run] = longest[run].max(seconds);
+                seen[run.index() / 64] |= 1 << (run.index() % 64);
             }
             let mut failures = failures.iter().map(|failure| failure.run).peekable();
             for (place, word) in (0..).zip(seen) {
                 while *word != 0 {
-                    let run = place * 64 + word.trailing_zeros();
+                    let run = RunIndex::from_raw(place * 64 + word.trailing_zeros());
                     *word &= *word - 1;
-                    let seconds = std::mem::replace(&mut longest[run as usize], f32::NEG_INFINITY);
+                    let seconds = std::mem::replace(&mut longest[run], f32::NEG_INFINITY);
                     while failures.next_if(|&failed| failed < run).is_some() {}
                     if failures.peek() != Some(&run) {
                         timings.push(Timing { run, seconds });

@@ -12,7 +12,7 @@ use super::identities::Identities;
 use super::select::select;
 use crate::config::Config;
 use crate::lake::{Lookup, Snapshot, StoredFailure, StoredRun, locked};
-use crate::model::{History, Payload, RunState, Timing};
+use crate::model::{History, Payload, RunIndex, RunState, Timing};
 
 /// Histories, and what they were picked from.
 pub struct Loaded {
@@ -90,7 +90,7 @@ fn add_timings(snapshot: &Snapshot, timed: &Lookup, homes: &[(usize, u32)], asse
         let mut assemblies = locked(&assemblies);
         for &(run, identity, seconds) in passes {
             let (index, run) = homes[run as usize];
-            assemblies[index].add_timing(identity, Timing { run, seconds });
+            assemblies[index].add_timing(identity, Timing { run: RunIndex::from_raw(run), seconds });
         }
     })?;
     locked(&assemblies).iter_mut().for_each(Assembly::settle_timings);

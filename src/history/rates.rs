@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::select::value_of;
 use crate::model::stats::{fisher_change, wilson};
-use crate::model::{Counts, History, Time};
+use crate::model::{Counts, History, JobIndex, PerJob, TestIndex, Time};
 
 /// The most slices of time that one question may need, over all its series. It bounds the memory.
 const MOST_SLICES: usize = 20_000_000;
@@ -71,8 +71,7 @@ impl Window {
 /// One test in the jobs that share a value of each chosen dimension.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Series {
-    /// Index into [`History::tests`].
-    pub test: u32,
+    pub test: TestIndex,
     /// In the order of the dimensions.
     pub values: Vec<String>,
     pub newest: Window,
@@ -81,7 +80,7 @@ pub struct Series {
 }
 
 /// The series of `tests` (ascending indices) that have a run in any window, by test and then values.
-pub fn sliding(history: &History, tests: &[u32], by: &[String], windows: Windows) -> Result<Vec<Series>> {
+pub fn sliding(history: &History, tests: &[TestIndex], by: &[String], windows: Windows) -> Result<Vec<Series>> {
     let grid = Grid::new(history, windows);
     let cells = tally(history, tests, &grid);
     let values: Vec<Vec<&str>> =
@@ -89,16 +88,16 @@ pub fn sliding(history: &History, tests: &[u32], by: &[String], windows: Windows
     let mut groups: Vec<&Vec<&str>> = values.iter().collect();
     groups.sort();
     groups.dedup();
-    let group_of: Vec<usize> = values.iter().map(|values| groups.partition_point(|&group| group < values)).collect();
+    let group_of: PerJob<usize> = values.iter().map(|values| groups.partition_point(|&group| group < values)).collect();
 
-    let mut numbers: BTreeMap<_, _> = cells.keys().map(|cell| ((cell.test, group_of[cell.job as usize]), 0)).collect();
+    let mut numbers: BTreeMap<_, _> = cells.keys().map(|cell| ((cell.test, group_of[cell.job]), 0)).collect();
     numbers.values_mut().enumerate().for_each(|(index, number)| *number = index);
     if numbers.is_empty() {
         return Ok(Vec::new());
     }
     let slots = numbers.len().saturating_mul(grid.slots());
     ensure!(slots <= MOST_SLICES, "that is too many windows: take a longer step, or fewer tests or dimensions");
-    let slot = |cell: &Cell| numbers[&(cell.test, group_of[cell.job as usize])] * grid.slots() + grid.slot(cell.age);
+    let slot = |cell: &Cell| numbers[&(cell.test, group_of[cell.job])] * grid.slots() + grid.slot(cell.age);
     let sums = slide(cells.iter().map(|(cell, tally)| (slot(cell) as u32, *tally)).collect(), slots, grid.width)?;
 
     let series = numbers.keys().zip(sums.chunks(grid.slots())).map(|(&(test, group), sums)| {
@@ -156,13 +155,13 @@ fn common_divisor(a: i64, b: i64) -> i64 {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Cell {
-    test: u32,
-    job: u32,
+    test: TestIndex,
+    job: JobIndex,
     age: usize,
 }
 
 /// Counts for each test, job and slice, from the rosters and the failures alone.
-fn tally(history: &History, tests: &[u32], grid: &Grid) -> FxHashMap<Cell, Tally> {
+fn tally(history: &History, tests: &[TestIndex], grid: &Grid) -> FxHashMap<Cell, Tally> {
     let mut alike: FxHashMap<_, u32> = FxHashMap::default();
     for run in &history.runs {
         if let Some(age) = grid.age(run.started_at) {
@@ -180,8 +179,8 @@ fn tally(history: &History, tests: &[u32], grid: &Grid) -> FxHashMap<Cell, Tally
         }
     }
     for &test in tests {
-        for failure in &history.failures[test as usize] {
-            let run = &history.runs[failure.run as usize];
+        for failure in &history.failures[test] {
+            let run = &history.runs[failure.run];
             match grid.age(run.started_at).and_then(|age| cells.get_mut(&Cell { test, job: run.job, age })) {
                 Some(tally) if failure.flake => tally.flakes += 1,
                 Some(tally) => tally.counts.passes -= 1,
@@ -223,6 +222,8 @@ mod tests {
     use super::*;
     use crate::model::{DAY, Failure, HOUR, HistoryRun, Job};
 
+    const BOTH: [TestIndex; 2] = [TestIndex::from_raw_unchecked(0), TestIndex::from_raw_unchecked(1)];
+
     /// Three jobs on two platforms, with runs on the hour so that some fall on the edges of windows.
     fn synthetic(seed: u64) -> History {
         let mut random = fastrand::Rng::with_seed(seed);
@@ -231,21 +232,21 @@ mod tests {
             variants: [("platform".into(), platform.into())].into(),
         };
         let run = |_| HistoryRun {
-            job: random.u32(0..3),
+            job: JobIndex::from_raw(random.u32(0..3)),
             started_at: Time(random.i64(0..=240) * HOUR),
             roster: random.u32(0..2),
             ..HistoryRun::default()
         };
         let mut history = History {
             as_of: Time(10 * DAY),
-            jobs: [("a", "gcp"), ("b", "aws"), ("c", "gcp")].map(job).into(),
-            tests: vec!["one".into(), "two".into()],
+            jobs: [("a", "gcp"), ("b", "aws"), ("c", "gcp")].into_iter().map(job).collect(),
+            tests: vec!["one".into(), "two".into()].into(),
             runs: (0..200).map(run).collect(),
-            rosters: vec![vec![0], vec![0, 1]],
+            rosters: vec![BOTH[..1].into(), BOTH.into()],
             ..History::default()
         };
-        for test in 0..2 {
-            let failed = (0..200).filter(|&run| history.ran(&history.runs[run as usize], test) && random.bool());
+        for test in BOTH {
+            let failed = history.runs.indices().filter(|&run| history.ran(&history.runs[run], test) && random.bool());
             let failures = failed.map(|run| Failure { run, flake: run % 3 == 0, signature: 0 }).collect();
             history.failures.push(failures);
         }
@@ -254,10 +255,10 @@ mod tests {
 
     fn counted_one_by_one(history: &History, series: &Series, start: Time, end: Time) -> Tally {
         let mut tally = Tally::default();
-        for (index, run) in history.runs.iter().enumerate() {
+        for (index, run) in history.runs.iter_enumerated() {
             let in_group = history.job_of(run).variants["platform"] == series.values[0];
             if in_group && history.ran(run, series.test) && start < run.started_at && run.started_at <= end {
-                let failure = history.failures[series.test as usize].iter().find(|seen| seen.run == index as u32);
+                let failure = history.failures[series.test].iter().find(|seen| seen.run == index);
                 tally.counts.add(failure.is_none_or(|failure| failure.flake));
                 tally.flakes += u32::from(failure.is_some_and(|failure| failure.flake));
             }
@@ -270,7 +271,7 @@ mod tests {
         let shapes = [(7 * DAY, Some(DAY)), (3 * DAY, Some(2 * DAY)), (DAY, Some(4 * DAY)), (30 * DAY, Some(DAY))];
         for (seed, (length, step)) in shapes.into_iter().chain([(2 * DAY, None)]).enumerate() {
             let history = synthetic(seed as u64);
-            let all = sliding(&history, &[0, 1], &["platform".into()], Windows { length, step }).unwrap();
+            let all = sliding(&history, &BOTH, &["platform".into()], Windows { length, step }).unwrap();
             assert_eq!(all.len(), 4);
             for series in &all {
                 assert_eq!(series.newest.end, history.as_of);

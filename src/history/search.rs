@@ -8,7 +8,7 @@ use super::View;
 use super::select::{Selection, select};
 use crate::config::Config;
 use crate::lake::{Lookup, Snapshot};
-use crate::model::{Job, Run};
+use crate::model::{Job, PerJob, Run};
 
 /// A finished run, with what the rules say of it.
 pub struct Chosen {
@@ -24,9 +24,9 @@ pub fn choose(snapshot: &Snapshot, config: &Config, view: &View) -> Result<Vec<C
     let stored = snapshot.runs()?;
     let mut chosen = Vec::new();
     for Selection { history, runs } in select(&stored, config, view)? {
-        let jobs: Vec<_> = history.jobs.into_iter().map(Arc::new).collect();
+        let jobs: PerJob<_> = history.jobs.into_iter().map(Arc::new).collect();
         for (place, job) in runs {
-            let (stored, job, release) = (&stored[place], jobs[job as usize].clone(), history.release.clone());
+            let (stored, job, release) = (&stored[place], jobs[job].clone(), history.release.clone());
             let has_failures = stored.failures + stored.flakes > 0;
             chosen.push((place, Chosen { run: stored.run.clone(), release, job, has_failures }));
         }

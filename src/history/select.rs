@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::View;
 use crate::config::Config;
 use crate::lake::{Snapshot, StoredRun};
-use crate::model::{History, Job, RunState, Scope, Time, UNKNOWN};
+use crate::model::{History, Job, JobIndex, PerJob, RunState, Scope, Time, UNKNOWN};
 
 /// How many of the known values an error lists.
 const LISTED: usize = 40;
@@ -18,7 +18,7 @@ const LISTED: usize = 40;
 pub struct Selection {
     pub history: History,
     /// Each run's position among the stored ones, and its job's in the history.
-    pub runs: Vec<(usize, u32)>,
+    pub runs: Vec<(usize, JobIndex)>,
 }
 
 /// The runs with the same job name, stated release and stated variants.
@@ -118,7 +118,7 @@ fn scope(kinds: &[Kind], wanted: &[(String, String)]) -> Result<Scope> {
 }
 
 /// The jobs in scope among the `present` kinds, all with the same dimensions, and the number of each kind's job.
-fn number_jobs(kinds: &[Kind], present: BTreeSet<usize>, scope: &Scope) -> (Vec<Job>, FxHashMap<usize, u32>) {
+fn number_jobs(kinds: &[Kind], present: BTreeSet<usize>, scope: &Scope) -> (PerJob<Job>, FxHashMap<usize, JobIndex>) {
     let dimensions: BTreeSet<&String> = present.iter().flat_map(|&kind| kinds[kind].job.variants.keys()).collect();
     let mut alike = BTreeMap::<_, Vec<usize>>::new();
     for kind in present {
@@ -128,9 +128,9 @@ fn number_jobs(kinds: &[Kind], present: BTreeSet<usize>, scope: &Scope) -> (Vec<
             alike.entry((&job.name, values)).or_default().push(kind);
         }
     }
-    let (mut jobs, mut numbers) = (Vec::new(), FxHashMap::default());
+    let (mut jobs, mut numbers) = (PerJob::new(), FxHashMap::default());
     for ((name, values), kinds) in alike {
-        numbers.extend(kinds.into_iter().map(|kind| (kind, jobs.len() as u32)));
+        numbers.extend(kinds.into_iter().map(|kind| (kind, jobs.next_idx())));
         let variants = dimensions.iter().zip(values).map(|(&dimension, value)| (dimension.clone(), value.to_owned()));
         jobs.push(Job { name: name.clone(), variants: variants.collect() });
     }

@@ -9,7 +9,7 @@ use parquet::arrow::ArrowWriter;
 use super::{View, load, messages, timings};
 use crate::config::Config;
 use crate::lake::testing::{Scratch, batch, hour, run};
-use crate::model::{Batch, Example, Failure, History, Payload, Run, RunState, Time, Timing, UNKNOWN};
+use crate::model::{Batch, Example, Failure, History, Payload, Run, RunIndex, RunState, Time, Timing, UNKNOWN};
 
 fn try_load(scratch: &Scratch, config: &str, view: View) -> anyhow::Result<Vec<History>> {
     load(&scratch.lake.snapshot()?, &toml::from_str(config)?, &view)
@@ -42,11 +42,21 @@ fn a_history_is_fixed_by_its_content() {
     assert_eq!((ids(history), history.as_of), (vec!["1", "2", "3"], hour(30)));
     assert_eq!(history.tests, ["Cat", "a", "b"]);
     assert_eq!(history.rosters, [vec![1, 2], vec![0]]);
-    assert_eq!(history.runs.iter().map(|run| (run.job, run.roster)).collect::<Vec<_>>(), [(0, 0), (0, 1), (1, 0)]);
+    assert_eq!(
+        history.runs.iter().map(|run| (run.job.index(), run.roster)).collect::<Vec<_>>(),
+        [(0, 0), (0, 1), (1, 0)]
+    );
     assert_eq!(history.signatures, ["", "boom #", "zap #"]);
-    let failure = |run, flake, signature| Failure { run, flake, signature };
+    let failure = |run, flake, signature| Failure { run: RunIndex::new(run), flake, signature };
     assert_eq!(history.failures, [vec![], vec![failure(0, false, 1), failure(2, false, 0)], vec![failure(2, true, 2)]]);
-    assert_eq!(history.timings, [vec![Timing { run: 1, seconds: 1.0 }], vec![], vec![Timing { run: 0, seconds: 2.0 }]]);
+    assert_eq!(
+        history.timings,
+        [
+            vec![Timing { run: RunIndex::new(1), seconds: 1.0 }],
+            vec![],
+            vec![Timing { run: RunIndex::new(0), seconds: 2.0 }]
+        ]
+    );
 
     let piecemeal = Scratch::new();
     for batch in sample().into_iter().rev() {
@@ -129,13 +139,15 @@ fn a_renamed_test_is_one_test() {
     assert_eq!(history.tests, ["new"]);
     assert_eq!(history.rosters, [[0]]);
     assert_eq!(history.failures[0].iter().map(|failure| failure.flake).collect::<Vec<_>>(), [false, true, false]);
-    assert_eq!(history.timings, [[Timing { run: 3, seconds: 3.0 }]]);
+    assert_eq!(history.timings, [[Timing { run: RunIndex::new(3), seconds: 3.0 }]]);
 
     let example =
         |id: &str| Example { job: "j".into(), run_id: id.into(), started_at: hour(0), test: "new".into(), url: None };
     let config: Config = toml::from_str(renames).unwrap();
-    let seconds = timings(&scratch.lake.snapshot().unwrap(), &config, history, "new", [0, 3].into_iter()).unwrap();
-    assert_eq!(seconds, [(3, 3.0)].into());
+    let seconds =
+        timings(&scratch.lake.snapshot().unwrap(), &config, history, "new", [0, 3].into_iter().map(RunIndex::new))
+            .unwrap();
+    assert_eq!(seconds, [(RunIndex::new(3), 3.0)].into());
     let found = messages(&scratch.lake.snapshot().unwrap(), &config, &["2", "1", "1"].map(example)).unwrap();
     assert_eq!(found, ["", "boom 1", "boom 1"]);
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::config::Config;
 use crate::lake::{Lookup, Snapshot, locked};
-use crate::model::History;
+use crate::model::{History, RunIndex};
 
 /// The seconds of the test's timed passes in `runs`, by run: the longest, if it ran under two names.
 pub fn timings(
@@ -15,18 +15,21 @@ pub fn timings(
     config: &Config,
     history: &History,
     test: &str,
-    runs: impl Iterator<Item = u32>,
-) -> Result<BTreeMap<u32, f32>> {
-    let timed = runs.map(|index| (index, &history.runs[index as usize])).filter(|(_, run)| run.timed);
-    let keys = timed.map(|(index, run)| (index, &*history.job_of(run).name, &*run.id, run.started_at));
+    runs: impl Iterator<Item = RunIndex>,
+) -> Result<BTreeMap<RunIndex, f32>> {
+    let timed = runs.map(|index| (index, &history.runs[index])).filter(|(_, run)| run.timed);
+    let keys = timed.map(|(index, run)| (index.raw(), &*history.job_of(run).name, &*run.id, run.started_at));
     let is_it = |name: &str| (config.test_identity(name) == test).then_some(0);
     let mut lookup = Lookup::new(keys, &is_it);
     lookup.sparse = true;
-    let found = Mutex::new(BTreeMap::<u32, f32>::new());
+    let found = Mutex::new(BTreeMap::<RunIndex, f32>::new());
     snapshot.durations(&lookup, |passes| {
         let mut found = locked(&found);
         for &(run, _, seconds) in passes {
-            found.entry(run).and_modify(|longest| *longest = longest.max(seconds)).or_insert(seconds);
+            found
+                .entry(RunIndex::from_raw(run))
+                .and_modify(|longest| *longest = longest.max(seconds))
+                .or_insert(seconds);
         }
     })?;
     Ok(std::mem::take(&mut locked(&found)))

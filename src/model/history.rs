@@ -1,8 +1,49 @@
 //! One release's results in the compact form that analysis works on: which run ran which tests, and what went wrong.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use index_vec::{IndexVec, define_index_type, index_vec};
+
 use super::{DAY, Finding, Time, Variants};
+
+define_index_type! {
+    /// A test's position in [`History::tests`].
+    #[derive(Default)]
+    pub struct TestIndex = u32;
+    DISABLE_MAX_INDEX_CHECK = true;
+}
+
+define_index_type! {
+    /// A run's position in [`History::runs`]. A lower index means older code under test, or the same code.
+    #[derive(Default)]
+    pub struct RunIndex = u32;
+    DISABLE_MAX_INDEX_CHECK = true;
+}
+
+define_index_type! {
+    /// A job's position in [`History::jobs`].
+    #[derive(Default)]
+    pub struct JobIndex = u32;
+    DISABLE_MAX_INDEX_CHECK = true;
+}
+
+/// One value for each test of a history.
+pub type PerTest<T> = IndexVec<TestIndex, T>;
+/// One value for each run of a history.
+pub type PerRun<T> = IndexVec<RunIndex, T>;
+/// One value for each job of a history.
+pub type PerJob<T> = IndexVec<JobIndex, T>;
+
+impl RunIndex {
+    pub const FIRST: RunIndex = RunIndex::from_raw_unchecked(0);
+
+    /// Iterates over `range`. Stable Rust can do that by itself only for the built-in integers.
+    #[inline]
+    pub fn each(range: Range<RunIndex>) -> impl DoubleEndedIterator<Item = RunIndex> + Clone {
+        (range.start.raw()..range.end.raw()).map(RunIndex::from_raw)
+    }
+}
 
 /// A job name under one set of variants. A name whose runs state different variants is several jobs.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,8 +55,7 @@ pub struct Job {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct HistoryRun {
-    /// Index into [`History::jobs`].
-    pub job: u32,
+    pub job: JobIndex,
     pub id: String,
     pub started_at: Time,
     /// The age of the code under test: the payload's creation if the run names one, else the start.
@@ -31,14 +71,13 @@ pub struct HistoryRun {
     pub timed: bool,
 }
 
-/// The tests that a run ran, skips aside: ascending indices into [`History::tests`]. Many runs share one.
-pub type Roster = Vec<u32>;
+/// The tests that a run ran, ascending, without those that it skipped. Many runs share one roster.
+pub type Roster = Vec<TestIndex>;
 
 /// A result that was not a clean pass.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Failure {
-    /// Index into [`History::runs`].
-    pub run: u32,
+    pub run: RunIndex,
     /// It passed on a retry. Never set when the configuration counts flakes as failures.
     pub flake: bool,
     /// Index into [`History::signatures`]; 0 when there was no message.
@@ -48,8 +87,7 @@ pub struct Failure {
 /// How long a clean pass took.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Timing {
-    /// Index into [`History::runs`].
-    pub run: u32,
+    pub run: RunIndex,
     pub seconds: f32,
 }
 
@@ -61,30 +99,30 @@ pub struct History {
     pub presubmits: bool,
     /// The moment that the release is judged at: `--as-of`, else its newest run's start.
     pub as_of: Time,
-    /// By name, then variants.
-    pub jobs: Vec<Job>,
-    /// Identities, ascending.
-    pub tests: Vec<String>,
-    /// By `at`, then start, job and id.
-    pub runs: Vec<HistoryRun>,
+    /// Sorted by name, then variants.
+    pub jobs: PerJob<Job>,
+    /// The tests' names after renames, ascending.
+    pub tests: PerTest<String>,
+    /// Sorted by `at`, then start, job and id.
+    pub runs: PerRun<HistoryRun>,
     pub rosters: Vec<Roster>,
-    /// For each test, by run.
-    pub failures: Vec<Vec<Failure>>,
-    /// Ascending, so the empty one is first.
+    /// Each test's failures, sorted by run.
+    pub failures: PerTest<Vec<Failure>>,
+    /// The signatures of failure messages, ascending, so the empty one is first.
     pub signatures: Vec<String>,
-    /// For each test, by run. Has no entries at all when durations were not read.
-    pub timings: Vec<Vec<Timing>>,
+    /// Each test's timings, sorted by run. Has no entries at all when durations were not read.
+    pub timings: PerTest<Vec<Timing>>,
 }
 
 impl History {
     /// A release whose newest run is older than this is said to be old.
     pub const OLD: i64 = 2 * DAY;
 
-    pub fn test_index(&self, name: &str) -> Option<u32> {
-        self.tests.binary_search_by(|test| test.as_str().cmp(name)).ok().map(|index| index as u32)
+    pub fn test_index(&self, name: &str) -> Option<TestIndex> {
+        self.tests.binary_search_by(|test| test.as_str().cmp(name)).ok()
     }
 
-    pub fn ran(&self, run: &HistoryRun, test: u32) -> bool {
+    pub fn ran(&self, run: &HistoryRun, test: TestIndex) -> bool {
         self.rosters[run.roster as usize].binary_search(&test).is_ok()
     }
 
@@ -94,6 +132,21 @@ impl History {
     }
 
     pub fn job_of(&self, run: &HistoryRun) -> &Job {
-        &self.jobs[run.job as usize]
+        &self.jobs[run.job]
+    }
+
+    /// A copy of `value` for each test.
+    pub fn per_test<T: Clone>(&self, value: T) -> PerTest<T> {
+        index_vec![value; self.tests.len()]
+    }
+
+    /// A copy of `value` for each run.
+    pub fn per_run<T: Clone>(&self, value: T) -> PerRun<T> {
+        index_vec![value; self.runs.len()]
+    }
+
+    /// A copy of `value` for each job.
+    pub fn per_job<T: Clone>(&self, value: T) -> PerJob<T> {
+        index_vec![value; self.jobs.len()]
     }
 }

@@ -23,7 +23,9 @@ pub mod words;
 pub use counts::Counts;
 pub use dimension::{DimensionFinding, Relevance, ValueCounts};
 pub use finding::{Example, Finding, Interval, Kind, Signature, Slowdown, State, TestChange};
-pub use history::{Failure, History, HistoryRun, Job, Roster, Timing};
+pub use history::{
+    Failure, History, HistoryRun, Job, JobIndex, PerJob, PerRun, PerTest, Roster, RunIndex, TestIndex, Timing,
+};
 pub use incident::{Identity, Incident, Message, PayloadOdds, Suspect};
 pub use ownership::{Ownership, SuspectSettings};
 pub use payload::{Catalog, Change, ChangeKind, ImageEvent, Payload};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use onset::internals::{
-    DetectSettings, Detection, Failure, Finding, HOUR, History, HistoryRun, Job, Time, Timing, detect,
+    DetectSettings, Detection, Failure, Finding, HOUR, History, HistoryRun, Job, PerJob, PerTest, Time, Timing, detect,
 };
 
 use crate::support::{Scratch, hour};
@@ -86,21 +86,22 @@ impl Synthetic {
     fn history(&self) -> History {
         let rows = || self.0.iter().filter(|row| row.outcome != 's');
         let names = |of: fn(&Row) -> &String| Vec::from_iter(BTreeSet::from_iter(rows().map(of)).into_iter().cloned());
-        let (jobs, tests) = (names(|row| &row.job), names(|row| &row.test));
+        let (jobs, tests) = (PerJob::from(names(|row| &row.job)), PerTest::from(names(|row| &row.test)));
         let mut runs: BTreeMap<(usize, &String), Vec<&Row>> = BTreeMap::new();
         rows().for_each(|row| runs.entry((row.hour, &row.job)).or_default().push(row));
         let mut history = History {
             jobs: jobs.iter().map(|name| Job { name: name.clone(), variants: BTreeMap::new() }).collect(),
-            failures: vec![vec![]; tests.len()],
-            timings: vec![vec![]; tests.len()],
+            failures: vec![vec![]; tests.len()].into(),
+            timings: vec![vec![]; tests.len()].into(),
             signatures: vec![String::new()],
             ..History::default()
         };
-        for (run, ((hour, job), rows)) in (0..).zip(runs) {
+        for ((hour, job), rows) in runs {
+            let run = history.runs.next_idx();
             let mut roster = vec![];
             for row in rows {
                 let test = tests.binary_search(&row.test).unwrap();
-                roster.push(test as u32);
+                roster.push(test);
                 match (row.outcome, row.seconds) {
                     ('.', Some(seconds)) => history.timings[test].push(Timing { run, seconds: seconds as f32 }),
                     ('.', None) => {}
@@ -113,7 +114,7 @@ impl Synthetic {
             }
             history.as_of = time(hour);
             history.runs.push(HistoryRun {
-                job: jobs.binary_search(job).unwrap() as u32,
+                job: jobs.binary_search(job).unwrap(),
                 id: hour.to_string(),
                 started_at: time(hour),
                 at: time(hour),

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::history::rates::{Windows, sliding};
 use crate::model::stats::median;
-use crate::model::{Counts, DAY, HOUR, History, Incident, Kind, Time};
+use crate::model::{Counts, DAY, HOUR, History, Incident, Kind, PerJob, TestIndex, Time};
 
 /// The most steps in a series, and the most payloads that are marked.
 const STEPS: i64 = 90;
@@ -69,11 +69,11 @@ impl Chart {
         let from = incident.onset.map_or(first, |onset| first.max(onset.earliest - MARGIN));
         let to = incident.ended().map_or(history.as_of, |ended| ended + MARGIN);
         let shown = from..=to.min(history.as_of);
-        let in_scope: Vec<bool> = history.jobs.iter().map(|job| incident.scope.contains(job)).collect();
+        let in_scope: PerJob<bool> = history.jobs.iter().map(|job| incident.scope.contains(job)).collect();
         let runs = history
             .runs
             .iter()
-            .filter(|run| in_scope[run.job as usize] && shown.contains(&run.started_at) && history.ran(run, test));
+            .filter(|run| in_scope[run.job] && shown.contains(&run.started_at) && history.ran(run, test));
         let span = *shown.end() - from;
         let step = (span / STEPS / HOUR + 1) * HOUR;
         let length =
@@ -100,7 +100,7 @@ impl Chart {
 /// One test's windows. Its series come in pairs: outside the scope, then inside.
 struct Frame<'a> {
     history: &'a History,
-    test: u32,
+    test: TestIndex,
     shown: RangeInclusive<Time>,
     length: i64,
     step: i64,
@@ -123,14 +123,14 @@ impl Frame<'_> {
         Ok(sides.map(|side| side.into_iter().filter_map(point).collect()))
     }
 
-    fn durations(&self, in_scope: &[bool]) -> [Vec<Point>; 2] {
-        let timings = self.history.timings.get(self.test as usize).map_or(&[][..], Vec::as_slice);
+    fn durations(&self, in_scope: &PerJob<bool>) -> [Vec<Point>; 2] {
+        let timings = self.history.timings.get(self.test).map_or(&[][..], Vec::as_slice);
         let (from, to) = (*self.shown.start(), *self.shown.end());
         [false, true].map(|inside| {
             let point = |at: Time| {
                 let seen = timings.iter().filter(|timing| {
-                    let run = &self.history.runs[timing.run as usize];
-                    in_scope[run.job as usize] == inside && (0..self.length).contains(&(at - run.started_at))
+                    let run = &self.history.runs[timing.run];
+                    in_scope[run.job] == inside && (0..self.length).contains(&(at - run.started_at))
                 });
                 let mut seconds: Vec<f64> = seen.map(|timing| timing.seconds.into()).collect();
                 Some(Point::new(at, median(&mut seconds)?, seconds.len() as u32))

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::config::Config;
-use crate::model::{Counts, DAY, History, HistoryRun, Incident, Job, Scope, State};
+use crate::model::{Counts, DAY, History, HistoryRun, Incident, Job, JobIndex, PerJob, PerTest, Scope, State};
 
 const DAYS: i64 = 7;
 const MOST_DIMENSIONS: usize = 4;
@@ -80,17 +80,18 @@ impl Grid {
     pub(super) fn of(history: &History, incidents: &[&Incident], wanted: &Scope, config: &Config) -> Result<Grid> {
         let components = components(history, config)?;
         let names: Vec<&str> = BTreeSet::from_iter(components.iter().copied()).into_iter().collect();
-        let row_of: Vec<usize> = components.iter().map(|name| names.partition_point(|other| other < name)).collect();
+        let row_of: PerTest<usize> =
+            components.iter().map(|name| names.partition_point(|other| other < name)).collect();
         let counts = tally(history, &row_of, names.len());
-        let jobs: Vec<(usize, &Job)> =
-            history.jobs.iter().enumerate().filter(|(_, job)| wanted.contains(job)).collect();
+        let jobs: Vec<(JobIndex, &Job)> =
+            history.jobs.iter_enumerated().filter(|(_, job)| wanted.contains(job)).collect();
         let columns = columns(jobs.iter().map(|&(_, job)| job), incidents);
 
         let row = |(row, name): (usize, &&str)| {
             let has_test = |incident: &&&Incident| {
                 // A step fails whenever a test does, which says nothing of the step.
                 let own = incident.tests.iter().filter(|test| !test.step || test.name == incident.lead());
-                own.filter_map(|test| history.test_index(&test.name)).any(|test| row_of[test as usize] == row)
+                own.filter_map(|test| history.test_index(&test.name)).any(|test| row_of[test] == row)
             };
             let current: Vec<_> = incidents.iter().filter(|it| it.state != State::Recovered).filter(has_test).collect();
             let cell = |column: &GridColumn| {
@@ -139,19 +140,19 @@ fn columns<'a>(jobs: impl Iterator<Item = &'a Job>, incidents: &[&Incident]) -> 
 }
 
 /// The recent results of each job, by row.
-fn tally(history: &History, row_of: &[usize], rows: usize) -> Vec<Vec<Counts>> {
+fn tally(history: &History, row_of: &PerTest<usize>, rows: usize) -> PerJob<Vec<Counts>> {
     let is_recent = |run: &&HistoryRun| history.as_of - run.started_at < DAYS * DAY;
-    let mut alike = BTreeMap::<(u32, u32), u32>::new();
+    let mut alike = BTreeMap::<(JobIndex, u32), u32>::new();
     history.runs.iter().filter(is_recent).for_each(|run| *alike.entry((run.job, run.roster)).or_default() += 1);
-    let mut counts = vec![vec![Counts::default(); rows]; history.jobs.len()];
+    let mut counts = history.per_job(vec![Counts::default(); rows]);
     for ((job, roster), runs) in alike {
         for &test in &history.rosters[roster as usize] {
-            counts[job as usize][row_of[test as usize]] += Counts { runs, passes: runs };
+            counts[job][row_of[test]] += Counts { runs, passes: runs };
         }
     }
     for (failures, &row) in history.failures.iter().zip(row_of) {
-        let failed = failures.iter().filter(|failure| !failure.flake).map(|it| &history.runs[it.run as usize]);
-        failed.filter(is_recent).for_each(|run| counts[run.job as usize][row].passes -= 1);
+        let failed = failures.iter().filter(|failure| !failure.flake).map(|it| &history.runs[it.run]);
+        failed.filter(is_recent).for_each(|run| counts[run.job][row].passes -= 1);
     }
     counts
 }

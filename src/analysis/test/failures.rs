@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::Outcome;
 use crate::model::stats::fisher_drop;
-use crate::model::{Counts, Example, History, Time};
+use crate::model::{Counts, Example, History, TestIndex, Time};
 
 const COMPANIONS: usize = 10;
 const EXAMPLES: usize = 10;
@@ -63,7 +63,7 @@ pub struct Failures {
 
 pub(super) fn failures(
     history: &History,
-    test: u32,
+    test: TestIndex,
     all: &[Outcome],
     recent: &[Outcome],
     steps: &RegexSet,
@@ -73,7 +73,7 @@ pub(super) fn failures(
         job: seen.job.name.clone(),
         run_id: seen.run.id.clone(),
         started_at: seen.run.started_at,
-        test: history.tests[test as usize].clone(),
+        test: history.tests[test].clone(),
         url: seen.run.url.clone(),
     };
     let failed = || outcomes.iter().rev().filter_map(|seen| Some((seen, seen.failure?)));
@@ -103,34 +103,35 @@ pub(super) fn failures(
     }
 }
 
-fn companions(history: &History, test: u32, outcomes: &[Outcome], steps: &RegexSet) -> Vec<Companion> {
+fn companions(history: &History, test: TestIndex, outcomes: &[Outcome], steps: &RegexSet) -> Vec<Companion> {
     // Side 1 has the runs in which the test failed, and side 0 those in which it passed.
-    let mut side_of = vec![None; history.runs.len()];
+    let mut side_of = history.per_run(None);
     let mut rosters = BTreeMap::<u32, [u32; 2]>::new();
     for seen in outcomes {
         let side = usize::from(seen.failure.is_some());
-        side_of[seen.index as usize] = Some(side);
+        side_of[seen.index] = Some(side);
         rosters.entry(seen.run.roster).or_default()[side] += 1;
     }
-    let mut runs = vec![[0; 2]; history.tests.len()];
+    let mut runs = history.per_test([0; 2]);
     for (roster, sides) in rosters {
         for &other in &history.rosters[roster as usize] {
-            runs[other as usize] = [0, 1].map(|side| runs[other as usize][side] + sides[side]);
+            runs[other] = [0, 1].map(|side| runs[other][side] + sides[side]);
         }
     }
-    let companion = |other: u32| {
-        let (name, mut failed) = (&history.tests[other as usize], [0; 2]);
-        let sides = history.failures[other as usize].iter().filter_map(|failure| side_of[failure.run as usize]);
+    let companion = |other: TestIndex| {
+        let (name, mut failed) = (&history.tests[other], [0; 2]);
+        let sides = history.failures[other].iter().filter_map(|failure| side_of[failure.run]);
         sides.for_each(|side| failed[side] += 1);
         if other == test || failed[1] < 2 || steps.is_match(name) {
             return None;
         }
-        let runs = runs[other as usize];
+        let runs = runs[other];
         let [without, with] = [0, 1].map(|side| Counts { runs: runs[side], passes: runs[side] - failed[side] });
         let p = (f64::from(with.failures()) >= TOGETHER * f64::from(with.runs)).then(|| fisher_drop(without, with))?;
         (p < BY_CHANCE).then(|| (p, Companion { test: name.clone(), with, without }))
     };
-    let mut found: Vec<_> = (0..history.tests.len() as u32).into_par_iter().filter_map(companion).collect();
+    let mut found: Vec<_> =
+        (0..history.tests.len()).into_par_iter().map(TestIndex::new).filter_map(companion).collect();
     found.sort_by(|a, b| a.0.total_cmp(&b.0));
     found.into_iter().take(COMPANIONS).map(|(_, companion)| companion).collect()
 }

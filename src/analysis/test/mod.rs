@@ -22,10 +22,10 @@ pub use self::verdict::Health;
 use crate::analysis::{Inquiry, TestIncidents};
 use crate::history;
 use crate::history::rates::{Tally, Windows, sliding};
-use crate::model::{Failure, History, HistoryRun, Incident, Job, Scope, Time};
+use crate::model::{Failure, History, HistoryRun, Incident, Job, RunIndex, Scope, TestIndex, Time};
 
 /// The tests of a history that [`alone`] made.
-const ALONE: &[u32] = &[0];
+const ALONE: &[TestIndex] = &[TestIndex::from_raw_unchecked(0)];
 
 struct Question<'a> {
     /// The test's whole name.
@@ -95,9 +95,9 @@ impl Matches {
         let mut found: Vec<_> = names.iter().map(|&name| (f64::MIN, name, Tally::default())).collect();
         let (presubmits, others): (Vec<_>, Vec<_>) = histories.iter().partition(|history| history.presubmits);
         for history in presubmits.into_iter().chain(others) {
-            let tests: Vec<u32> = names.iter().filter_map(|name| history.test_index(name)).collect();
+            let tests: Vec<TestIndex> = names.iter().filter_map(|name| history.test_index(name)).collect();
             for series in sliding(history, &tests, &[], Windows { length: window, step: None })? {
-                let place = names.partition_point(|&name| name < history.tests[series.test as usize].as_str());
+                let place = names.partition_point(|&name| name < history.tests[series.test].as_str());
                 found[place] = (series.newest.concern(), names[place], series.newest.tally);
             }
         }
@@ -149,7 +149,7 @@ fn shown<'a>(question: &Question, history: &History, all: &'a [Outcome]) -> impl
 fn standing(
     question: &Question,
     history: &History,
-    test: u32,
+    test: TestIndex,
     outcomes: &[Outcome],
     found: &TestIncidents,
     steps: &RegexSet,
@@ -185,7 +185,7 @@ fn standing(
 /// What the test did in one run.
 struct Outcome<'a> {
     /// The run's place in its history.
-    index: u32,
+    index: RunIndex,
     run: &'a HistoryRun,
     job: &'a Job,
     failure: Option<Failure>,
@@ -199,14 +199,14 @@ impl Outcome<'_> {
 }
 
 /// By start, and without their seconds.
-fn outcomes<'a>(history: &'a History, test: u32) -> Vec<Outcome<'a>> {
-    let failures = &history.failures[test as usize];
-    let outcome = |(index, run): (u32, &'a HistoryRun)| {
+fn outcomes<'a>(history: &'a History, test: TestIndex) -> Vec<Outcome<'a>> {
+    let failures = &history.failures[test];
+    let outcome = |(index, run): (RunIndex, &'a HistoryRun)| {
         let failure = failures.binary_search_by_key(&index, |it| it.run).ok().map(|place| failures[place]);
         Outcome { index, run, job: history.job_of(run), failure, seconds: None }
     };
     let mut outcomes: Vec<_> =
-        (0..).zip(&history.runs).filter(|(_, run)| history.ran(run, test)).map(outcome).collect();
+        history.runs.iter_enumerated().filter(|(_, run)| history.ran(run, test)).map(outcome).collect();
     outcomes.sort_by_key(|seen| seen.run.started_at);
     outcomes
 }
@@ -214,13 +214,14 @@ fn outcomes<'a>(history: &'a History, test: u32) -> Vec<Outcome<'a>> {
 /// A history of these outcomes and nothing else, whose test is [`ALONE`]. Windows slide over it at little cost.
 fn alone(history: &History, outcomes: &[Outcome]) -> History {
     let run = |seen: &Outcome| HistoryRun { job: seen.run.job, started_at: seen.run.started_at, ..Default::default() };
-    let failures = (0..).zip(outcomes).filter_map(|(run, seen)| Some(Failure { run, ..seen.failure? }));
+    let failures =
+        (0..).zip(outcomes).filter_map(|(run, seen)| Some(Failure { run: RunIndex::new(run), ..seen.failure? }));
     History {
         as_of: history.as_of,
         jobs: history.jobs.clone(),
         runs: outcomes.iter().map(run).collect(),
         rosters: vec![ALONE.into()],
-        failures: vec![failures.collect()],
+        failures: vec![failures.collect()].into(),
         ..History::default()
     }
 }

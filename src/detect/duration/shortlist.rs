@@ -8,7 +8,7 @@ use super::{MIN_SECONDS, by_job, slower_than};
 use crate::detect::index::Index;
 use crate::detect::screen::{Stretch, Window, best_stretch};
 use crate::detect::series::{Counted, Series};
-use crate::model::{Counts, Timing};
+use crate::model::{Counts, PerJob, TestIndex, Timing};
 
 /// The likeliest tests are always searched: this many, or as many as have this many timings if that is more.
 const ALWAYS: (usize, usize) = (64, 1_000_000);
@@ -19,17 +19,17 @@ const ALONG: (f64, usize) = (7.0, 256);
 
 /// A test, with its slowest passes as hits.
 struct Screened {
-    test: u32,
+    test: TestIndex,
     series: Series,
     total: Counts,
     odds: f64,
     stretch: Option<Window>,
 }
 
-pub fn shortlist(index: &Index) -> Vec<u32> {
+pub fn shortlist(index: &Index) -> Vec<TestIndex> {
     let timings = &index.history.timings;
-    let varies = |&test: &u32| {
-        let seconds = || timings[test as usize].iter().map(|timing| f64::from(timing.seconds));
+    let varies = |&test: &TestIndex| {
+        let seconds = || timings[test].iter().map(|timing| f64::from(timing.seconds));
         seconds().next().is_some_and(|first| {
             let (mut least, mut most) = (first, first);
             seconds().any(|seconds| {
@@ -38,11 +38,11 @@ pub fn shortlist(index: &Index) -> Vec<u32> {
             })
         })
     };
-    let tests: Vec<u32> = (0..timings.len() as u32).into_par_iter().filter(varies).collect();
-    let always = |tests: &mut dyn Iterator<Item = u32>| {
+    let tests: Vec<TestIndex> = (0..timings.len()).into_par_iter().map(TestIndex::new).filter(varies).collect();
+    let always = |tests: &mut dyn Iterator<Item = TestIndex>| {
         let mut total = 0;
         let within = tests.take_while(|&test| {
-            total += timings[test as usize].len();
+            total += timings[test].len();
             total <= ALWAYS.1
         });
         within.count().max(ALWAYS.0)
@@ -61,8 +61,8 @@ pub fn shortlist(index: &Index) -> Vec<u32> {
     likeliest.par_iter().chain(rest.par_iter().filter(goes_along)).map(|it| it.test).collect()
 }
 
-fn screen(index: &Index, test: u32) -> Screened {
-    let timings: &[Timing] = &index.history.timings[test as usize];
+fn screen(index: &Index, test: TestIndex) -> Screened {
+    let timings: &[Timing] = &index.history.timings[test];
     let cut = |mut seconds: Vec<f64>| {
         let slowest = (seconds.len() / 20).max((seconds.len() / 4).min(8));
         let Some(place) = seconds.len().checked_sub(slowest + 1) else { return 0.0 };
@@ -72,7 +72,7 @@ fn screen(index: &Index, test: u32) -> Screened {
     };
     let by_job = by_job(index, timings.iter());
     let drift = by_job.iter().map(|seconds| drift(seconds)).fold(0.0, f64::max);
-    let cuts: Vec<f64> = by_job.into_iter().map(cut).collect();
+    let cuts: PerJob<f64> = by_job.into_iter().map(cut).collect();
     let counted = slower_than(index, timings, &cuts);
     let Stretch { odds, window: stretch, .. } = best_stretch(index, &counted);
     let Counted { series, by_job } = counted;
@@ -91,7 +91,7 @@ mod tests {
     use regex::RegexSet;
 
     use super::*;
-    use crate::model::{HOUR, History, HistoryRun, Job, Time};
+    use crate::model::{HOUR, History, HistoryRun, Job, JobIndex, RunIndex, Time};
 
     #[test]
     fn a_brief_and_a_long_slowdown_are_among_the_few_tests_searched() {
@@ -100,19 +100,23 @@ mod tests {
         let mut timing = |test: u32, run: u32| {
             let slow =
                 (test == brief && run >= 2380) || (test == long && run % jobs == 3 && (800..1600).contains(&run));
-            Timing { run, seconds: (20.0 + 10.0 * rng.f32()) * if slow { 2.0 } else { 1.0 } }
+            Timing { run: RunIndex::from_raw(run), seconds: (20.0 + 10.0 * rng.f32()) * if slow { 2.0 } else { 1.0 } }
         };
-        let run = |run: u32| HistoryRun { job: run % jobs, at: Time(i64::from(run) * HOUR), ..HistoryRun::default() };
+        let run = |run: u32| HistoryRun {
+            job: JobIndex::from_raw(run % jobs),
+            at: Time(i64::from(run) * HOUR),
+            ..HistoryRun::default()
+        };
         let history = History {
             jobs: (0..jobs).map(|job| Job { name: format!("job {job}"), variants: Default::default() }).collect(),
             tests: (0..tests).map(|test| format!("test {test}")).collect(),
             runs: (0..runs).map(run).collect(),
-            rosters: vec![(0..tests).collect()],
+            rosters: vec![(0..tests).map(TestIndex::from_raw).collect()],
             timings: (0..tests).map(|test| (0..runs).map(|run| timing(test, run)).collect()).collect(),
             ..History::default()
         };
         let searched = shortlist(&Index::new(&history, &RegexSet::empty()));
-        assert!(searched[..2].contains(&brief) && searched[..2].contains(&long), "{searched:?}");
+        assert!([brief, long].iter().all(|&test| searched[..2].contains(&TestIndex::from_raw(test))), "{searched:?}");
         assert!(searched.len() < 600, "{}", searched.len());
     }
 }
