@@ -6,19 +6,16 @@ use serde::Serialize;
 
 use super::subject::{Request, Subject};
 use crate::analysis::report;
-use crate::analysis::{Analysis, Context, Flake, Noise, Selection};
+use crate::analysis::{Analysis, Context, Selection};
 use crate::config::Config;
 use crate::facts::coverage::{self, Coverage};
+use crate::facts::flaky::{Record, Records, WINDOW_DAYS};
 use crate::facts::test_name::differ_only_by_suite;
-use crate::model::{DAY, History, HistoryRun, Incident, Kind, RunIndex, TestIndex, Time, mask, words};
+use crate::model::{History, Incident, JobIndex, Kind, TestIndex, Time, mask, words};
 
-/// How far back from the run a test's record is read.
-const LOOK_BACK_DAYS: i64 = 28;
-/// The runs that jobs like this one need for their record to stand alone.
+/// Once jobs with the same variants as this one have run a test this often, other jobs' runs are left out. Judged.
 const ENOUGH_RUNS: usize = 20;
-/// A known flake has shown on this many days at least.
-const FLAKY_DAYS: usize = 2;
-/// The runs of a job, all failed, after which one more failure is no news.
+/// After this many runs of a job that all failed a test, one more failure is not new. Judged.
 const ALWAYS: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -86,7 +83,9 @@ fn explain_subject(subject: Subject, analysis: &Analysis, config: &Config) -> Re
     let (echoes, own): (Vec<_>, Vec<_>) =
         subject.failures.iter().partition(|(test, _)| any_test && steps.is_match(test));
     let masked = |text: &str| mask::credentials(text).into_owned();
-    let judge = Judge { subject: &subject, analysis, noise: history.map(|history| Noise::new(analysis, history)) };
+    let before_it = |history: &History| history.as_of.min(subject.started_at - 1);
+    let records = history.map(|history| Records::new(history, &steps, before_it(history)));
+    let judge = Judge { subject: &subject, analysis, records };
     let explained = own.into_iter().map(|(test, message)| {
         let (verdict, incident, rate, reason) = judge.judge(test);
         Explained { test: masked(test), verdict, incident, rate, reason, message: masked(message) }
@@ -129,8 +128,8 @@ fn baseline<'a>(subject: &Subject, analysis: &'a Analysis, notes: &mut Vec<Strin
 struct Judge<'a> {
     subject: &'a Subject,
     analysis: &'a Analysis,
-    /// Of the periodic runs that it is judged against.
-    noise: Option<Noise<'a>>,
+    /// The tests' records in the periodic runs that came before this one.
+    records: Option<Records<'a>>,
 }
 
 impl Judge<'_> {
@@ -138,15 +137,15 @@ impl Judge<'_> {
     fn judge(&self, test: &str) -> (Category, Option<String>, Option<f64>, String) {
         let Subject { pr, release, .. } = self.subject;
         let mut incidents =
-            self.noise.as_ref().map(|it| self.analysis.incidents_of(it.history, test)).unwrap_or_default();
+            self.records.as_ref().map(|it| self.analysis.incidents_of(it.history, test)).unwrap_or_default();
         let peers = self.analysis.histories.iter().filter(|it| pr.is_some() && it.presubmits && it.release == *release);
         incidents.extend(peers.flat_map(|history| self.analysis.incidents_of(history, test)));
         if let Some(incident) = incidents.iter().find(|incident| self.misfit(incident).is_none()) {
             return (Category::Incident, Some(incident.id.clone()), None, report::summary(incident));
         }
-        let known = self.noise.as_ref().and_then(|noise| Some((noise, noise.history.test_index(test)?)));
+        let known = self.records.as_ref().and_then(|records| Some((records, records.history.test_index(test)?)));
         let (rate, mut reason) = match known {
-            Some((noise, test)) => self.record(noise, test),
+            Some((records, test)) => self.record(records, test),
             None => (None, self.unknown(test)),
         };
         if rate.is_some() {
@@ -159,7 +158,7 @@ impl Judge<'_> {
 
     /// Says that the lake lacks a test, and names one that differs from it only by a suite in front.
     fn unknown(&self, test: &str) -> String {
-        let mut known = self.noise.iter().flat_map(|noise| &noise.history.tests);
+        let mut known = self.records.iter().flat_map(|records| &records.history.tests);
         let near = known.find(|known| differ_only_by_suite(test, known));
         let hint = near.map(|near| format!(" If it is {near:?} under another name, join the two under [renames]."));
         format!("No periodic run has had this test.{}", hint.unwrap_or_default())
@@ -184,43 +183,42 @@ impl Judge<'_> {
     }
 
     /// The test's rate if it is a known flake, and its record before this run in words.
-    fn record(&self, noise: &Noise, test: TestIndex) -> (Option<f64>, String) {
-        let history = noise.history;
-        let Subject { job, started_at, .. } = self.subject;
-        let end = (*started_at).min(history.as_of + 1);
-        let earlier = |run: &HistoryRun| (1..=LOOK_BACK_DAYS * DAY).contains(&(end - run.started_at));
-        let failures = &history.failures[test];
-        let failed =
-            |index: RunIndex| failures.binary_search_by_key(&index, |it| it.run).is_ok_and(|at| !failures[at].flake);
-        let seen = history.runs.iter_enumerated().filter(|(_, run)| earlier(run) && history.ran(run, test));
-        let mut seen: Vec<(&HistoryRun, bool)> = seen.map(|(index, run)| (run, failed(index))).collect();
-
-        let own = seen.iter().filter(|(run, _)| history.job_of(run).name == job.name);
-        let own: Vec<bool> = own.map(|&(_, failed)| failed).collect();
-        if own.len() >= ALWAYS && !own.contains(&false) {
-            return (Some(1.0), format!("It failed in all {} earlier runs of this job.", own.len()));
+    fn record(&self, records: &Records, test: TestIndex) -> (Option<f64>, String) {
+        let (history, job) = (records.history, &self.subject.job);
+        let is_alike = |other: JobIndex| history.jobs[other].variants == job.variants;
+        let (mut own_runs, mut own_failures, mut alike_runs) = (0, 0, 0);
+        for (run, failure) in records.results(test) {
+            let run = &history.runs[run];
+            alike_runs += usize::from(is_alike(run.job));
+            if history.job_of(run).name == job.name {
+                own_runs += 1;
+                own_failures += usize::from(failure.is_some_and(|failure| !failure.flake));
+            }
         }
-        let alike = |run: &HistoryRun| history.job_of(run).variants == job.variants;
-        let narrow = seen.iter().filter(|(run, _)| alike(run)).count() >= ENOUGH_RUNS;
-        let chosen = |run: &HistoryRun| earlier(run) && (!narrow || alike(run));
-        seen.retain(|(run, _)| chosen(run));
-        // Failures that no pass has followed may be a fresh break, so they are no sign of a flake.
-        let last_pass = seen.iter().filter(|(_, failed)| !failed).map(|(run, _)| run.started_at).max();
-        let settled = |run: &HistoryRun| Some(run.started_at) <= last_pass;
-        let flake = noise.of(test, |run| chosen(run) && settled(run));
-        let Flake { runs, failures, retries, rate, .. } = flake;
+        if own_runs >= ALWAYS && own_failures == own_runs {
+            return (Some(1.0), format!("It failed in all {own_runs} earlier runs of this job."));
+        }
+        let narrow = alike_runs >= ENOUGH_RUNS;
+        let incidents = self.analysis.incidents_of(history, &history.tests[test]);
+        let record = records.of(test, &incidents, |other| !narrow || is_alike(other));
+        let Record { runs, failures, retries, since_last_pass, .. } = record;
         let place = if narrow && !job.variants.is_empty() { " of jobs like this" } else { "" };
         let all = words::count(runs, "earlier run");
-        if flake.shows_on(FLAKY_DAYS) {
+        if record.is_flaky() {
             let how = if retries > 0 { "failed or needed a retry" } else { "failed" };
-            let share = words::percent(rate);
-            return (Some(rate), format!("It {how} in {share} ({} of {all}{place}).", failures + retries));
+            let share = words::percent(record.rate());
+            return (Some(record.rate()), format!("It {how} in {share} ({} of {all}{place}).", failures + retries));
         }
-        let streak = seen.iter().filter(|(run, _)| !settled(run)).count();
-        let past = (runs > 0).then(|| format!("It passed {} of {all}{place}.", words::thousands(runs - failures)));
-        let lately = (streak > 0).then(|| format!("The {} before this one failed too.", words::count(streak, "run")));
-        let sentences: Vec<String> = past.into_iter().chain(lately).collect();
-        let none = || format!("It has no record outside incidents in the {LOOK_BACK_DAYS} days before.");
-        (None, if sentences.is_empty() { none() } else { sentences.join(" ") })
+        let mut sentences = vec![];
+        if runs > 0 {
+            sentences.push(format!("It passed {} of {all}{place}.", words::thousands(runs - failures)));
+        }
+        if since_last_pass > 0 {
+            sentences.push(format!("The {} before this one failed too.", words::count(since_last_pass, "run")));
+        }
+        if sentences.is_empty() {
+            sentences.push(format!("It has no record outside incidents in the {WINDOW_DAYS} days before."));
+        }
+        (None, sentences.join(" "))
     }
 }

@@ -34,7 +34,7 @@ use anyhow::{Context as _, Result};
 pub use self::context::{Context, free_in_background};
 use self::findings::Findings;
 pub use self::findings::SilentJob;
-pub use self::flakes::{FLAKE_DAYS, Flake, Noise};
+pub use self::flakes::Flake;
 use self::incidents::{Detail, Incidents};
 pub use self::listing::{IncidentDetail, Listing, TestIncidents};
 pub use self::place::place;

@@ -3,6 +3,11 @@
 //! Everything here is pure: no I/O and no clock. `docs/glossary.md` states the same rules for users.
 
 pub mod coverage;
+pub mod flaky;
 pub mod lag;
+pub mod outage;
+pub mod run_size;
 pub mod same_incident;
 pub mod test_name;
+#[cfg(test)]
+mod testing;

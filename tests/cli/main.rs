@@ -8,6 +8,7 @@ mod detect;
 mod docs;
 mod explain;
 mod findings;
+mod flaky;
 mod gate;
 mod generated;
 mod git;

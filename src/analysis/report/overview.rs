@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::grid::Grid;
 use super::story::Story;
-use crate::analysis::{Analysis, Flake, Listing, Noise, history_of};
+use crate::analysis::{Analysis, Flake, Listing, history_of};
 use crate::config::Config;
 use crate::gate::{Streams, Verdict};
 use crate::model::{DAY, HOUR, History, Scope, Time};
@@ -64,7 +64,7 @@ impl Overview {
             let own = listing.incidents.iter().filter(|it| !it.presubmits && it.release == history.release);
             freshness.push(Freshness::of(history, date));
             grids.push(Grid::of(history, &own.collect::<Vec<_>>(), wanted, config)?);
-            flakes.extend(Noise::new(analysis, history).chronic(wanted, &config.detect)?);
+            flakes.extend(analysis.flakes(history, wanted, &config.detect.steps()?));
         }
         flakes.sort_by(|a, b| b.badness().total_cmp(&a.badness()));
         flakes.truncate(MOST_FLAKES);

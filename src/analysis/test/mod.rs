@@ -20,6 +20,7 @@ pub use self::split::{Comparison, Cut, Direction, Estimate, Side, Split};
 pub use self::trend::{Durations, Trend};
 pub use self::verdict::Health;
 use crate::analysis::{Inquiry, TestIncidents};
+use crate::facts::flaky::Records;
 use crate::history;
 use crate::history::rates::{Tally, Windows, sliding};
 use crate::model::{Failure, History, HistoryRun, Incident, Job, RunIndex, Scope, TestIndex, Time};
@@ -160,7 +161,8 @@ fn standing(
     let current = own.iter().find(|(_, is_current)| *is_current).map(|&(incident, _)| incident);
     let detected = verdict::Detected { incidents: &incidents, current, watched: found.is_watched(history, wanted) };
     let recent = recent(outcomes, history, window);
-    let (verdict, reason) = verdict::judge(outcomes, recent.len(), &detected);
+    let record = Records::new(history, steps, history.as_of).of(test, &Vec::from_iter(&incidents), |_| true);
+    let (verdict, reason) = verdict::judge(outcomes, recent.len(), &detected, &record);
     // Taken alone, a variant that merely overlaps an incident's scope would look like its cause.
     let scoped = current.map(|incident| Vec::from_iter(incident.scope.0.keys().cloned()));
     let by = scoped.as_deref().filter(|_| question.by.is_empty()).unwrap_or(question.by);

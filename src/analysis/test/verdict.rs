@@ -5,14 +5,13 @@ use serde::Serialize;
 
 use super::{Outcome, tally};
 use crate::facts::coverage;
+use crate::facts::flaky::{Record, WINDOW_DAYS};
 use crate::model::{Finding, Incident, Kind, State, words};
 
+/// The runs that a verdict needs, unless they already show that the test is flaky.
 const ENOUGH_RUNS: usize = 10;
 /// Without an incident, a test is judged on its runs of the last two windows, and on at least this many.
 const JUDGED_RUNS: usize = 50;
-/// A chronic flake fails or needs a retry this often, and this many times at least.
-const FLAKY_SHARE: f64 = 0.02;
-const FLAKY_RUNS: usize = 3;
 /// A test that passes less often than this is not merely flaky.
 const FAILING_RATE: f64 = 0.2;
 
@@ -39,13 +38,16 @@ pub(super) struct Detected<'a> {
 }
 
 /// `outcomes` are oldest first, and the last `recent` of them lie in the last two windows.
-pub(super) fn judge(outcomes: &[Outcome], recent: usize, detected: &Detected) -> (Health, String) {
+pub(super) fn judge(outcomes: &[Outcome], recent: usize, detected: &Detected, record: &Record) -> (Health, String) {
     let stale = || detected.incidents.iter().find(|incident| incident.state == State::Stale && recent == 0);
     if let Some(Incident { id, finding: Finding { state, kind, .. }, .. }) = detected.current.or_else(stale) {
         let incident = format!("{} incident {id}", kind.name());
         return match state {
             State::Open => (Health::Regressed, format!("{incident} is open")),
             State::Stale => (Health::Regressed, format!("it stopped running while {incident} was open")),
+            State::Recovered if record.is_flaky() => {
+                (Health::Recovered, format!("{incident} is over, but it is flaky: {}", flakiness(record)))
+            }
             State::Recovered => (Health::Recovered, format!("{incident} is over")),
         };
     }
@@ -58,26 +60,32 @@ pub(super) fn judge(outcomes: &[Outcome], recent: usize, detected: &Detected) ->
     let total = tally(judged.iter().copied());
     let retries = if total.flakes > 0 { format!(", {} of them on a retry", total.flakes) } else { String::new() };
     let outside = if judged.len() < latest.len() { " outside incidents" } else { "" };
-    let record = format!(
+    let passed = format!(
         "it passed {} of its last {}{outside}{retries}",
         words::thousands(total.counts.passes),
         words::count(judged.len(), "run")
     );
 
-    let troubled = |runs: &[&Outcome]| runs.iter().filter(|seen| seen.failure.is_some()).count();
     let streak = judged.iter().rev().take_while(|seen| !seen.passed()).count();
-    let settled = &judged[..judged.len() - streak];
-    let is_chronic = troubled(settled) >= FLAKY_RUNS
-        && troubled(settled) as f64 >= FLAKY_SHARE * settled.len() as f64
-        && settled.chunks(settled.len().div_ceil(2)).all(|half| troubled(half) > 0);
-    match total.counts.rate() {
-        _ if judged.len() < ENOUGH_RUNS => (Health::TooFewRuns, format!("{record}; a verdict needs {ENOUGH_RUNS}")),
-        Some(rate) if rate < FAILING_RATE => (Health::ChronicallyFailing, record),
-        _ if is_chronic && detected.watched => (Health::ChronicallyFlaky, format!("{record}, and may be worsening")),
-        _ if is_chronic => (Health::ChronicallyFlaky, format!("{record}, with no sign of a change")),
-        _ if detected.watched || streak > 1 => {
-            (Health::WorthWatching, format!("it has done worse of late, but that is not yet an incident; {record}"))
-        }
-        _ => (Health::Healthy, record),
+    let is_failing = total.counts.rate().is_some_and(|rate| rate < FAILING_RATE);
+    if is_failing && judged.len() >= ENOUGH_RUNS {
+        (Health::ChronicallyFailing, passed)
+    } else if record.is_flaky() {
+        let trend = if detected.watched { "and may be worsening" } else { "with no sign of a change" };
+        (Health::ChronicallyFlaky, format!("{}, {trend}", flakiness(record)))
+    } else if judged.len() < ENOUGH_RUNS {
+        (Health::TooFewRuns, format!("{passed}; a verdict needs {ENOUGH_RUNS}"))
+    } else if detected.watched || streak > 1 {
+        (Health::WorthWatching, format!("it has done worse of late, but that is not yet an incident; {passed}"))
+    } else if record.may_be_flaky() {
+        (Health::WorthWatching, format!("{}, but on too few different days to be called flaky", flakiness(record)))
+    } else {
+        (Health::Healthy, passed)
     }
+}
+
+fn flakiness(record: &Record) -> String {
+    let how = if record.retries > 0 { "failed or needed a retry" } else { "failed" };
+    let (bad, runs) = (words::thousands(record.failures + record.retries), words::count(record.runs, "run"));
+    format!("it {how} in {bad} of {runs} of the last {WINDOW_DAYS} days")
 }

@@ -2,8 +2,9 @@
 
 use super::gate::decision;
 use super::payloads::why;
+use crate::analysis::Flake;
 use crate::analysis::report::{Cell, Freshness, Grid, Readiness, Report, Standing};
-use crate::analysis::{FLAKE_DAYS, Flake};
+use crate::facts::flaky::WINDOW_DAYS;
 use crate::model::{HOUR, Payload, words};
 use crate::render::{Column, Document, Table, Text};
 
@@ -85,7 +86,9 @@ pub(super) fn flakes(flakes: &[Flake], with_release: bool, document: &mut Docume
         table.row([words::percent(flake.rate)].into_iter().chain(counts).chain([release + &flake.test]));
     }
     document.heading("Chronic flakes");
-    document.paragraph(format!("The worst of the last {FLAKE_DAYS} days, apart from incidents.")).table(table);
+    document
+        .paragraph(format!("The worst of the last {WINDOW_DAYS} days, apart from incidents and outages."))
+        .table(table);
 }
 
 fn of(release: &Option<String>) -> String {

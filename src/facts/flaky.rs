@@ -1,0 +1,171 @@
+//! Whether a test is flaky: it keeps failing or needing a retry now and then, with no incident or outage to blame.
+
+use std::collections::BTreeSet;
+
+use regex::RegexSet;
+
+use super::coverage;
+use super::outage::Outages;
+use super::run_size::{step_rows, tests_run};
+use crate::model::{DAY, Failure, History, HistoryRun, Incident, JobIndex, Kind, RunIndex, TestIndex, Time};
+
+/// How many days of a test's runs are read. Judged.
+pub const WINDOW_DAYS: i64 = 28;
+/// A flaky test went wrong on at least this many different days (UTC), so one short break is not enough. Judged.
+pub const FEWEST_DAYS: usize = 3;
+/// A flaky test went wrong in at least this share of its runs. Judged.
+const LEAST_RATE: f64 = 0.02;
+
+/// How a test did in the runs that bear on whether it is flaky.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Record {
+    pub runs: u32,
+    pub failures: u32,
+    /// Passes that needed a retry.
+    pub retries: u32,
+    /// On how many days it failed or needed a retry.
+    pub days: usize,
+    /// The newest run in which it did.
+    pub newest: Option<RunIndex>,
+    /// The failures since its last pass. They may be a fresh break, so they are not counted above.
+    pub since_last_pass: usize,
+}
+
+impl Record {
+    /// The share of runs in which it failed or needed a retry.
+    pub fn rate(&self) -> f64 {
+        f64::from(self.failures + self.retries) / f64::from(self.runs.max(1))
+    }
+
+    pub fn is_flaky(&self) -> bool {
+        self.days >= FEWEST_DAYS && self.rate() >= LEAST_RATE
+    }
+
+    /// Whether it went wrong often enough to be flaky, but on too few different days.
+    pub fn may_be_flaky(&self) -> bool {
+        !self.is_flaky() && (self.failures + self.retries) as usize >= FEWEST_DAYS && self.rate() >= LEAST_RATE
+    }
+}
+
+/// Reads tests' records over the [`WINDOW_DAYS`] that lead up to one moment of a history.
+pub struct Records<'a> {
+    pub history: &'a History,
+    outages: Outages<'a>,
+    end: Time,
+    /// The runs of those days, by start.
+    window: Vec<RunIndex>,
+}
+
+impl<'a> Records<'a> {
+    /// The window ends with the runs that started at `end`. `steps` matches the rows for jobs and CI steps.
+    pub fn new(history: &'a History, steps: &RegexSet, end: Time) -> Records<'a> {
+        let is_step = step_rows(history, steps);
+        let outages = Outages::new(history, &is_step, tests_run(history, &is_step));
+        let mut window: Vec<RunIndex> =
+            history.runs.indices().filter(|&run| in_window(&history.runs[run], end)).collect();
+        window.sort_by_key(|&run| history.runs[run].started_at);
+        Records { history, outages, end, window }
+    }
+
+    /// How often `test` failed or needed a retry in the window, for whatever reason.
+    pub fn failures_in_window(&self, test: TestIndex) -> usize {
+        self.history.failures[test]
+            .iter()
+            .filter(|failure| in_window(&self.history.runs[failure.run], self.end))
+            .count()
+    }
+
+    /// Every result of `test` in the window, oldest first. A clean pass has no [`Failure`].
+    pub fn results(&self, test: TestIndex) -> impl Iterator<Item = (RunIndex, Option<Failure>)> {
+        let (history, failures) = (self.history, &self.history.failures[test]);
+        let ran = self.window.iter().copied().filter(move |&run| history.ran(&history.runs[run], test));
+        ran.map(|run| (run, failures.binary_search_by_key(&run, |failure| failure.run).ok().map(|at| failures[at])))
+    }
+
+    /// The record of `test` in the `chosen` jobs. `incidents` are those of this history that name the test.
+    ///
+    /// It leaves out outages, runs that an incident covers, the failures since the test's last pass, and the jobs in
+    /// which the test failed several times and never passed: it is broken there, not flaky.
+    pub fn of(&self, test: TestIndex, incidents: &[&Incident], chosen: impl Fn(JobIndex) -> bool) -> Record {
+        let history = self.history;
+        let passed = |failure: &Option<Failure>| failure.is_none_or(|failure| failure.flake);
+        let mut results: Vec<_> = self.results(test).filter(|&(run, _)| chosen(history.runs[run].job)).collect();
+        let since_last_pass = results.iter().rev().take_while(|(_, failure)| !passed(failure)).count();
+        results.truncate(results.len() - since_last_pass);
+        results.retain(|&(run, _)| !self.outages.contains(run) && !self.is_covered(run, incidents));
+
+        let (mut runs_in, mut passes_in) = (history.per_job(0), history.per_job(false));
+        for (run, failure) in &results {
+            runs_in[history.runs[*run].job] += 1;
+            passes_in[history.runs[*run].job] |= passed(failure);
+        }
+        let (mut record, mut days) = (Record { since_last_pass, ..Record::default() }, BTreeSet::new());
+        for (index, failure) in results {
+            let run = &history.runs[index];
+            if runs_in[run.job] > 1 && !passes_in[run.job] {
+                continue;
+            }
+            record.runs += 1;
+            if let Some(failure) = failure {
+                record.retries += u32::from(failure.flake);
+                record.failures += u32::from(!failure.flake);
+                record.newest = Some(index);
+                days.insert(run.started_at.0.div_euclid(DAY));
+            }
+        }
+        Record { days: days.len(), ..record }
+    }
+
+    /// A slowdown accounts for no failure, so it covers nothing here.
+    fn is_covered(&self, run: RunIndex, incidents: &[&Incident]) -> bool {
+        let run = &self.history.runs[run];
+        let mut of_failures = incidents.iter().filter(|incident| incident.kind != Kind::Duration);
+        of_failures.any(|incident| coverage::covers(incident, self.history.job_of(run), run.at))
+    }
+}
+
+fn in_window(run: &HistoryRun, end: Time) -> bool {
+    (0..WINDOW_DAYS * DAY).contains(&(end - run.started_at))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::facts::testing::history;
+    use crate::model::{Finding, Interval};
+
+    /// The record of a test with these outcomes, a day each. `O` is an outage, in which 19 other tests fail with it.
+    fn record(outcomes: &str, incidents: &[&Incident]) -> Record {
+        let run = |outcome| if outcome == 'O' { "F".repeat(20) } else { format!("{outcome}{}", ".".repeat(19)) };
+        let runs: Vec<String> = outcomes.chars().map(run).collect();
+        let history = history(&Vec::from_iter(runs.iter().map(String::as_str)));
+        Records::new(&history, &RegexSet::empty(), history.as_of).of(TestIndex::new(0), incidents, |_| true)
+    }
+
+    #[test]
+    fn failures_and_retries_on_three_days_make_a_test_flaky() {
+        let flaky = record(".F..r..F..", &[]);
+        assert_eq!((flaky.runs, flaky.failures, flaky.retries, flaky.is_flaky()), (10, 2, 1, true));
+        assert!(!record(".F.....F..", &[]).is_flaky());
+    }
+
+    #[test]
+    fn outages_old_failures_and_a_fresh_break_do_not() {
+        assert_eq!(record(".O..O..O..", &[]), Record { runs: 7, ..Record::default() });
+        assert_eq!(record(&format!("F.F.F{}", ".".repeat(28)), &[]), Record { runs: 28, ..Record::default() });
+        assert_eq!(record(".......FFF", &[]), Record { runs: 7, since_last_pass: 3, ..Record::default() });
+    }
+
+    #[test]
+    fn an_incident_accounts_for_its_failures_and_a_slowdown_does_not() {
+        let day = |day: i64| {
+            Some(Interval { earliest: Time((day - 1) * DAY), estimate: Time(day * DAY), latest: Time(day * DAY) })
+        };
+        let incident = |kind| Incident {
+            finding: Finding { kind, onset: day(3), recovery: day(6), ..Finding::default() },
+            ..Incident::default()
+        };
+        assert!(!record("...FFF....", &[&incident(Kind::PassRate)]).is_flaky());
+        assert!(record("...FFF....", &[&incident(Kind::Duration)]).is_flaky());
+    }
+}
