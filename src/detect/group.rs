@@ -177,7 +177,7 @@ impl<'a> Grouper<'a> {
             let (own, claimed) = (self.own_episode(test, exposure), &self.claimed_runs[test]);
             if own.is_none() {
                 let loose = self.loose_hits(test, exposure.range.clone()).map(|(_, hit)| hit.run);
-                let here: Vec<u32> = loose.filter(|&run| exposure.struck.contains(run)).collect();
+                let here: Vec<RunIndex> = loose.filter(|&run| exposure.struck.contains(run)).collect();
                 let elsewhere = self.signal.hits[test].len() - claimed.len() - here.len();
                 if prior + words + exposure.guess(test, &here, elsewhere, &noise) < HOPELESS {
                     return None;

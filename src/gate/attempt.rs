@@ -3,10 +3,11 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
     Passed,
-    /// Its tests ran, so they can be judged.
+    /// It failed, and its test results can be judged.
     Failed,
     /// It failed, and no result of a test says why.
     FailedUnseen,
+    /// It was aborted or cut short.
     Died,
     Pending,
 }
@@ -20,8 +21,9 @@ pub struct Attempt {
     /// Its job has the variants that can block.
     pub has_variants: bool,
     pub unreadable: bool,
-    /// How many tests it ran, and how many that its job's last runs had it lacks.
+    /// How many tests it ran.
     pub tests: usize,
+    /// How many tests it lacks that its job's last runs all had.
     pub absent: usize,
 }
 

@@ -1,85 +1,87 @@
-//! How often a payload's jobs usually fail one test, several steady tests at once, or nearly everything.
+//! How often a payload's jobs usually fail one test, fail several steady tests at once (a burst), or have an outage.
 
 use std::collections::BTreeMap;
 
+use super::params::baseline::{
+    ASSUMED_FAILURES, ASSUMED_OUTAGES, BORROWED_RUNS, COMPARABLE_BURST, FEWEST_RUNS, INDEPENDENT_TESTS,
+    LEAST_OF_POOLED, MOST_RUNS, RECENT_PAYLOADS, STEADY_RATE,
+};
+use super::params::own::SMALLEST_BURST;
 use super::runs::Runs;
 use crate::model::{Counts, JobIndex, RunIndex, TestIndex};
 
-/// The most runs of one job that count.
-const RUNS: usize = 100;
-/// Fewer runs than this say nothing about a test.
-pub const FEWEST_RUNS: u32 = 5;
-/// A job's newest payloads are left out, since they may have a break that is not an incident yet.
-const RECENT_PAYLOADS: usize = 3;
-/// A steady test fails once, or in at most this share of its job's runs.
-const STEADY: f64 = 0.05;
-/// How many of a job's own runs the other jobs' rate is worth.
-const BORROWED_RUNS: f64 = 10.0;
-/// The failures that are assumed before any is seen.
-const ASSUMED: f64 = 0.5;
-/// Tests that fail together seldom do so independently, so more than this many are no rarer by assumption.
-const INDEPENDENT: usize = 3;
-
+/// One job's runs before the payload, outside incidents.
 #[derive(Default)]
 struct JobPast {
     runs: Vec<RunIndex>,
-    /// Beside `runs`, how many steady tests each failed.
+    /// For each of `runs`, how many steady tests it failed.
     bursts: Vec<usize>,
-    /// For each roster, one of its runs and their number, wholesale failures aside.
-    alike: Vec<(RunIndex, u32)>,
-    /// By test, wholesale failures aside.
+    /// For each roster, one run that has it and how many do. Outages are left out.
+    rosters: BTreeMap<u32, (RunIndex, u32)>,
+    /// How often each test failed. Outages are left out.
     failures: BTreeMap<TestIndex, u32>,
+}
+
+impl JobPast {
+    /// The past of the job of `run`.
+    fn before(runs: &Runs, run: RunIndex) -> JobPast {
+        let all = &runs.history.runs;
+        let of_job = &runs.of_job[all[run].job];
+        let mut earlier = &of_job[..of_job.partition_point(|&other| other < run)];
+        for _ in 0..RECENT_PAYLOADS {
+            let newest = earlier.last().map(|&last| all[last].at);
+            let rest = earlier.partition_point(|&other| Some(all[other].at) < newest);
+            if rest >= FEWEST_RUNS as usize {
+                earlier = &earlier[..rest];
+            }
+        }
+        let usual = earlier.iter().rev().copied().filter(|&other| !runs.summaries[other].in_incident);
+        let mut past = JobPast { runs: usual.take(MOST_RUNS).collect(), ..JobPast::default() };
+        for &other in past.runs.iter().filter(|&&other| !runs.outages.contains(other)) {
+            past.rosters.entry(all[other].roster).or_insert((other, 0)).1 += 1;
+            for &test in &runs.summaries[other].failed {
+                *past.failures.entry(test).or_default() += 1;
+            }
+        }
+        let burst = |&other: &RunIndex| runs.summaries[other].failed.iter().filter(|&&it| past.is_steady(it)).count();
+        JobPast { bursts: past.runs.iter().map(burst).collect(), ..past }
+    }
+
+    fn is_steady(&self, test: TestIndex) -> bool {
+        let most = (STEADY_RATE * self.runs.len() as f64).max(1.0);
+        self.failures.get(&test).is_none_or(|&failures| f64::from(failures) <= most)
+    }
 }
 
 pub struct Baseline<'a> {
     runs: &'a Runs<'a>,
     jobs: BTreeMap<JobIndex, JobPast>,
-    /// The chance that a steady test fails in a run.
-    stray: f64,
+    /// The chance that a given steady test fails in a run.
+    stray_rate: f64,
 }
 
 impl<'a> Baseline<'a> {
-    /// From the earlier runs of the jobs of `own`, outside incidents.
+    /// For the jobs of a payload's `own` runs.
     pub fn new(runs: &'a Runs<'a>, own: &[RunIndex]) -> Baseline<'a> {
-        let all = &runs.history.runs;
         let mut jobs = BTreeMap::new();
         for &run in own {
-            jobs.entry(all[run].job).or_insert_with(|| {
-                let of_job = &runs.of_job[all[run].job];
-                let mut earlier = &of_job[..of_job.partition_point(|&other| other < run)];
-                for _ in 0..RECENT_PAYLOADS {
-                    let newest = earlier.last().map(|&last| all[last].at);
-                    let rest = earlier.partition_point(|&other| Some(all[other].at) < newest);
-                    earlier = if rest >= FEWEST_RUNS as usize { &earlier[..rest] } else { earlier };
-                }
-                let calm = earlier.iter().rev().copied().filter(|&other| !runs.facts[other].troubled);
-                let mut past = JobPast { runs: calm.take(RUNS).collect(), ..JobPast::default() };
-                let facts = past.runs.iter().map(|&other| &runs.facts[other]).filter(|facts| !facts.wholesale);
-                facts.flat_map(|facts| &facts.failed).for_each(|&test| *past.failures.entry(test).or_default() += 1);
-                let burst =
-                    |&other: &RunIndex| runs.facts[other].failed.iter().filter(|&&it| past.is_steady(it)).count();
-                past.bursts = past.runs.iter().map(burst).collect();
-                let mut alike = BTreeMap::new();
-                for &other in past.runs.iter().filter(|&&other| !runs.facts[other].wholesale) {
-                    alike.entry(all[other].roster).or_insert((other, 0)).1 += 1;
-                }
-                JobPast { alike: alike.into_values().collect(), ..past }
-            });
+            jobs.entry(runs.history.runs[run].job).or_insert_with(|| JobPast::before(runs, run));
         }
         let strays = jobs.values().flat_map(|past| past.failures.iter().filter(|(test, _)| past.is_steady(**test)));
         let strays: u32 = strays.map(|(_, failures)| failures).sum();
         let seen = jobs.values().flat_map(|past| &past.runs).chain(own.first());
-        let results: usize = seen.map(|&run| runs.facts[run].size.max(1)).sum();
-        Baseline { stray: (f64::from(strays) + ASSUMED) / results.max(1) as f64, runs, jobs }
+        let results: usize = seen.map(|&run| runs.summaries[run].tests.max(1)).sum();
+        Baseline { stray_rate: (f64::from(strays) + ASSUMED_FAILURES) / results.max(1) as f64, runs, jobs }
     }
 
-    /// For each job, wholesale failures aside.
+    /// How `test` did in each job, outside outages.
     pub fn counts(&self, test: TestIndex) -> BTreeMap<JobIndex, Counts> {
-        let count = |past: &JobPast| {
-            let runs = past.alike.iter().filter(|&&(run, _)| self.runs.ran(run, test)).map(|(_, runs)| runs).sum();
-            Counts { runs, passes: runs - past.failures.get(&test).unwrap_or(&0) }
-        };
-        self.jobs.iter().map(|(&job, past)| (job, count(past))).collect()
+        let mut counts = BTreeMap::new();
+        for (&job, past) in &self.jobs {
+            let runs = past.rosters.values().filter(|&&(run, _)| self.runs.ran(run, test)).map(|(_, runs)| runs).sum();
+            counts.insert(job, Counts { runs, passes: runs - past.failures.get(&test).unwrap_or(&0) });
+        }
+        counts
     }
 
     pub fn is_steady(&self, job: JobIndex, test: TestIndex) -> bool {
@@ -88,18 +90,19 @@ impl<'a> Baseline<'a> {
 
     /// For each job, the chance that a run fails a test with these [`Baseline::counts`].
     pub fn test_rates(&self, counts: &BTreeMap<JobIndex, Counts>) -> BTreeMap<JobIndex, f64> {
-        rates(counts, ASSUMED, ASSUMED / self.stray)
+        rates(counts, ASSUMED_FAILURES, ASSUMED_FAILURES / self.stray_rate)
     }
 
-    /// For each job, the chance that a run fails about `size` steady tests or more.
+    /// For each job, the chance that a run fails about `size` steady tests or more. Outages count here.
     pub fn burst_rates(&self, size: usize) -> BTreeMap<JobIndex, f64> {
-        let assumed = ASSUMED / size.min(INDEPENDENT).pow(2) as f64;
-        self.run_rates(assumed, |past| past.bursts.iter().filter(|&&burst| burst >= size.div_ceil(2).max(2)).count())
+        let assumed = ASSUMED_FAILURES / size.min(INDEPENDENT_TESTS).pow(2) as f64;
+        let comparable = size.div_ceil(COMPARABLE_BURST).max(SMALLEST_BURST);
+        self.run_rates(assumed, |past| past.bursts.iter().filter(|&&burst| burst >= comparable).count())
     }
 
-    /// For each job, the chance that a run fails wholesale.
-    pub fn wholesale_rates(&self) -> BTreeMap<JobIndex, f64> {
-        self.run_rates(1.0, |past| past.runs.iter().filter(|&&run| self.runs.facts[run].wholesale).count())
+    /// For each job, the chance that a run is an outage.
+    pub fn outage_rates(&self) -> BTreeMap<JobIndex, f64> {
+        self.run_rates(ASSUMED_OUTAGES, |past| past.runs.iter().filter(|&&run| self.runs.outages.contains(run)).count())
     }
 
     fn run_rates(&self, assumed: f64, hits: impl Fn(&JobPast) -> usize) -> BTreeMap<JobIndex, f64> {
@@ -109,26 +112,18 @@ impl<'a> Baseline<'a> {
     }
 }
 
-impl JobPast {
-    fn is_steady(&self, test: TestIndex) -> bool {
-        self.failures
-            .get(&test)
-            .is_none_or(|&failures| f64::from(failures) <= (STEADY * self.runs.len() as f64).max(1.0))
-    }
-}
-
 pub fn total(counts: &BTreeMap<JobIndex, Counts>) -> Counts {
     counts.values().copied().sum()
 }
 
-/// Each job's rate of failure, drawn toward that of all jobs, which starts from `failures` in `runs`.
+/// Each job's rate of failure, shrunk toward the pooled rate of all jobs. The pooled rate has a prior of `failures`
+/// in `runs`.
 fn rates(counts: &BTreeMap<JobIndex, Counts>, failures: f64, runs: f64) -> BTreeMap<JobIndex, f64> {
     let all = total(counts);
     let pooled = (f64::from(all.failures()) + failures) / (f64::from(all.runs) + runs);
     let rate = |own: &Counts| {
-        let drawn = (f64::from(own.failures()) + BORROWED_RUNS * pooled) / (f64::from(own.runs) + BORROWED_RUNS);
-        // A job's lucky streak must not make a failure that all jobs have look rare.
-        drawn.max(pooled / 2.0).min(1.0)
+        let shrunk = (f64::from(own.failures()) + BORROWED_RUNS * pooled) / (f64::from(own.runs) + BORROWED_RUNS);
+        shrunk.max(pooled * LEAST_OF_POOLED).min(1.0)
     };
     counts.iter().map(|(&job, own)| (job, rate(own))).collect()
 }

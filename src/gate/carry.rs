@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::course::{Course, Shown};
+use super::incident_runs::{IncidentRuns, Shown};
+use super::params::carry::{FIXED_ODDS, LIKELY, STREAM_SPARED, UNLIKELY};
 use super::{Cause, Effect, Reason};
 use crate::facts::coverage::{self, Coverage};
 use crate::facts::lag;
@@ -10,14 +11,7 @@ use crate::model::stats::log_sum;
 use crate::model::words::{count, percent};
 use crate::model::{Gap, Incident, Payload, State, Time};
 
-/// The odds by which runs must favour a fix.
-const FIXED: f64 = 20.0;
-/// The chance of having the cause from which a payload is taken to have it, and below which it is taken not to.
-const LIKELY: f64 = 0.9;
-const UNLIKELY: f64 = 0.1;
-/// The chance that a stream never gets a cause that another has.
-const SPARED: f64 = 0.01;
-
+/// Where a payload stands to an incident.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Standing {
     /// The incident began after it, or was over before it.
@@ -25,9 +19,9 @@ pub enum Standing {
     /// It lies in the onset window, and has the cause with this chance.
     MayHaveBegun(f64),
     Carried,
-    /// It lies where the incident ended.
+    /// It lies in the recovery window.
     MayHaveEnded,
-    /// Its own runs show a fix that the incident does not yet.
+    /// Its own runs show a fix, though the incident has not recovered yet.
     Fixed,
     /// The incident's tests had stopped running.
     Untested,
@@ -39,8 +33,8 @@ impl Standing {
     }
 }
 
-pub fn standing(course: &Course, payload: &Payload) -> Standing {
-    let incident = course.incident;
+pub fn standing(incident_runs: &IncidentRuns, payload: &Payload) -> Standing {
+    let incident = incident_runs.incident;
     let (trace, at) = (&incident.trace, payload.created_at);
     let too_early = match incident.onset {
         Some(onset) => at <= onset.earliest,
@@ -50,12 +44,12 @@ pub fn standing(course: &Course, payload: &Payload) -> Standing {
     if too_early || recovery.is_some_and(|recovery| at >= recovery.estimate.max(recovery.latest + lag::LONGEST)) {
         return Standing::Clear;
     }
-    let (own, alone) = (course.shown_by(payload).log_odds, course.is_only_in(&payload.stream));
-    let mut stream = course.stream(&payload.stream);
+    let (own, alone) = (incident_runs.shown_by(payload).log_odds, incident_runs.is_only_in(&payload.stream));
+    let mut stream = incident_runs.stream(&payload.stream);
     stream.entry(at).or_default();
     if let Some(recovery) = recovery.filter(|recovery| at >= recovery.estimate) {
         let shown =
-            best_stretches(stream.range(recovery.estimate..=at).map(|(_, odds)| -odds)).any(|it| it >= FIXED.ln());
+            best_stretches(stream.range(recovery.estimate..=at).map(|(_, odds)| -odds)).any(|it| it >= FIXED_ODDS.ln());
         if shown || (alone && at >= recovery.latest) {
             return Standing::Clear;
         }
@@ -66,7 +60,7 @@ pub fn standing(course: &Course, payload: &Payload) -> Standing {
     };
     if begun < UNLIKELY {
         Standing::Clear
-    } else if own <= -FIXED.ln() {
+    } else if own <= -FIXED_ODDS.ln() {
         Standing::Fixed
     } else if incident.state == State::Stale && at > incident.last_run {
         Standing::Untested
@@ -89,7 +83,7 @@ fn best_stretches(values: impl Iterator<Item = f64>) -> impl Iterator<Item = f64
 
 /// The chance that the cause had reached a stream by `at`, given the log odds of each of its payloads' runs.
 fn chance_begun(onset: &[Gap], stream: &BTreeMap<Time, f64>, at: Time, alone: bool) -> f64 {
-    let spared = if alone { 0.0 } else { SPARED };
+    let spared = if alone { 0.0 } else { STREAM_SPARED };
     let arrived = |time: Time| -> f64 {
         let share = |gap: &Gap| {
             let through = ((time - gap.from) as f64 / (gap.to - gap.from).max(1) as f64).clamp(0.0, 1.0);
@@ -111,9 +105,9 @@ fn chance_begun(onset: &[Gap], stream: &BTreeMap<Time, f64>, at: Time, alone: bo
     (log_sum(&by_then) - log_sum(&all)).exp()
 }
 
-/// `can_block` says else why the incident cannot.
+/// What an incident means for a payload. `can_block` gives an error that says why, if the incident can only warn.
 pub fn reason(
-    course: &Course,
+    incident_runs: &IncidentRuns,
     payload: &Payload,
     standing: Standing,
     can_block: impl FnOnce() -> Result<(), &'static str>,
@@ -121,18 +115,18 @@ pub fn reason(
     if standing == Standing::Clear {
         return None;
     }
-    let (incident, Shown { runs, hits, log_odds: own }) = (course.incident, course.shown_by(payload));
+    let (incident, Shown { runs, hits, log_odds: own }) = (incident_runs.incident, incident_runs.shown_by(payload));
     let shown = match runs {
         0 => "None of its own runs ran those tests".to_owned(),
         _ => format!("{hits} of its {} of those tests show it", count(runs, "run")),
     };
-    let needed = ((own + FIXED.ln()) / -(-incident.trace.severity).ln_1p()).ceil().max(1.0) as usize;
+    let needed = ((own + FIXED_ODDS.ln()) / -(-incident.trace.severity).ln_1p()).ceil().max(1.0) as usize;
     let (effect, claim, needed) = match standing {
         Standing::Clear => return None,
         Standing::Carried => (Effect::Blocks, "It carries".to_owned(), (own <= 0.0).then_some(needed)),
         Standing::MayHaveBegun(chance) => (Effect::Holds, format!("It may ({}) carry", percent(chance)), Some(needed)),
         Standing::MayHaveEnded => (Effect::Holds, "It may lack the fix for".to_owned(), Some(needed)),
-        Standing::Fixed => (Effect::Notes, format!("By {FIXED} to 1 or more, it is free of"), None),
+        Standing::Fixed => (Effect::Notes, format!("By {FIXED_ODDS} to 1 or more, it is free of"), None),
         Standing::Untested => (Effect::Warns, "No run has shown a fix for the stale".to_owned(), None),
     };
     let mut text = format!("{claim} incident {} ({}). {shown}.", incident.id, summary(incident));
@@ -147,11 +141,11 @@ pub fn reason(
 }
 
 /// A warning, if the payload's own runs add to a sign that is too weak to be an incident.
-pub fn weak_sign(course: &Course, payload: &Payload) -> Option<Reason> {
-    let sign = course.incident;
+pub fn weak_sign(incident_runs: &IncidentRuns, payload: &Payload) -> Option<Reason> {
+    let sign = incident_runs.incident;
     let shown = sign.is_worth_watching()
         && coverage::in_scope(sign, payload.created_at) == Coverage::Covered
-        && course.shown_by(payload).log_odds > 0.0;
+        && incident_runs.shown_by(payload).log_odds > 0.0;
     let text = || format!("Its runs add to a sign that is too weak to be an incident ({}).", summary(sign));
     shown.then(|| Reason::new(Effect::Warns, Cause::WeakSign, text()))
 }

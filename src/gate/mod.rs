@@ -5,11 +5,13 @@
 mod attempt;
 mod baseline;
 mod carry;
-mod course;
-mod coverage;
+mod incident_runs;
+mod missing;
 mod own;
+mod params;
 mod policy;
 mod runs;
+mod symptom;
 mod verdict;
 
 use std::collections::BTreeMap;
@@ -18,22 +20,22 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use self::attempt::Attempt;
-use self::course::Course;
+use self::incident_runs::IncidentRuns;
 use self::policy::{Policy, Roles};
 use self::runs::Runs;
 pub use self::verdict::{Cause, Decision, Effect, JobRuns, Reason, Stream, Streams, Verdict};
 use crate::model::{DetectSettings, GateSettings, History, Incident, Job, Payload, Run, words};
 
-/// A run that is in no history: it is pending, was aborted, or is known only by a release controller's word.
+/// A run that is in no history: it is pending, was aborted, or only a release controller reports it.
 pub struct Unread {
     pub run: Run,
     pub job: Job,
     pub passed: bool,
 }
 
-/// What verdicts are drawn from.
+/// Everything that verdicts are based on.
 pub struct Input<'a> {
-    /// Oldest first, with those that only runs name.
+    /// Oldest first. It includes the payloads that are known only from the runs that name them.
     pub payloads: Vec<Payload>,
     pub histories: &'a [History],
     pub incidents: &'a [Incident],
@@ -48,8 +50,8 @@ pub struct Gate<'a> {
     input: Input<'a>,
     policy: Policy<'a>,
     runs: Vec<Runs<'a>>,
-    incidents: Vec<Course<'a>>,
-    signs: Vec<Course<'a>>,
+    incidents: Vec<IncidentRuns<'a>>,
+    signs: Vec<IncidentRuns<'a>>,
     /// By payload.
     attempts: BTreeMap<String, Vec<Attempt>>,
 }
@@ -60,11 +62,12 @@ impl<'a> Gate<'a> {
         let histories = input.histories.iter().filter(|history| !history.presubmits);
         let runs: Vec<Runs> = histories.map(|history| Runs::new(history, input.incidents, &policy)).collect();
         let attempts = runs::attempts(&runs, &input.unread, &policy);
-        let [incidents, signs] = [input.incidents, input.watching].map(|all| all.iter().map(Course::new).collect());
+        let [incidents, signs] =
+            [input.incidents, input.watching].map(|all| all.iter().map(IncidentRuns::new).collect());
         Ok(Gate { input, policy, runs, incidents, signs, attempts })
     }
 
-    /// The verdict on the payload with this name, or on the only commit that begins so.
+    /// The verdict on the payload with this name, or on the one commit whose hash begins with it.
     pub fn judge(&self, name: &str) -> Result<Verdict> {
         let payloads = &self.input.payloads;
         Ok(match Payload::find(payloads, name)? {
@@ -111,22 +114,24 @@ impl<'a> Gate<'a> {
                 continue;
             }
             let mut carried = vec![];
-            for course in self.incidents.iter().filter(|course| history.holds(course.incident)) {
-                let (incident, standing) = (course.incident, carry::standing(course, payload));
-                reasons.extend(carry::reason(course, payload, standing, || roles.can_block(course, history)));
+            for incident_runs in self.incidents.iter().filter(|incident_runs| history.holds(incident_runs.incident)) {
+                let (incident, standing) = (incident_runs.incident, carry::standing(incident_runs, payload));
+                reasons.extend(carry::reason(incident_runs, payload, standing, || {
+                    roles.can_block(incident_runs, history)
+                }));
                 carried.extend((standing.is_carried() && !policy::is_doubtful(incident)).then_some(incident));
             }
             reasons.extend(own::reasons(runs, own, &carried, &roles));
             let signs = self.signs.iter().filter(|sign| history.holds(sign.incident));
             reasons.extend(signs.filter_map(|sign| carry::weak_sign(sign, payload)));
         }
-        let (jobs, gaps) = coverage::check(payload, attempts, &roles);
+        let (jobs, gaps) = missing::check(payload, attempts, &roles);
         reasons.extend(gaps);
         Verdict::new(payload, reasons, jobs)
     }
 }
 
-/// What the payloads that follow one another have in common.
+/// The key of a payload's line of succession: its stream, or its release if it has no stream.
 fn line(payload: &Payload) -> (&str, Option<&str>) {
     (&payload.stream, payload.release.as_deref().filter(|_| payload.stream.is_empty()))
 }

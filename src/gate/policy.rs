@@ -6,17 +6,12 @@ use anyhow::{Context, Result};
 use regex::RegexSet;
 
 use super::attempt::Attempt;
-use super::course::Course;
+use super::incident_runs::IncidentRuns;
+use super::params::carry::{MILD_SEVERITY, THIN_EVIDENCE};
+use super::params::required::{USUAL_PAYLOADS, USUAL_SHARE, USUAL_STREAK};
 use crate::model::{DetectSettings, GateSettings, History, Incident, Job, Kind, Payload, PayloadJob};
 
-/// How many earlier payloads show which jobs a stream usually runs.
-const USUAL_PAYLOADS: usize = 12;
-/// A job that ran on this many payloads in a row is usual too.
-const STREAK: usize = 3;
-/// An incident is mild if it strikes less than this share of runs, and its evidence is thin below these log odds.
-const MILD: f64 = 0.25;
-const THIN: f64 = 5.0;
-/// Before a job's name, it names the job that sums up that job's runs.
+/// The job `aggregator-JOB` sums up several runs of `JOB`.
 const AGGREGATOR: &str = "aggregator-";
 
 pub struct Policy<'a> {
@@ -86,7 +81,7 @@ impl<'a> Roles<'a> {
         roles
     }
 
-    /// By its name alone, the job can block.
+    /// Whether a job of this name can block, if it has the right variants.
     pub fn is_chosen(&self, job: &str) -> bool {
         if self.policy.jobs.is_empty() {
             self.named.is_empty() || self.named.contains(job) || self.required.contains(job)
@@ -99,7 +94,7 @@ impl<'a> Roles<'a> {
         self.is_chosen(&job.name) && self.policy.has_variants(job)
     }
 
-    /// The job only sums up runs that the payload has one by one.
+    /// Whether the job only sums up other runs, which the payload also has.
     pub fn is_summary(&self, job: &str) -> bool {
         job.strip_prefix(AGGREGATOR).is_some_and(|part| self.aggregated.contains(part))
     }
@@ -108,10 +103,11 @@ impl<'a> Roles<'a> {
         self.policy.settings.kinds.contains(&kind)
     }
 
-    /// Else why the incident cannot.
-    pub fn can_block(&self, course: &Course, history: &History) -> Result<(), &'static str> {
-        let incident = course.incident;
-        let struck = |job: &Job| incident.scope.contains(job) && self.is_blocking(job) && course.ran_in(&job.name);
+    /// Whether the incident can block. The error says why not.
+    pub fn can_block(&self, incident_runs: &IncidentRuns, history: &History) -> Result<(), &'static str> {
+        let incident = incident_runs.incident;
+        let struck =
+            |job: &Job| incident.scope.contains(job) && self.is_blocking(job) && incident_runs.ran_in(&job.name);
         let mut tests = incident.tests.iter().filter(|test| !test.step || test.name == incident.lead());
         if !self.blocks_on(incident.kind) {
             Err("its kind does not block")
@@ -127,18 +123,18 @@ impl<'a> Roles<'a> {
     }
 }
 
-/// A mild change with little evidence is often a chronic flake after a lucky spell. It explains no failure either, so
-/// a payload's own runs can still block it.
+/// Whether an incident is mild and has little evidence. That is often a flaky test that happened to pass for a while.
+/// Such an incident neither blocks nor accounts for failures, so a payload's own runs can still block it.
 pub fn is_doubtful(incident: &Incident) -> bool {
-    incident.onset.is_some() && incident.trace.severity < MILD && incident.evidence < THIN
+    incident.onset.is_some() && incident.trace.severity < MILD_SEVERITY && incident.evidence < THIN_EVIDENCE
 }
 
-/// The name that its runs have, once one has started.
+/// The job's full name, as its runs have it. Until one has started, only the short name is known.
 pub fn name_of(job: &PayloadJob) -> &str {
     job.job.as_deref().unwrap_or(&job.name)
 }
 
-/// The jobs that ran on over two thirds of these payloads, or on each of the first few.
+/// The jobs that ran on most of these payloads, or on each of the newest few. `payloads` has the newest first.
 fn usual_jobs(payloads: Vec<&[Attempt]>) -> impl Iterator<Item = &str> {
     let mut places = BTreeMap::<&str, BTreeSet<usize>>::new();
     for (place, attempts) in payloads.iter().enumerate() {
@@ -146,6 +142,8 @@ fn usual_jobs(payloads: Vec<&[Attempt]>) -> impl Iterator<Item = &str> {
             places.entry(&attempt.job).or_default().insert(place);
         }
     }
-    let usual = move |on: &BTreeSet<usize>| on.len() * 3 > payloads.len() * 2 || on.range(..STREAK).count() == STREAK;
+    let usual = move |on: &BTreeSet<usize>| {
+        on.len() * USUAL_SHARE.1 > payloads.len() * USUAL_SHARE.0 || on.range(..USUAL_STREAK).count() == USUAL_STREAK
+    };
     places.into_iter().filter(move |(_, on)| usual(on)).map(|(job, _)| job)
 }

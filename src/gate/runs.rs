@@ -3,113 +3,81 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Unread;
 use super::attempt::{Attempt, End};
+use super::params::required::EXPECTED_AFTER;
 use super::policy::{Policy, is_doubtful};
-use crate::facts::coverage;
+use crate::facts::outage::Outages;
+use crate::facts::{coverage, run_size};
 use crate::model::{
     History, Incident, Kind, LOST, OVERALL, Payload, PerJob, PerRun, PerTest, RunIndex, RunState, TestIndex,
 };
 
-/// How many of a job's runs show how many tests it usually has.
-const USUAL_RUNS: usize = 20;
-/// A test is expected in a run if this many of the job's runs before it all had the test.
-const EXPECTED_AFTER: usize = 3;
-/// A run fails wholesale when this share of its tests fail, and at least this many.
-const WHOLESALE: (f64, usize) = (0.6, 10);
-
+/// What the gate needs to know of one run.
 #[derive(Clone, Default)]
-pub struct Facts {
-    /// The tests that failed, ascending. If none did, one failed step stands for the run.
+pub struct Summary {
+    /// The tests that failed, ascending. If only steps failed, one of them stands for the run.
     pub failed: Vec<TestIndex>,
     /// How many tests it ran, steps aside.
-    pub size: usize,
-    pub wholesale: bool,
-    /// It lies within an incident, so it does not show what is usual.
-    pub troubled: bool,
-    /// It lacks most of its job's usual tests.
-    died: bool,
+    pub tests: usize,
+    /// An incident covers it, so it does not show what is usual.
+    pub in_incident: bool,
+    cut_short: bool,
     /// How many expected tests it lacks.
     absent: usize,
+    /// One of its reports could not be read.
     unreadable: bool,
 }
 
 pub struct Runs<'a> {
     pub history: &'a History,
-    pub facts: PerRun<Facts>,
-    /// For each job, ascending.
+    pub summaries: PerRun<Summary>,
+    pub outages: Outages<'a>,
+    /// Each job's runs, ascending.
     pub of_job: PerJob<Vec<RunIndex>>,
     of_payload: BTreeMap<&'a str, Vec<RunIndex>>,
-    /// For each roster, a bit for each test.
-    holds: Vec<OnceLock<Vec<u64>>>,
+    /// Each roster as a set of tests, made when first needed.
+    rosters: Vec<OnceLock<FixedBitSet>>,
 }
 
 impl<'a> Runs<'a> {
     pub fn new(history: &'a History, incidents: &[Incident], policy: &Policy) -> Runs<'a> {
-        let is_step: PerTest<bool> = history.tests.iter().map(|test| policy.steps.is_match(test)).collect();
-        let size = |roster: &Vec<TestIndex>| roster.iter().filter(|&&test| !is_step[test]).count();
-        let sizes: Vec<usize> = history.rosters.par_iter().map(size).collect();
-        let mut facts = history.per_run(Facts::default());
-        for (test, failures) in history.failures.iter_enumerated() {
-            let lost = history.tests[test] == LOST;
-            for failure in failures {
-                let facts = &mut facts[failure.run];
-                facts.unreadable |= lost;
-                facts.failed.extend((!failure.flake && !lost).then_some(test));
-            }
-        }
-        let (of_job, holds) = (history.per_job(vec![]), vec![OnceLock::new(); history.rosters.len()]);
-        let mut runs = Runs { history, facts, of_job, of_payload: BTreeMap::new(), holds };
+        let is_step = run_size::step_rows(history, &policy.steps);
+        let tests = run_size::tests_run(history, &is_step);
+        let cut_short = run_size::cut_short(history, &tests);
         let drops = incidents.iter().filter(|it| history.holds(it) && it.kind == Kind::PassRate && !is_doubtful(it));
-        let troubled: FxHashSet<(&str, &str)> =
+        let in_incidents: FxHashSet<(&str, &str)> =
             drops.flat_map(|it| coverage::covered_runs(it)).map(|seen| (&*seen.job, &*seen.run_id)).collect();
-        let mut changes = FxHashMap::<_, Vec<RunIndex>>::default();
-        let overall = history.test_index(OVERALL);
-        for ((place, run), facts) in history.runs.iter_enumerated().zip(&mut runs.facts) {
-            let step = overall.filter(|test| facts.failed.contains(test)).or(facts.failed.first().copied());
-            facts.failed.retain(|&test| !is_step[test]);
-            facts.failed.extend(step.filter(|_| facts.failed.is_empty()));
-            facts.size = sizes[run.roster as usize];
-            facts.wholesale =
-                facts.failed.len() >= WHOLESALE.1 && facts.failed.len() as f64 >= WHOLESALE.0 * facts.size as f64;
-            facts.troubled = troubled.contains(&(&*history.job_of(run).name, &*run.id));
 
-            let earlier = &mut runs.of_job[run.job];
-            let recent = || earlier.iter().rev().map(|&other| sizes[history.runs[other].roster as usize]);
-            let much_larger = recent().take(USUAL_RUNS).filter(|&size| size > 2 * facts.size).count();
-            facts.died = much_larger * 5 > earlier.len().min(USUAL_RUNS)
-                || history.rosters[run.roster as usize].is_empty()
-                || (facts.size == 0 && !facts.failed.is_empty() && recent().any(|size| size > 0));
-            if let Some(last) = earlier.last_chunk::<EXPECTED_AFTER>().filter(|_| run.payload.is_some()) {
-                let last = last.map(|other| history.runs[other].roster);
-                if !last.contains(&run.roster) {
-                    changes.entry((last, run.roster)).or_default().push(place);
-                }
-            }
-            earlier.push(place);
+        let mut summaries = failures_by_run(history, &is_step);
+        let (mut of_job, mut of_payload) = (history.per_job(vec![]), BTreeMap::<_, Vec<_>>::new());
+        for (index, run) in history.runs.iter_enumerated() {
+            let summary = &mut summaries[index];
+            (summary.tests, summary.cut_short) = (tests[index], cut_short[index]);
+            summary.in_incident = in_incidents.contains(&(&*history.job_of(run).name, &*run.id));
+            of_job[run.job].push(index);
             if let Some(payload) = &run.payload {
-                runs.of_payload.entry(payload).or_default().push(place);
+                of_payload.entry(&**payload).or_default().push(index);
             }
         }
-        let count = |((last, roster), places)| (absent(history, &is_step, last, roster), places);
-        for (absent, places) in changes.into_par_iter().map(count).collect::<Vec<_>>() {
-            places.into_iter().for_each(|place| runs.facts[place].absent = absent);
+        for (absent, runs) in absences(history, &is_step, &of_job) {
+            for run in runs {
+                summaries[run].absent = absent;
+            }
         }
-        runs
+        let rosters = vec![OnceLock::new(); history.rosters.len()];
+        Runs { history, summaries, outages: Outages::new(history, &is_step, tests), of_job, of_payload, rosters }
     }
 
-    /// As [`History::ran`], but quick enough to ask for every run, past and test.
+    /// As [`History::ran`], but in constant time.
     pub fn ran(&self, run: RunIndex, test: TestIndex) -> bool {
         let roster = self.history.runs[run].roster as usize;
-        let bits = self.holds[roster].get_or_init(|| {
-            let mut bits = vec![0; self.history.tests.len().div_ceil(64)];
-            self.history.rosters[roster].iter().for_each(|&test| bits[test.index() / 64] |= 1 << (test.index() % 64));
-            bits
-        });
-        bits[test.index() / 64] >> (test.index() % 64) & 1 == 1
+        let tests = || self.history.rosters[roster].iter().map(|test| test.index()).collect();
+        self.rosters[roster].get_or_init(tests).contains(test.index())
     }
 
     pub fn of(&self, payload: &Payload) -> &[RunIndex] {
@@ -117,7 +85,44 @@ impl<'a> Runs<'a> {
     }
 }
 
-/// How many tests all of the rosters `before` have and the one `now` lacks, steps aside.
+/// Summaries with only `failed` and `unreadable` set.
+fn failures_by_run(history: &History, is_step: &PerTest<bool>) -> PerRun<Summary> {
+    let mut summaries = history.per_run(Summary::default());
+    for (test, failures) in history.failures.iter_enumerated() {
+        let lost = history.tests[test] == LOST;
+        for failure in failures {
+            let summary = &mut summaries[failure.run];
+            summary.unreadable |= lost;
+            if !failure.flake && !lost {
+                summary.failed.push(test);
+            }
+        }
+    }
+    let overall = history.test_index(OVERALL);
+    for Summary { failed, .. } in &mut summaries {
+        let step = overall.filter(|test| failed.contains(test)).or(failed.first().copied());
+        failed.retain(|&test| !is_step[test]);
+        if failed.is_empty() {
+            failed.extend(step);
+        }
+    }
+    summaries
+}
+
+/// How many expected tests are absent, and from which runs of payloads. Runs with the same change of roster are
+/// counted once.
+fn absences(history: &History, is_step: &PerTest<bool>, of_job: &PerJob<Vec<RunIndex>>) -> Vec<(usize, Vec<RunIndex>)> {
+    let mut changes = FxHashMap::<_, Vec<RunIndex>>::default();
+    for [before @ .., index] in of_job.iter().flat_map(|runs| runs.array_windows::<{ EXPECTED_AFTER + 1 }>()) {
+        let (before, run) = (before.map(|other| history.runs[other].roster), &history.runs[*index]);
+        if run.payload.is_some() && !before.contains(&run.roster) {
+            changes.entry((before, run.roster)).or_default().push(*index);
+        }
+    }
+    changes.into_par_iter().map(|((before, now), runs)| (absent(history, is_step, before, now), runs)).collect()
+}
+
+/// How many tests are in every earlier roster but not in the roster `now`, steps aside.
 fn absent(history: &History, is_step: &PerTest<bool>, [before @ .., last]: [u32; EXPECTED_AFTER], now: u32) -> usize {
     let roster = |number: u32| &history.rosters[number as usize][..];
     let gone = difference(roster(last), roster(now));
@@ -137,27 +142,27 @@ fn difference(had: &[TestIndex], has: &[TestIndex]) -> Vec<TestIndex> {
     had.iter().filter(is_gone).copied().collect()
 }
 
-/// Every run that names a payload, by that name.
+/// Every run that names a payload, by the payload's name.
 pub fn attempts(all: &[Runs], unread: &[Unread], policy: &Policy) -> BTreeMap<String, Vec<Attempt>> {
     let mut attempts = BTreeMap::<String, Vec<Attempt>>::new();
     for runs in all {
-        for (run, facts) in runs.history.runs.iter().zip(&runs.facts) {
+        for (run, summary) in runs.history.runs.iter().zip(&runs.summaries) {
             let Some(payload) = &run.payload else { continue };
             let job = runs.history.job_of(run);
             attempts.entry(payload.to_string()).or_default().push(Attempt {
                 job: job.name.clone(),
                 id: run.id.clone(),
                 url: run.url.clone(),
-                end: match facts {
-                    Facts { died: true, .. } => End::Died,
-                    _ if facts.failed.is_empty() && !facts.unreadable => End::Passed,
-                    Facts { size: 0, .. } => End::FailedUnseen,
+                end: match summary {
+                    Summary { cut_short: true, .. } => End::Died,
+                    _ if summary.failed.is_empty() && !summary.unreadable => End::Passed,
+                    Summary { tests: 0, .. } => End::FailedUnseen,
                     _ => End::Failed,
                 },
                 has_variants: policy.has_variants(job),
-                unreadable: facts.unreadable,
-                tests: facts.size,
-                absent: facts.absent,
+                unreadable: summary.unreadable,
+                tests: summary.tests,
+                absent: summary.absent,
             });
         }
     }

@@ -82,7 +82,7 @@ pub struct JobRuns {
 pub struct Verdict {
     pub payload: String,
     pub verdict: Decision,
-    /// The release controller's word, which has no part in the verdict.
+    /// The release controller's phase. It does not affect the verdict.
     pub phase: Option<String>,
     pub stream: String,
     pub release: Option<String>,
@@ -90,7 +90,7 @@ pub struct Verdict {
     pub created_at: Option<Time>,
     /// The gravest first.
     pub reasons: Vec<Reason>,
-    /// Those that can block first.
+    /// The jobs that can block come first.
     pub jobs: Vec<JobRuns>,
 }
 
@@ -127,7 +127,7 @@ pub struct Stream {
     pub stream: String,
     pub release: Option<String>,
     pub last_fit_to_ship: Option<String>,
-    /// The newest first, and never none.
+    /// The newest first. Never empty.
     pub payloads: Vec<Verdict>,
 }
 

@@ -12,7 +12,7 @@ use crate::model::{Incident, Payload, Time};
 pub struct Shown {
     pub runs: usize,
     pub hits: usize,
-    /// That it has the cause.
+    /// The log odds that the payload has the cause.
     pub log_odds: f64,
 }
 
@@ -23,14 +23,14 @@ struct Sums<'a> {
     jobs: FxHashSet<&'a str>,
 }
 
-pub struct Course<'a> {
+pub struct IncidentRuns<'a> {
     pub incident: &'a Incident,
     sums: OnceLock<Sums<'a>>,
 }
 
-impl<'a> Course<'a> {
-    pub fn new(incident: &'a Incident) -> Course<'a> {
-        Course { incident, sums: OnceLock::new() }
+impl<'a> IncidentRuns<'a> {
+    pub fn new(incident: &'a Incident) -> IncidentRuns<'a> {
+        IncidentRuns { incident, sums: OnceLock::new() }
     }
 
     pub fn shown_by(&self, payload: &Payload) -> Shown {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::attempt::{Attempt, End};
+use super::params::required::LOST_ONE_IN;
 use super::policy::{Roles, name_of};
 use super::{Cause, Effect, JobRuns, Reason};
 use crate::model::words::count;
@@ -74,12 +75,12 @@ pub fn check(payload: &Payload, attempts: &[Attempt], roles: &Roles) -> (Vec<Job
     (jobs, reasons)
 }
 
-/// If even the fullest of a job's runs lacks expected tests. A tenth of them may well be a lost report.
+/// A reason, if even the fullest of a job's runs lacks expected tests. If it lacks many, a report may be lost.
 fn absent_tests(runs: &[&Attempt], required: bool) -> Option<Reason> {
     let judged = runs.iter().filter(|run| matches!(run.end, End::Passed | End::Failed));
     let run = judged.min_by_key(|run| run.absent).filter(|run| run.absent > 0)?;
     let text = format!("{} did not run {} that its last runs had", run.job, count(run.absent, "test"));
-    let reason = if required && run.absent * 10 >= run.absent + run.tests {
+    let reason = if required && run.absent * LOST_ONE_IN >= run.absent + run.tests {
         missing(format!("{text}, so a report may be lost; 1 more run would settle it."), 1)
     } else {
         Reason::new(Effect::Warns, Cause::MissingRuns, format!("{text}."))
