@@ -11,12 +11,12 @@ use crate::model::{DAY, History, Incident, Job, Scope, State, Time};
 
 /// How long an incident stays listed after it ended.
 const LISTED_FOR: i64 = 14 * DAY;
-/// A rarely run job takes weeks to show that an incident has ended, so it stays listed for this many runs at least.
+/// An ended incident also stays listed for at least this many runs, since a rare job takes weeks to show the end.
 const LISTED_RUNS: i64 = 5;
-/// The runs that some job needs before "no incidents" means anything.
+/// At least one job needs this many runs before "no incidents" means anything.
 const ENOUGH_RUNS: usize = 10;
 
-/// What one release was judged on.
+/// How much data one release was judged on.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Coverage {
     pub release: Option<String>,
@@ -104,7 +104,7 @@ impl IncidentDetail {
 pub struct TestIncidents(pub(super) Incidents);
 
 impl TestIncidents {
-    /// Those of all time that strike `wanted` jobs of `history`, each with whether `detect` still lists it.
+    /// The incidents of any age that affect `wanted` jobs of `history`, each with whether `detect` still lists it.
     pub fn incidents(&self, history: &History, wanted: &Scope) -> Vec<(&Incident, bool)> {
         let own = self.0.incidents.iter().filter(|incident| strikes(incident, history, wanted));
         own.map(|incident| (incident, is_current(incident, self.0.survey.as_of(incident)))).collect()

@@ -2,7 +2,7 @@
 
 use crate::model::{Incident, Relevance};
 
-/// The scope in words. "All jobs" would mislead where only some of them run the tests.
+/// The incident's scope in words. If only some jobs run its tests, this names them, since "all jobs" would mislead.
 pub fn place(incident: &Incident) -> String {
     let confined = incident.variants.iter().find(|finding| finding.relevance == Relevance::OnlyRunsThere);
     match (&incident.jobs[..], confined) {

@@ -37,7 +37,7 @@ pub struct Rates {
     /// How many more there are beyond `--limit`.
     pub omitted: usize,
     pub notes: Vec<String>,
-    /// How many of `rates` a reader is shown every window of.
+    /// For this many of `rates`, people are shown every window and not only the newest.
     #[serde(skip)]
     pub detailed: usize,
 }
@@ -46,7 +46,7 @@ pub struct Rates {
 #[derive(Serialize, JsonSchema)]
 pub struct Rate {
     pub release: Option<String>,
-    /// Counted over runs of pull requests.
+    /// Whether the runs test pull requests.
     pub presubmits: bool,
     pub test: String,
     pub variants: Variants,
@@ -67,7 +67,7 @@ pub struct Figures {
     pub high: f64,
     /// The window that ends at `start`.
     pub previous: Tally,
-    /// The pass rate less the previous one.
+    /// The pass rate minus the previous window's.
     pub change: Option<f64>,
     /// Fisher's two-sided test of the change.
     pub p_value: Option<f64>,
@@ -116,7 +116,7 @@ fn rate(history: &History, series: Series, by: &[String]) -> Rate {
     }
 }
 
-/// Each asked dimension once. Releases are always apart, so `release` adds nothing.
+/// Checks the asked dimensions and drops repeats. It also drops `release`, since rates are always split by release.
 fn dimensions(asked: &[String], histories: &[History]) -> Result<Vec<String>> {
     let known = selection::dimensions(histories);
     let mut by = Vec::new();
@@ -129,7 +129,8 @@ fn dimensions(asked: &[String], histories: &[History]) -> Result<Vec<String>> {
     Ok(by)
 }
 
-/// For each history, the test of exactly that name, else those whose names contain it in any case, else all.
+/// For each history, the tests that `asked` selects: the one of exactly that name, or else those whose names contain
+/// it, ignoring case. `None` selects all.
 fn tests(asked: Option<&str>, histories: &[History]) -> Result<Vec<Vec<TestIndex>>> {
     let part = asked.unwrap_or_default().to_lowercase();
     let exact = asked.filter(|name| histories.iter().any(|history| history.test_index(name).is_some()));

@@ -1,4 +1,4 @@
-//! Which days the `[retention]` setting lets go.
+//! Deletes the days that are older than the `[retention]` setting allows.
 
 use std::ops::RangeInclusive;
 
@@ -8,16 +8,16 @@ use crate::analysis::Analysis;
 use crate::lake::Lake;
 use crate::model::{DAY, Incident, Time};
 
-/// An incident that has ended keeps its days for this long.
+/// The days that an incident needs are kept for this long after it ended.
 const AFTERMATH: i64 = 14 * DAY;
 
-/// The start of the oldest day that is kept for its own sake; `None` for an empty lake. Days count back from the
-/// newest one with a run, so that a CI that stands still does not empty the lake.
+/// The start of the oldest day that is kept even if no incident needs it; `None` for an empty lake. `days` count back
+/// from the newest day with a run, so that the lake is not emptied while CI is idle.
 pub fn horizon(lake: &Lake, days: u32, now: Time) -> Result<Option<Time>> {
     Ok(lake.snapshot()?.days().into_iter().rfind(|&day| day <= now).map(|newest| newest - span(days)))
 }
 
-/// Deletes the days before the horizon that no incident needs, and counts them.
+/// Deletes the days before the horizon that no incident needs. Returns how many it deleted.
 pub fn expire(lake: &Lake, analysis: &Analysis, days: u32, now: Time) -> Result<usize> {
     let Some(horizon) = horizon(lake, days, now)? else { return Ok(0) };
     let current = |incident: &&Incident| incident.ended().is_none_or(|ended| ended >= horizon + span(days) - AFTERMATH);
@@ -25,7 +25,7 @@ pub fn expire(lake: &Lake, analysis: &Analysis, days: u32, now: Time) -> Result<
     lake.expire(|day| day < horizon && !spared.iter().any(|needed| needed.contains(&day)))
 }
 
-/// The starts of its days, and of as many before it as the setting keeps, which are its baseline.
+/// The days that an incident needs, by their starts: its own, and `days` more before it as its baseline.
 fn needed(incident: &Incident, days: u32) -> RangeInclusive<Time> {
     let first_run = incident.trace.observations.first().map(|seen| seen.started_at);
     let began = incident.onset.map(|onset| onset.earliest).or(first_run).unwrap_or_default();

@@ -23,19 +23,19 @@ impl Selection {
         Selection { as_of, ..Selection::default() }
     }
 
-    /// Every test of the chosen runs, without durations.
+    /// A view of every test in the selected runs, without durations.
     pub fn view(&self) -> View {
         let Selection { as_of, release, variants } = self.clone();
         View { as_of, release, variants, ..View::default() }
     }
 
-    /// Says which of these histories are old, unless a past moment was asked for.
+    /// A warning for each history whose newest run is old. There are none with `as_of`, which asks for the past.
     pub fn age_notes<'a>(&self, histories: impl IntoIterator<Item = &'a History>) -> Vec<String> {
         histories.into_iter().filter(|_| self.as_of.is_none()).filter_map(age_note).collect()
     }
 }
 
-/// A sentence for a history whose newest run is old.
+/// `None` unless the history is of merged code and its newest run is old.
 fn age_note(history: &History) -> Option<String> {
     let age = Time::now() - history.as_of;
     let of = history.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
@@ -52,7 +52,7 @@ pub(super) fn check_known(noun: &str, typed: &str, known: &BTreeSet<&str>) -> Re
     bail!("there is no {noun} {typed:?} (the lake has {there}){}", words::did_you_mean(typed, known.iter().copied()))
 }
 
-/// What `--by` can split these histories by.
+/// The dimensions that `--by` accepts for these histories.
 pub(super) fn dimensions(histories: &[History]) -> BTreeSet<&str> {
     let jobs = histories.iter().flat_map(|history| &history.jobs);
     jobs.flat_map(|job| job.variants.keys()).map(String::as_str).chain([Scope::JOB]).collect()

@@ -35,9 +35,9 @@ pub struct Holding {
     /// How many of the runs are pending or aborted, and how many test a pull request.
     pub unfinished_runs: u64,
     pub presubmit_runs: u64,
-    /// The sum of the next three. A skip is no result.
+    /// The sum of passes, failures and flakes. Skips are not counted.
     pub results: u64,
-    /// At the first try.
+    /// Passes that needed no retry.
     pub passes: u64,
     pub failures: u64,
     pub flakes: u64,
@@ -55,7 +55,7 @@ pub fn status(context: &Context) -> Result<Status> {
     let inventory = snapshot.inspect()?;
     let sound = inventory.problems.is_empty();
     let releases = match holdings(&snapshot, &context.config) {
-        // The inventory has named the cause already.
+        // The inventory already lists the damage that caused this error.
         Err(_) if !sound => Vec::new(),
         holdings => holdings?,
     };
@@ -88,7 +88,7 @@ fn holdings(snapshot: &Snapshot, config: &Config) -> Result<Vec<Holding>> {
     Ok(holdings)
 }
 
-/// Runs come oldest first.
+/// Counts one run. Runs must be added oldest first.
 fn add(holding: &mut Holding, StoredRun { run, passes, failures, flakes, skips, .. }: &StoredRun) {
     let [passes, failures, flakes, skips] = [*passes, *failures, *flakes, *skips].map(u64::from);
     holding.runs += 1;

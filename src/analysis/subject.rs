@@ -63,7 +63,7 @@ impl Request {
 
 pub(super) struct Subject {
     pub name: String,
-    /// Its name is empty if it is not known.
+    /// The job's name is empty if it is not known.
     pub job: Job,
     pub release: Option<String>,
     pub url: Option<String>,
@@ -119,7 +119,7 @@ impl Subject {
         })
     }
 
-    /// The run that `report` is of. It began at `now` unless the facts or the report say when.
+    /// The run that produced `report`. It began at `now` unless the facts or the report say when.
     fn reported(
         name: String,
         report: junit::Report,
@@ -130,14 +130,14 @@ impl Subject {
     ) -> Result<Subject> {
         let run = facts.unstored(report.timestamp.unwrap_or(now))?;
         let (mut release, mut variants) = config.classify(&run.job, run.release.as_deref(), &run.variants);
-        // The job's runs in the lake may state what its name does not.
+        // Stored runs of the job may have a release and variants that its name does not give.
         let newest = analysis.histories.iter().rev().filter(|it| release.is_none() || it.release == release);
         let mut runs =
             newest.flat_map(|history| history.runs.iter().rev().map(move |run| (history, history.job_of(run))));
         if let Some((history, job)) = runs.find(|(_, job)| job.name == run.job) {
             (release, variants) = (history.release.clone(), job.variants.clone());
         } else if run.job.is_empty() {
-            // What the rules make of no name at all is no fact about this run.
+            // Without a job name the rules give only their defaults, which say nothing about this run.
             variants
                 .iter_mut()
                 .filter(|(it, _)| !run.variants.contains_key(*it))
@@ -168,7 +168,7 @@ impl Subject {
     }
 }
 
-/// The JUnit reports in a file, an archive or a folder, as one. A damaged one is an error, since it may hide a failure.
+/// Merges the JUnit reports in a file, an archive or a folder. A damaged one is an error, since it may hide a failure.
 fn read_reports(path: &Path, lake: &Path) -> Result<junit::Report> {
     let mut all = junit::Report::default();
     source::walk(path, lake, &mut |found| match found {

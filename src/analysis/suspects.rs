@@ -12,7 +12,7 @@ use crate::model::{Interval, PayloadOdds, Suspect, Time};
 pub struct Lineup {
     /// The incident's id.
     pub id: String,
-    /// Its most telling test.
+    /// The test that shows the incident most clearly.
     pub test: String,
     /// Its scope in words.
     pub place: String,

@@ -16,7 +16,7 @@ pub struct TriageList {
     pub file: String,
     /// The moment by which waivers expire.
     pub as_of: Time,
-    /// Those with a record that still says something.
+    /// The incidents that have triage, or only the one that was asked for.
     pub incidents: Vec<Triaged>,
     /// The records that match no incident.
     pub unmatched: Vec<Unmatched>,
@@ -32,7 +32,7 @@ pub struct Triaged {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Unmatched {
-    /// Its place in the file, from 1.
+    /// The record's position in the file, counting from 1.
     pub record: usize,
     pub incident: String,
     pub test: Option<String>,

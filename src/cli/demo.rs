@@ -34,7 +34,7 @@ pub struct Args {
     config: Option<PathBuf>,
 }
 
-/// Only what the command line names: the demo must not depend on a real set-up, nor write into one.
+/// Ignores `ONSET_LAKE` and `./onset.toml`, since the demo must neither depend on a real set-up nor write into one.
 pub fn context(args: &Args) -> Result<Context> {
     let config = args.config.as_deref().map(|file| Config::load(Some(file))).transpose()?.unwrap_or_default();
     Ok(Context { config, named_lake: Some(args.lake.clone().unwrap_or_else(|| Path::new(FOLDER).join("lake"))) })

@@ -15,7 +15,7 @@ pub fn variant(text: &str) -> Result<(String, String), String> {
     }
 }
 
-/// Trimmed, and not empty.
+/// Trims the text, and refuses it if nothing is left.
 pub fn text(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it is empty")
 }

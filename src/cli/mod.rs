@@ -40,11 +40,11 @@ use crate::analysis::Context;
 /// How a command ended. Scripts rely on the numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
-    /// For a gate: ship.
+    /// Success. For a gate, the payload can ship.
     Done = 0,
     /// A gate blocks, or the command found what it was told to fail on.
     Found = 1,
-    /// Also when some input was refused and the rest went in.
+    /// An error, or some input was refused and the rest went in.
     Error = 2,
     /// A gate has too little data to say.
     TooLittleData = 3,

@@ -40,7 +40,7 @@ pub fn show(document: &Document) -> Result<()> {
     write(&Terminal::stdout().render(document))
 }
 
-/// A reader that has left, as `head` does, is no error and does not change the exit code.
+/// Writes to standard output. A closed pipe, as after `head`, is no error and does not change the exit code.
 pub fn write(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {

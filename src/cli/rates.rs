@@ -9,7 +9,7 @@ use crate::analysis::Context;
 use crate::analysis::rates::{Question, rates};
 use crate::model::{DAY, words};
 
-/// How many rows a reader is shown unless they ask, and for how many of those every window.
+/// Without `--limit`, people are shown this many rows, and every window of the first `SERIES` of them.
 const ROWS: usize = 20;
 const SERIES: usize = 3;
 

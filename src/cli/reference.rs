@@ -86,7 +86,7 @@ fn cell(text: &str) -> String {
     prose(text).replace('|', r"\|").replace('\n', " ")
 }
 
-/// Help text keeps its code spans, and nothing else in it becomes markup.
+/// Escapes help text for Markdown, but leaves its code spans as they are.
 fn prose(text: &str) -> String {
     let escape = |part: &str| part.replace('\\', r"\\").replace('<', r"\<").replace('*', r"\*");
     let parts =

@@ -51,7 +51,7 @@ pub fn run(Args { destination, selection, output }: Args, context: &Context) -> 
     Ok(Exit::Done)
 }
 
-/// Puts the report's files in each folder. A reader of one sees the old file or the new, never a part.
+/// Writes the report's files into each folder. Each is replaced atomically, so no reader sees half a file.
 pub fn write(report: &Report, folders: &[&Path]) -> Result<()> {
     let files = render::view::report::files(report)?;
     for folder in folders {

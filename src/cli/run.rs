@@ -16,7 +16,7 @@ use crate::model::{State, Time, words};
 use crate::render::view::digest::digest;
 use crate::source::http::Client;
 
-/// The variable that is looked at when the configuration names none.
+/// The environment variable with the webhook's URL, unless the configuration names another.
 const WEBHOOK_VARIABLE: &str = "ONSET_WEBHOOK_URL";
 
 /// The nightly job: pull, detect, write the dated report, and send a digest of what opened or recovered
@@ -61,7 +61,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     if !args.quiet {
         args.output.print(&report)?;
     }
-    // Nothing expires until the digest is out, since the next one must still find what this one had to tell.
+    // Expire days only after the digest is sent. If it fails, the next run must still find the incidents to report.
     notify(context, &analysis, &report, args.as_of).context("the digest was not sent, and the next run tries again")?;
     if let Some(days) = context.config.retention.days {
         let expired = retention::expire(&lake, &analysis, days, date)?;

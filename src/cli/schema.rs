@@ -53,7 +53,7 @@ impl Contract {
     }
 }
 
-/// A schema that stands alone, and that JSON of any of the shapes fits.
+/// A self-contained schema that accepts any of the shapes.
 fn document(title: &str, shapes: &[Shape]) -> String {
     let mut generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
     let mut root = Map::new();
@@ -61,7 +61,7 @@ fn document(title: &str, shapes: &[Shape]) -> String {
     root.insert("title".into(), format!("The JSON of {title}").into());
     let shapes = shapes.iter().map(|shape| {
         let mut shape = std::mem::take(shape(&mut generator).ensure_object());
-        // It describes the wrapper that adds the version, which a reader of the JSON never sees.
+        // The description is that of `Versioned`, a wrapper that does not appear in the JSON.
         shape.shift_remove("description");
         shape
     });

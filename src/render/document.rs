@@ -1,4 +1,4 @@
-//! What a command shows, apart from how any format writes it.
+//! What a command shows, independent of the output format.
 
 use super::Text;
 
@@ -56,7 +56,7 @@ impl Document {
     }
 }
 
-/// What a column holds, which decides how it is aligned and how it gives way in a narrow terminal.
+/// What a column holds, which decides how it is aligned and how it shrinks in a narrow terminal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Content {
     Fixed,

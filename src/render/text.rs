@@ -22,7 +22,7 @@ pub(super) struct Span {
     pub link: Option<String>,
 }
 
-/// Made from any string, and joined with `+`.
+/// A line of text. Any string converts into one, and `+` joins them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Text(pub(super) Vec<Span>);
 
@@ -57,7 +57,7 @@ impl Text {
         Text(vec![Span { text: label.into(), tone: Tone::Plain, link: url.map(String::from) }])
     }
 
-    /// The words alone.
+    /// The text without tones and links.
     pub fn plain(&self) -> String {
         self.0.iter().map(|span| span.text.as_str()).collect()
     }

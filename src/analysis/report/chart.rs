@@ -1,4 +1,4 @@
-//! The series behind an incident's chart: its most telling test, inside and outside its scope.
+//! The series behind an incident's chart: its lead test, inside and outside its scope.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -29,7 +29,7 @@ pub enum Measure {
     Duration,
 }
 
-/// The window that ends at `at`. One without runs has no point.
+/// The value in the window that ends at `at`. A window without runs has no point.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Point {
     pub at: Time,
@@ -57,7 +57,7 @@ pub struct Chart {
     pub inside: Vec<Point>,
     /// Empty where no other job runs the test.
     pub outside: Vec<Point>,
-    /// The likeliest ones, oldest first.
+    /// The payloads most likely to have brought the cause, oldest first.
     pub payloads: Vec<Mark>,
 }
 
@@ -97,7 +97,7 @@ impl Chart {
     }
 }
 
-/// One test's windows. Its series come in pairs: outside the scope, then inside.
+/// One test's sliding windows. The methods return two series: outside the incident's scope, then inside it.
 struct Frame<'a> {
     history: &'a History,
     test: TestIndex,

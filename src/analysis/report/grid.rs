@@ -26,13 +26,13 @@ pub struct Grid {
     pub days: i64,
     /// The first is for all jobs.
     pub columns: Vec<GridColumn>,
-    /// Those with an incident first, then by name.
+    /// Components with an incident come first, then by name.
     pub rows: Vec<GridRow>,
     /// How many components without an incident are left out.
     pub more_rows: usize,
 }
 
-/// Both are empty for all jobs.
+/// One variant. In the column for all jobs, both fields are empty.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct GridColumn {
     pub dimension: String,
@@ -62,7 +62,7 @@ pub enum Readiness {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Cell {
     pub state: Readiness,
-    /// Of test results.
+    /// The runs and passes of the component's tests, added up.
     #[serde(flatten)]
     pub counts: Counts,
     /// The ids of its open and stale incidents, worst first.
@@ -89,7 +89,7 @@ impl Grid {
 
         let row = |(row, name): (usize, &&str)| {
             let has_test = |incident: &&&Incident| {
-                // A step fails whenever a test does, which says nothing of the step.
+                // A CI step fails whenever one of its tests does, so it counts only if it leads the incident.
                 let own = incident.tests.iter().filter(|test| !test.step || test.name == incident.lead());
                 own.filter_map(|test| history.test_index(&test.name)).any(|test| row_of[test] == row)
             };
@@ -121,7 +121,8 @@ impl Grid {
     }
 }
 
-/// The dimensions that bound a current incident, then those that split the jobs most evenly.
+/// Chooses the columns. Dimensions in a current incident's scope come first, then those that split the jobs most
+/// evenly.
 fn columns<'a>(jobs: impl Iterator<Item = &'a Job>, incidents: &[&Incident]) -> Vec<GridColumn> {
     let mut dimensions = BTreeMap::<&str, BTreeMap<&str, usize>>::new();
     for (dimension, value) in jobs.flat_map(|job| &job.variants) {

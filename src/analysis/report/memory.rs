@@ -1,4 +1,4 @@
-//! Keeps in the lake what the reports and the digests have told, and moves it on only when the telling succeeded.
+//! Records in the lake what the reports and the digests have said, once a report is written or a digest is sent.
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
@@ -12,14 +12,14 @@ use crate::model::Time;
 const REPORTED: &str = "reported.json";
 const NOTIFIED: &str = "notified.json";
 
-/// Which report a report follows.
+/// The kind of report, which decides the earlier report that its news are counted from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Edition {
-    /// The last nightly one of an earlier date, since it replaces one of its own date.
+    /// Counts from the last nightly report of an earlier date, since it replaces any of its own date.
     Nightly,
-    /// The last of any kind.
+    /// Counts from the last report, nightly or on demand.
     OnDemand,
-    /// The last of any kind, but it shows only some incidents, so no report follows it.
+    /// Counts as `OnDemand` does. It shows only some incidents, so it is not recorded and no report counts from it.
     Excerpt,
 }
 
@@ -36,7 +36,8 @@ struct Nightly {
     after: Told,
 }
 
-/// Hands `write` what is new since the last report. A look at the past is told as a first report, and forgotten.
+/// Calls `write` with what is new since the last report, and then records this one as made `at`. If `as_of` hides runs
+/// that the last report saw, this one is treated as a first report and is not recorded.
 pub(super) fn publish<T>(
     lake: &Lake,
     analysis: &Analysis,
@@ -67,7 +68,8 @@ pub(super) fn publish<T>(
     Ok(published)
 }
 
-/// Hands `send` what is new since the last digest, if anything is, and counts it. What fails to go stays new.
+/// Calls `send` with what is new since the last digest, if anything is, and returns the number of items. If `send`
+/// fails, the next digest has them again.
 pub fn notify(
     lake: &Lake,
     analysis: &Analysis,

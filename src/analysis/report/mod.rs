@@ -1,4 +1,4 @@
-//! What the nightly job adds to an analysis: the report, what is new, what each audience was told, and which days may go.
+//! A report's content, and what is new since the last report or the last digest.
 
 mod chart;
 mod editions;
@@ -22,12 +22,12 @@ use crate::analysis::Listing;
 use crate::ingest::Refusal;
 use crate::model::Time;
 
-/// The result of `onset report` and `onset run`. Every file of a report is a form of it.
+/// The result of `onset report` and `onset run`. All of a report's files are made from it.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Report {
-    /// `--as-of`, else when it was made.
+    /// `--as-of`, or else when the report was made.
     pub date: Time,
-    /// The sources and files that could not be read, without which the report is incomplete.
+    /// The sources and files that could not be read. If there are any, the report is incomplete.
     pub refused: Vec<Refusal>,
     pub news: News,
     #[serde(flatten)]

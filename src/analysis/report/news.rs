@@ -1,4 +1,4 @@
-//! What has opened or recovered since an audience last heard.
+//! Which incidents have opened or recovered since the last report or digest.
 
 use std::collections::BTreeMap;
 
@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{DAY, Incident, State, Time};
 
-/// An incident that is first seen after its end is news if it ended at most this long before the newest run of the
-/// last telling. An older one came with a backlog.
+/// An incident that is first seen after it ended is news only if it ended at most this long before the newest run that
+/// the last report or digest saw. An older one comes from old results that were ingested late.
 const LATE: i64 = 3 * DAY;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -36,7 +36,7 @@ pub struct News {
     pub items: Vec<Item>,
 }
 
-/// What one audience knows.
+/// The incidents' states as last reported. Reports and digests each keep their own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Told {
     /// When it was last brought up to date, if ever.
@@ -46,13 +46,13 @@ pub(super) struct Told {
 }
 
 impl Told {
-    /// An audience that has heard nothing, and need not hear of what is already over.
+    /// The state before a first report. Incidents that are no longer open count as known, so they are not news.
     pub fn newcomer(incidents: &[Incident], newest_run: Time) -> Told {
         let over = incidents.iter().filter(|incident| incident.state != State::Open);
         Told { at: None, newest_run, states: over.flat_map(states).collect() }
     }
 
-    /// It has heard of runs that `as_of` hides.
+    /// Whether `as_of` hides runs that were already reported on.
     pub fn is_ahead_of(&self, as_of: Option<Time>) -> bool {
         as_of.is_some_and(|as_of| as_of < self.newest_run)
     }
@@ -66,14 +66,14 @@ impl Told {
         News { since: self.at, items }
     }
 
-    /// What it knows once it has heard the news.
+    /// The state after reporting these incidents.
     pub fn informed(&self, incidents: &[Incident], at: Time, newest_run: Time) -> Told {
         let states = self.states.clone().into_iter().chain(incidents.iter().flat_map(states)).collect();
         Told { at: Some(at), newest_run, states }
     }
 
     fn event(&self, incident: &Incident) -> Option<Event> {
-        // Incidents that have merged were open if any of them was.
+        // An incident merged from several counts as having been open if any of them was.
         let known = states(incident).filter_map(|(id, _)| self.states.get(&id)).min();
         match (known, incident.state) {
             (None, _) if incident.ended().is_some_and(|ended| ended < self.newest_run - LATE) => None,
@@ -86,7 +86,7 @@ impl Told {
     }
 }
 
-/// Its state under each of its ids.
+/// The incident's state, under its id and under each alias.
 fn states(incident: &Incident) -> impl Iterator<Item = (String, State)> {
     incident.aliases.iter().chain([&incident.id]).map(|id| (id.clone(), incident.state))
 }

@@ -26,10 +26,10 @@ pub struct Freshness {
     pub runs_in_last_day: usize,
 }
 
-/// Where one stream stands.
+/// One stream's newest verdict, and its last payload that is fit to ship.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Standing {
-    /// Empty where payloads name none.
+    /// Empty for payloads that name no stream.
     pub stream: String,
     pub release: Option<String>,
     pub newest: Verdict,
@@ -49,7 +49,7 @@ pub struct Overview {
 }
 
 impl Overview {
-    /// Of the releases in `listing` and the jobs in `wanted`. A verdict is always on all jobs.
+    /// Covers the releases in `listing` and the jobs in `wanted`. Verdicts ignore `wanted`.
     pub fn new(
         analysis: &Analysis,
         (listing, wanted): (&Listing, &Scope),

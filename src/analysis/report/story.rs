@@ -16,7 +16,7 @@ const MESSAGE_CHARS: usize = 400;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Story {
-    /// The incident's.
+    /// The incident's id.
     pub id: String,
     /// Such as `85% → 3% on gcp + ovn since payload 4.14.0-0.ci-2023-04-04-143533`.
     pub summary: String,
@@ -61,7 +61,8 @@ fn change(test: &TestChange, rate: fn(Counts) -> String) -> String {
     }
 }
 
-/// `on gcp + ovn`. A value that means nothing alone keeps its dimension.
+/// The scope in short, as in `on gcp + ovn`. A value that is unclear alone, such as `yes`, is written with its
+/// dimension.
 fn place(incident: &Incident) -> String {
     let part = |(dimension, values): (&String, &Vec<String>)| {
         let vague = |value: &String| {

@@ -19,7 +19,7 @@ use crate::source::prow::{self, Artifact, Tree};
 use crate::source::text;
 
 const THREADS: usize = 16;
-/// If this many runs in a row cannot be listed in a bucket, it is taken to be out of reach.
+/// Runs are read in rounds of this many. If no run of a round can be listed, the remaining remote runs are not tried.
 const ROUND: usize = 64;
 
 /// The files to search.
@@ -133,12 +133,12 @@ impl Artifacts {
     }
 }
 
-/// A run on disk is linked by its folder.
+/// The run's link, if it leads to Prow or to a folder on disk.
 fn link(run: &Run) -> Option<&str> {
     run.url.as_deref().filter(|url| prow::is_link(url) || url.starts_with("file://") && url.ends_with('/'))
 }
 
-/// What matched before an error stays in `place`.
+/// Counts the file's matches into `place`. If reading fails, the matches so far stay there.
 fn search(file: &Artifact, pattern: &Pattern, place: &mut Place) -> Result<()> {
     let mut content = text::open(&file.open()?)?;
     let (mut buffer, mut number, mut in_key) = (String::new(), 0, false);
@@ -147,7 +147,7 @@ fn search(file: &Artifact, pattern: &Pattern, place: &mut Place) -> Result<()> {
         number += 1;
         let count = pattern.count(line);
         if count > 0 && place.count == 0 {
-            // One line of a private key has no shape that masking would know.
+            // Masking cannot recognise a single line from inside a private key.
             place.text = if in_key { "[masked]".into() } else { pattern.excerpt(line) };
             place.line = Some(number);
         }

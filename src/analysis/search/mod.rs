@@ -62,11 +62,11 @@ pub struct Occurrences {
     pub total: Share,
     /// Runs with no failure message and no file that was read.
     pub runs_without_text: usize,
-    /// Those of them in which a test failed or flaked.
+    /// Runs without text in which a test failed or flaked.
     pub failed_runs_without_text: usize,
     /// Runs that have the text, but fewer times than was asked.
     pub runs_below_min_count: usize,
-    /// By dimension, `release` among them, and value.
+    /// By dimension and then by value. `release` counts as a dimension.
     pub variants: BTreeMap<String, BTreeMap<String, Share>>,
     pub jobs: BTreeMap<String, Share>,
     /// Newest first.
@@ -74,7 +74,7 @@ pub struct Occurrences {
     pub artifacts: Option<Scanned>,
 }
 
-/// The matching runs among some.
+/// How many runs of a group match, and when the first and last of those started.
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Share {
     pub matching_runs: usize,
@@ -109,7 +109,7 @@ pub struct Hit {
     pub payload: Option<String>,
     pub pr: Option<String>,
     pub url: Option<String>,
-    /// The matches in its messages or in its files, whichever has more: a log tends to repeat the messages.
+    /// The number of matches in its messages or in its files, whichever is larger, since logs tend to repeat messages.
     pub count: usize,
     /// Tests by name, then files by name.
     pub places: Vec<Place>,
@@ -120,7 +120,7 @@ pub struct Hit {
 pub struct Place {
     pub test: Option<String>,
     pub file: Option<String>,
-    /// Of the file's first match, from 1.
+    /// The line of the file's first match, counting from 1.
     pub line: Option<usize>,
     pub count: usize,
     /// The first match, with some of its line.

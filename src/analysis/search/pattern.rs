@@ -12,7 +12,7 @@ const AFTER: usize = 160;
 pub struct Pattern(Regex);
 
 impl Pattern {
-    /// Plain text matches in any case and with any white space between its words; a regular expression as written.
+    /// Plain text ignores case and allows any white space between its words. A regular expression is used as written.
     pub fn new(text: &str, is_regex: bool) -> Result<Pattern> {
         ensure!(!text.trim().is_empty(), "there is no text to search for");
         let plain = || text.split_whitespace().map(regex::escape).collect::<Vec<_>>().join(r"\s+");
@@ -30,7 +30,7 @@ impl Pattern {
         self.matches(text).count()
     }
 
-    /// The first match with some of its line. Masking comes first, because a cut could hide what a credential is.
+    /// The first match with some of its line. Credentials are masked first, since a cut one might not be recognised.
     pub(super) fn excerpt(&self, text: &str) -> String {
         let text = mask::credentials(text);
         let in_credential = || text.find("[masked]").map(|at| at..at);

@@ -6,9 +6,9 @@ use super::{ALONE, Estimate, Outcome, Trend};
 use crate::history::rates::{Windows, sliding};
 use crate::model::{History, Scope, Time};
 
-/// The variants that get a line beside that of all jobs.
+/// How many variants get a line beside that of all jobs.
 const VARIANTS: usize = 3;
-/// The steps in one window, and those that each point looks back over.
+/// A curve has `STEPS` points for each window, and each point covers the last `LOOK_BACK` steps.
 const STEPS: i64 = 14;
 const LOOK_BACK: i64 = 4;
 
@@ -22,7 +22,7 @@ pub struct Curves {
     pub durations: Vec<(Scope, Vec<(Time, f64)>)>,
 }
 
-/// `outcomes` are by start, and `trends` the most worrying first.
+/// `outcomes` must be oldest first, and `trends` the most worrying first.
 pub(super) fn curves(history: &History, outcomes: &[Outcome], trends: &[Trend], window: i64) -> Result<Curves> {
     let step = window / STEPS;
     let mut curves = Curves { window: LOOK_BACK * step, ..Curves::default() };

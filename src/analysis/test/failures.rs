@@ -13,19 +13,20 @@ use crate::model::{Counts, Example, History, TestIndex, Time};
 
 const COMPANIONS: usize = 10;
 const EXAMPLES: usize = 10;
-/// A companion fails in at least this share of the test's failed runs, and this clearly more than in the others.
+/// A companion fails in at least the share `TOGETHER` of the runs in which the test failed, and more often than in the
+/// other runs with a p-value below `BY_CHANCE`.
 const TOGETHER: f64 = 0.3;
 const BY_CHANCE: f64 = 0.01;
 
 /// The failures and flakes with one signature.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Signature {
-    /// Empty for those without a message.
+    /// Empty for failures without a message.
     pub signature: String,
     pub count: usize,
     /// When the test first failed this way, in all of its history.
     pub first_seen: Time,
-    /// The newest.
+    /// The newest run that failed this way.
     pub example: Example,
     /// The whole message of `example`.
     pub text: String,
@@ -35,9 +36,9 @@ pub struct Signature {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Companion {
     pub test: String,
-    /// Where the chosen test failed or flaked.
+    /// Its results in the runs in which the chosen test failed or flaked.
     pub with: Counts,
-    /// Where it passed.
+    /// Its results in the runs in which the chosen test passed.
     pub without: Counts,
 }
 
@@ -51,7 +52,7 @@ pub struct FailedRun {
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Failures {
-    /// The start of the first run looked at: of the last two windows, or of all time if those had no failure.
+    /// The start of the first run examined. That covers the last two windows, or all time if those had no failure.
     pub since: Option<Time>,
     /// The commonest first.
     pub messages: Vec<Signature>,

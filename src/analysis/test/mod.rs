@@ -25,7 +25,7 @@ use crate::history;
 use crate::history::rates::{Tally, Windows, sliding};
 use crate::model::{Failure, History, HistoryRun, Incident, Job, RunIndex, Scope, TestIndex, Time};
 
-/// The tests of a history that [`alone`] made.
+/// The index of the only test in a history that [`alone`] made.
 const ALONE: &[TestIndex] = &[TestIndex::from_raw_unchecked(0)];
 
 struct Question<'a> {
@@ -38,7 +38,7 @@ struct Question<'a> {
     /// The dimensions to split by together.
     by: &'a [String],
     cut: Option<Cut>,
-    /// Also draw up the curves, which take the durations of all time.
+    /// Whether to compute the charts' curves, which needs the durations of the whole history.
     charts: bool,
 }
 
@@ -48,7 +48,7 @@ pub struct Dossier {
     pub test: String,
     /// The length of a window.
     pub window_s: i64,
-    /// Each release that ran it. The first is the one to read: a regressed one, else the newest.
+    /// Each release that ran the test. The most relevant is first: one in which it regressed, or else the newest.
     pub releases: Vec<Standing>,
     pub notes: Vec<String>,
 }
@@ -67,7 +67,7 @@ pub struct Standing {
     pub variants: Vec<Trend>,
     pub duration: Option<Durations>,
     pub split: Option<Split>,
-    /// Of all time, open ones first.
+    /// Its incidents of any age, open ones first.
     pub incidents: Vec<Incident>,
     pub failures: Failures,
     #[serde(skip)]
@@ -91,7 +91,7 @@ pub struct Match {
 }
 
 impl Matches {
-    /// `names` are ascending.
+    /// `names` must be sorted.
     fn new(typed: &str, names: &[&str], histories: &[History], window: i64) -> Result<Matches> {
         let mut found: Vec<_> = names.iter().map(|&name| (f64::MIN, name, Tally::default())).collect();
         let (presubmits, others): (Vec<_>, Vec<_>) = histories.iter().partition(|history| history.presubmits);
@@ -135,12 +135,12 @@ fn dossier(question: &Question, histories: &[History], inquiry: &Inquiry) -> Res
     Ok(Dossier { test: question.test.into(), window_s: question.window / 1000, releases, notes: vec![] })
 }
 
-/// Those of the last two windows.
+/// The outcomes of the last two windows.
 fn recent<'a>(outcomes: &'a [Outcome], history: &History, window: i64) -> &'a [Outcome<'a>] {
     &outcomes[outcomes.partition_point(|seen| seen.run.started_at <= history.as_of - 2 * window)..]
 }
 
-/// Those whose durations bear on the answer.
+/// The outcomes whose durations the result uses.
 fn shown<'a>(question: &Question, history: &History, all: &'a [Outcome]) -> impl Iterator<Item = &'a Outcome<'a>> {
     let plotted = if question.charts { all } else { recent(all, history, question.window) };
     let sides = question.cut.as_ref().map(|cut| split::sides(all, cut, question.window));
@@ -163,7 +163,8 @@ fn standing(
     let recent = recent(outcomes, history, window);
     let record = Records::new(history, steps, history.as_of).of(test, &Vec::from_iter(&incidents), |_| true);
     let (verdict, reason) = verdict::judge(outcomes, recent.len(), &detected, &record);
-    // Taken alone, a variant that merely overlaps an incident's scope would look like its cause.
+    // Split by all of the incident's dimensions together. One at a time, a variant that only overlaps its scope would
+    // look like the cause.
     let scoped = current.map(|incident| Vec::from_iter(incident.scope.0.keys().cloned()));
     let by = scoped.as_deref().filter(|_| question.by.is_empty()).unwrap_or(question.by);
     let variants = trend::trends(&alone(history, recent), window, by)?;
@@ -186,7 +187,7 @@ fn standing(
 
 /// What the test did in one run.
 struct Outcome<'a> {
-    /// The run's place in its history.
+    /// The run's index in its history.
     index: RunIndex,
     run: &'a HistoryRun,
     job: &'a Job,
@@ -200,7 +201,7 @@ impl Outcome<'_> {
     }
 }
 
-/// By start, and without their seconds.
+/// The test's outcome in each run that ran it, oldest first. `seconds` is left empty.
 fn outcomes<'a>(history: &'a History, test: TestIndex) -> Vec<Outcome<'a>> {
     let failures = &history.failures[test];
     let outcome = |(index, run): (RunIndex, &'a HistoryRun)| {
@@ -213,7 +214,7 @@ fn outcomes<'a>(history: &'a History, test: TestIndex) -> Vec<Outcome<'a>> {
     outcomes
 }
 
-/// A history of these outcomes and nothing else, whose test is [`ALONE`]. Windows slide over it at little cost.
+/// A history with only these outcomes and one test, [`ALONE`], which makes sliding windows cheap to compute.
 fn alone(history: &History, outcomes: &[Outcome]) -> History {
     let run = |seen: &Outcome| HistoryRun { job: seen.run.job, started_at: seen.run.started_at, ..Default::default() };
     let failures =

@@ -1,10 +1,11 @@
-//! From what someone typed to the tests that they may mean.
+//! Finds the tests that a typed name may mean.
 
-/// The least likeness, from 0 to 1, of a name that is worth suggesting.
+/// A name is suggested only if its similarity to the typed text, from 0 to 1, is at least this.
 const ALIKE: f64 = 0.7;
 const SUGGESTIONS: usize = 3;
 
-/// The names that fit best: the name itself, else a pytest node id, else those with the text, else with all its words.
+/// The names that fit by the first of these rules that finds any: the whole name, a pytest node id, a name that
+/// contains the text, a name that contains all its words.
 pub fn matching<'a>(typed: &str, names: &[&'a str]) -> Vec<&'a str> {
     if let Some(&exact) = names.iter().find(|&&name| name == typed) {
         return vec![exact];
@@ -27,7 +28,7 @@ pub fn matching<'a>(typed: &str, names: &[&'a str]) -> Vec<&'a str> {
         .unwrap_or_default()
 }
 
-/// A pytest node id as JUnit names it, then with ever fewer folders, since pytest's root may be any of them.
+/// The JUnit names that a pytest node id may have. Each drops one more leading folder, since any may be pytest's root.
 fn node_names(typed: &str) -> Vec<String> {
     let (address, parameters) = typed.split_at(typed.find('[').unwrap_or(typed.len()));
     let (file, inside) = address.split_at(address.find("::").unwrap_or(address.len()));
@@ -37,7 +38,7 @@ fn node_names(typed: &str) -> Vec<String> {
     (0..folders.len()).map(|skipped| format!("{}{inside}{parameters}", folders[skipped..].join("."))).collect()
 }
 
-/// The names with words most like the typed ones, so that a slip in a part of a long name is found too.
+/// The names whose words are most like the typed ones. Comparing words also finds a mistyped part of a long name.
 pub fn suggestions<'a>(typed: &str, names: &[&'a str]) -> Vec<&'a str> {
     let typed = words(&typed.replace(".py::", " "));
     let letters: usize = typed.iter().map(String::len).sum();

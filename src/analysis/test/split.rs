@@ -13,15 +13,16 @@ use crate::model::{Counts, Time};
 /// A side reaches beyond its window until it has this many runs.
 const LEAST_RUNS: usize = 20;
 
-/// Where to cut.
+/// The moment that divides before from after.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Cut {
     pub at: Time,
-    /// The payload created `at`. With one, runs are placed by the age of their payload and not by their start.
+    /// The payload created at that moment, if one was named. Then a run's side depends on its payload's time, not its
+    /// start.
     pub payload: Option<String>,
 }
 
-/// A figure with its 95% interval, where there are runs enough for one.
+/// A figure, with its 95% interval if there are enough runs for one.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Estimate {
     pub value: f64,
@@ -29,12 +30,12 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// With Wilson's interval.
+    /// The pass rate, with Wilson's interval.
     fn rate(counts: Counts) -> Option<Estimate> {
         Some(Estimate { value: counts.rate()?, interval: Some(wilson(counts)) })
     }
 
-    /// With the interval between two order statistics, which assumes no distribution and needs six values.
+    /// The median, with an interval between two order statistics. That assumes no distribution, and needs six values.
     pub(super) fn median(mut values: Vec<f64>) -> Option<Estimate> {
         let value = median(&mut values)?;
         values.sort_by(f64::total_cmp);
@@ -43,7 +44,7 @@ impl Estimate {
         Some(Estimate { value, interval: outside.map(|rank| (values[rank], values[values.len() - 1 - rank])) })
     }
 
-    /// The difference, with the two intervals' arms added in quadrature, as Newcombe does for rates.
+    /// `self` minus `before`. The two margins of error are added in quadrature, as in Newcombe's interval for rates.
     fn less(self, before: Estimate) -> Estimate {
         let value = self.value - before.value;
         let interval = self.interval.zip(before.interval).map(|((low, high), (was_low, was_high))| {
@@ -68,7 +69,7 @@ pub enum Direction {
 pub struct Comparison {
     pub before: Option<Estimate>,
     pub after: Option<Estimate>,
-    /// After less before.
+    /// After minus before.
     pub change: Option<Estimate>,
     pub direction: Direction,
 }
@@ -122,7 +123,7 @@ pub struct Split {
     pub first_try_rate: Comparison,
     /// The median of clean passes.
     pub duration_s: Comparison,
-    /// The jobs left out because they ran on one side only, which would pass for a change.
+    /// How many jobs ran on one side only. They are left out, since a different mix of jobs can look like a change.
     pub jobs_left_out: usize,
     /// No job ran on both sides, so different jobs are compared.
     pub different_jobs: bool,

@@ -34,7 +34,8 @@ pub struct Durations {
     pub parts: Vec<Option<f64>>,
 }
 
-/// All jobs first, then the most worrying. Without `by`, each dimension that varies is taken alone, else each job.
+/// The trend of all jobs, then those of the variants, the most worrying first. If `by` is empty, the variants are the
+/// values of each dimension that varies, or the jobs if none does.
 pub(super) fn trends(history: &History, window: i64, by: &[String]) -> Result<Vec<Trend>> {
     let rows = |by: &[String]| rows(history, window, by);
     let mut parts = Vec::new();
@@ -54,7 +55,7 @@ pub(super) fn trends(history: &History, window: i64, by: &[String]) -> Result<Ve
     Ok(rows(&[])?.into_iter().chain(parts).map(|(_, trend)| trend).collect())
 }
 
-/// Each with how much it should worry a reader.
+/// A trend for each combination of values of `by`, with a score that is higher for a more worrying one.
 fn rows(history: &History, window: i64, by: &[String]) -> Result<Vec<(f64, Trend)>> {
     let part = window / PARTS;
     let fine = sliding(history, ALONE, by, Windows { length: part, step: Some(part) })?;

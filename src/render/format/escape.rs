@@ -1,6 +1,6 @@
 //! The escaping that every format for people starts with.
 
-/// `text` on one line, with whatever could steer a terminal or reorder the line spelled out, as in `\u{1b}`.
+/// Puts `text` on one line, and spells out control and text-direction characters, as in `\u{1b}`.
 pub fn harmless(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {

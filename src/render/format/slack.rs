@@ -6,7 +6,7 @@ use crate::render::{Text, harmless};
 /// How much of a name or a link's label is shown. Slack folds a long message.
 const NAME_CHARS: usize = 150;
 
-/// Slack has no escape for `*`, `_` or `~`, but leaves them alone in a code span.
+/// `text` as a code span, shortened. Slack has no escape for `*`, `_` or `~`, but leaves them alone in a code span.
 pub fn literal(text: &str) -> String {
     let text = escape(&words::excerpt(text, NAME_CHARS)).replace('`', "'");
     if text.is_empty() { text } else { format!("`{text}`") }
@@ -17,7 +17,7 @@ pub fn link(label: &str, url: Option<&str>) -> Option<String> {
     Some(format!("<{}|{}>", entities(&url).replace('|', "%7C"), escape(&words::excerpt(label, NAME_CHARS))))
 }
 
-/// The word joiner is for the services that take a bare `@name` as a mention.
+/// Escapes markup, and puts a word joiner after `@`, since some services take a bare `@name` as a mention.
 pub fn escape(text: &str) -> String {
     entities(&harmless(text)).replace('@', "@\u{2060}")
 }

@@ -1,4 +1,4 @@
-//! A document as a terminal shows it: fitted to the width, and in colour where that is welcome.
+//! A document as a terminal shows it: fitted to the width, and in colour unless that is turned off.
 
 use std::env;
 use std::ffi::OsString;
@@ -23,7 +23,7 @@ const NARROWEST: usize = 16;
 /// A caption that would be wrapped to less than this goes under its row.
 const NARROWEST_CAPTION: usize = 48;
 
-/// The default is a pipe: no width and no colour.
+/// Where the text goes. The default suits a pipe: no width limit and no colour.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Terminal {
     pub width: Option<usize>,
@@ -31,7 +31,7 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    /// What standard output leads to, with `COLUMNS` and `NO_COLOR` respected.
+    /// The width and colour of standard output. It respects `COLUMNS` and `NO_COLOR`.
     pub fn stdout() -> Terminal {
         let measured = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| usize::from(width.0));
         Terminal { width: measured, colour: io::stdout().is_terminal() }.as_wished(|name| env::var_os(name))
@@ -128,7 +128,7 @@ impl Terminal {
         heights.into_iter().enumerate().map(row).collect()
     }
 
-    /// Narrows the widest columns that can give way until the table fits, if it can.
+    /// Narrows the widest of the columns that may shrink until the table fits, if it can.
     fn narrowed(&self, table: &Table, mut widths: Vec<usize>) -> Option<Vec<usize>> {
         let needed = widths.iter().sum::<usize>() + GAP * widths.len().saturating_sub(1);
         for _ in self.width.unwrap_or(needed)..needed {
@@ -153,7 +153,7 @@ impl Terminal {
         fit::wrap(&text.plain(), width, split_words).into_iter().map(|line| self.excerpt(text, line)).collect()
     }
 
-    /// Those bytes of `text`, each in its span's tone.
+    /// The given byte range of `text`, coloured by the tones of its spans.
     fn excerpt(&self, text: &Text, bytes: Range<usize>) -> String {
         let mut painted = String::new();
         let mut start = 0;

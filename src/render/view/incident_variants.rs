@@ -2,7 +2,7 @@
 
 use crate::model::{DimensionFinding, Incident, Relevance, UNKNOWN};
 
-/// Keys and their texts. A line has at most `limit` entries.
+/// Each line's key and text. A long list is cut to `limit` entries and a count of the rest.
 pub(super) fn lines(incident: &Incident, limit: usize) -> Vec<(&'static str, String)> {
     let with = |relevance| incident.variants.iter().filter(move |finding| finding.relevance == relevance);
     let contrast = |finding: &DimensionFinding| format!("{}: {}", finding.dimension, finding.contrast());
@@ -18,7 +18,7 @@ pub(super) fn lines(incident: &Incident, limit: usize) -> Vec<(&'static str, Str
             phrase => format!("seen {phrase}"),
         })
         .collect();
-    // What people ask first, such as "is an upgrade needed?", must survive the limit.
+    // Put first what people ask first, such as "is an upgrade needed?", so that the limit does not cut it.
     idle.sort_by_key(|entry| !entry.starts_with("seen "));
     let unsure = incident.variants.iter().filter_map(|finding| {
         let ran = finding.values.iter().filter(|value| value.before.runs + value.after.runs > 0);

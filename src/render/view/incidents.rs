@@ -13,7 +13,7 @@ const DESCRIBED: usize = 5;
 const WATCHED: usize = 10;
 
 impl Listing {
-    /// With a report's stories every incident is described, under its summary. Without, only the first few are.
+    /// Given a report's `stories`, this describes every incident below its summary. Given none, only the first few.
     pub(super) fn told_with(&self, stories: &[Story]) -> Document {
         let mut document = self.coverage();
         if !self.incidents.is_empty() {
@@ -72,7 +72,7 @@ impl Listing {
         document
     }
 
-    /// Under their heading, or nothing.
+    /// The weak signs under a heading. Empty if there are none.
     pub(super) fn weak_signs(&self) -> Document {
         let mut document = Document::default();
         if !self.watching.is_empty() {
@@ -88,7 +88,7 @@ impl Listing {
         document
     }
 
-    /// The warnings and silent jobs under their heading, or nothing.
+    /// The warnings and silent jobs under a heading. Empty if there are none.
     pub(super) fn cautions(&self) -> Document {
         let mut document = Document::default();
         if !self.warnings.is_empty() || !self.silent_jobs.is_empty() {

@@ -32,7 +32,7 @@ fn counts_table() -> Table {
     Table::new([Column::fixed(""), Column::number("Added"), Column::number("Updated"), Column::number("Already there")])
 }
 
-/// What was not counted is left empty, since a zero would be untrue.
+/// A row of the table. A count that was not taken is left empty, since a zero would be wrong.
 fn cells(name: &str, counts: &[u64], number: fn(u64) -> String) -> [String; 4] {
     let cell = |index: usize| counts.get(index).copied().map(number).unwrap_or_default();
     [name.to_owned(), cell(0), cell(1), cell(2)]

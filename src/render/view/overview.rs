@@ -35,7 +35,7 @@ pub(super) fn verdicts(streams: &[Standing], document: &mut Document) {
     document.heading("Payloads").table(table);
 }
 
-/// A table for each dimension, since all columns together fit no page.
+/// Adds a table for each dimension, since all columns together would be too wide for a page.
 pub(super) fn grid(grid: &Grid, document: &mut Document) {
     document.heading(format!("Readiness{}", of(&grid.release)));
     document.paragraph(format!("Pass rates of the last {} days, with the open and stale incidents.", grid.days));

@@ -31,7 +31,7 @@ impl Render for Streams {
     }
 }
 
-/// The gravest reasons, in a few words.
+/// The most serious reasons for a verdict, in a few words.
 pub(super) fn why(verdict: &Verdict) -> String {
     let Some(gravest) = verdict.reasons.first().map(|reason| reason.effect) else { return String::new() };
     let mut parts: Vec<String> = vec![];

@@ -29,7 +29,7 @@ pub(super) fn interval(interval: Interval) -> String {
     format!("after {}, by {} UTC", interval.earliest, interval.latest)
 }
 
-/// No payload in the window is ruled out, however its chance was rounded.
+/// A payload's chance as a percentage. It never reads 0%, since no payload in the onset window is ruled out.
 pub(super) fn chance(probability: f64) -> String {
     words::percent(probability.max(f64::MIN_POSITIVE))
 }

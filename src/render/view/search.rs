@@ -118,7 +118,7 @@ impl Search {
     }
 }
 
-/// Those with a match, the largest share first.
+/// The entries that have a match, the largest share first.
 fn ranked(shares: &BTreeMap<String, Share>) -> Vec<(&String, &Share)> {
     let mut ranked: Vec<_> = shares.iter().filter(|(_, share)| share.matching_runs > 0).collect();
     ranked.sort_by(|(_, a), (_, b)| b.fraction().total_cmp(&a.fraction()));

@@ -43,7 +43,7 @@ impl Render for Lineup {
     }
 }
 
-/// The first suspects with their main reasons, and what that leaves out.
+/// Adds the first `limit` suspects with their main reasons, and a count of the rest.
 pub(super) fn summarise(incident: &Incident, limit: usize, document: &mut Document) {
     let (shown, hidden) = incident.suspects.split_at(limit.min(incident.suspects.len()));
     let mut table = Table::new([Column::fixed("Suspect"), Column::prose("Title"), Column::prose("Why")]);

@@ -44,7 +44,7 @@ impl Render for TriageList {
     }
 }
 
-/// A few words for a table's row, or none.
+/// An incident's triage in a few words, for a table's row. Empty if it has none.
 pub(super) fn label(incident: &Incident) -> String {
     incident.triage.as_ref().map(summary).unwrap_or_default()
 }

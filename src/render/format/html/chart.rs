@@ -12,7 +12,7 @@ use crate::model::{DAY, HOUR, Time, words};
 
 const SIZE: (u32, u32) = (640, 240);
 const SPARK_SIZE: (u32, u32) = (120, 36);
-/// How many series have a look of their own in the style sheet.
+/// How many line styles the style sheet defines for series.
 const LOOKS: usize = 6;
 /// Plotters knows only colours, so each part is drawn in a placeholder that then becomes this CSS class.
 const PARTS: [&str; 12] = ["s0", "s1", "s2", "s3", "s4", "s5", "grid", "axis", "label", "band", "mark", "key"];
@@ -36,7 +36,7 @@ pub struct Series {
 pub struct Chart {
     pub title: String,
     pub unit: Unit,
-    /// The first stands out. Looks repeat after the sixth.
+    /// The first is emphasised. Line styles repeat after the sixth.
     pub series: Vec<Series>,
     /// When the change began.
     pub band: Option<(Time, Time)>,
@@ -47,7 +47,7 @@ pub struct Chart {
 }
 
 impl Chart {
-    /// What the `figure` macro shows: none if there are no points.
+    /// The argument of the `figure` macro. It is the template's `none` if there are no points.
     pub fn figure(&self) -> Result<Value> {
         let times = || self.series.iter().flat_map(|series| &series.points).map(|point| point.0.0);
         let (Some(first), Some(last)) = (times().min(), times().max()) else { return Ok(Value::from(())) };
@@ -134,7 +134,7 @@ impl Chart {
 }
 
 impl Unit {
-    /// The distance between grid lines, and the words for a value.
+    /// The distance between grid lines, and a function that labels a value.
     fn scale(self, highest: f64) -> (f64, Box<dyn Fn(f64) -> String>) {
         if self == Unit::Share {
             return (0.25, Box::new(words::percent));
@@ -172,7 +172,7 @@ impl Ranged for Levels {
     }
 }
 
-/// Whole hours or days, few enough for their labels to fit a phone.
+/// The distance between ticks on the time axis: whole hours or days, far enough apart for the labels to fit a phone.
 fn time_step(span: i64) -> i64 {
     let hours = [1, 3, 6, 12].map(|hours| hours * HOUR).into_iter().find(|step| span <= step * 4);
     hours.unwrap_or((span / 6 / DAY + 1) * DAY)

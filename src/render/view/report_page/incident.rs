@@ -10,7 +10,7 @@ use crate::render::format::html::{Chart, Series, Unit};
 use crate::render::view::{incident, phrases, triage};
 use crate::render::{Block, Column, Document, Render, Table, Text, harmless};
 
-/// What keeps the page small. The commands that it names show the rest.
+/// Limits that keep the page small. The page names the commands that show the rest.
 const TESTS: usize = 10;
 const SUSPECTS: usize = 6;
 const MESSAGES: usize = 3;
@@ -66,7 +66,7 @@ pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
     })
 }
 
-/// The variants in which it shows, as `platform=gcp`.
+/// The variants in which the incident shows, each as `platform=gcp`.
 pub fn variants(incident: &Incident) -> impl Iterator<Item = String> {
     let scope = &incident.scope.0;
     let named = scope.iter().filter(|(dimension, _)| *dimension != Scope::JOB);

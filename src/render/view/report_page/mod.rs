@@ -15,9 +15,9 @@ use crate::model::{Incident, Payload, State, words};
 use crate::render::format::html;
 use crate::render::{Block, Document, Render, Text, harmless};
 
-/// Where an incident stands for today's reader, in the order of the page.
+/// The groups that the page sorts incidents into, in order.
 const STANDINGS: [&str; 4] = ["new", "continuing", "recovered", "stale"];
-/// How many of a verdict's gravest reasons show before it is unfolded, and how much of each.
+/// How many of a verdict's most serious reasons show before it is unfolded, and how much of each.
 const REASONS: usize = 3;
 const REASON_CHARS: usize = 110;
 
@@ -118,7 +118,7 @@ fn headline(Report { news, listing, .. }: &Report) -> Text {
     }
 }
 
-/// A document's opening heading, and the blocks below it.
+/// Splits a document into its opening heading and the rest. `None` if it does not open with a heading.
 fn section(document: &Document) -> Option<Value> {
     let [Block::Heading(title), rest @ ..] = &document.blocks[..] else { return None };
     Some(context! { title => title.plain(), body => &Document { blocks: rest.to_vec() } })
