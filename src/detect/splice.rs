@@ -20,7 +20,7 @@ pub fn splice(base: &History, history: &History) -> Option<(History, Time)> {
     let heirs: PerJob<Option<JobIndex>> = base.jobs.iter().map(|job| heir(job, base, history)).collect();
     let kept = || base.runs.iter_enumerated().filter_map(|(place, run)| Some((place, run, heirs[run.job]?)));
     let seam = history.runs.first()?.at - SEAM;
-    let shift = seam - kept().last()?.1.at;
+    let shift = seam - kept().next_back()?.1.at;
     let mut new_place = base.per_run(None);
     let mut runs = PerRun::new();
     for (place, run, job) in kept() {
