@@ -2,52 +2,26 @@
 //!
 //! Everything here is pure: no I/O and no clock. `docs/method.md` describes the model.
 
-mod age;
-mod background;
-mod baseline;
-mod bayes;
-mod contrast;
-mod crowd;
 mod describe;
-mod dimension;
-mod duration;
-mod elsewhere;
-mod episode;
-mod evidence;
-mod fit;
 mod group;
 mod index;
-mod level;
-mod membership;
-mod merge;
-mod messages;
-mod newcomer;
-mod presence;
-mod product;
-mod profile;
-mod relevance;
-mod rivals;
-mod runs;
-mod scopes;
-mod screen;
-mod series;
-mod signal;
-mod silence;
-mod splice;
-mod spread;
-mod streams;
-mod sweep;
+mod kinds;
+mod math;
+mod search;
 
 use anyhow::Result;
 use rayon::prelude::*;
 
-use self::describe::Describer;
-pub use self::elsewhere::{other_releases, other_releases_note};
-use self::episode::Episodes;
-use self::evidence::Bar;
+use self::describe::describer::Describer;
+pub use self::describe::other_releases::{other_releases, other_releases_note};
+use self::describe::{age, silence};
+use self::group::messages::Messages;
+use self::group::{batch_failures, grow, merge};
 use self::index::Index;
-use self::messages::Messages;
-use self::signal::Signal;
+use self::index::signal::Signal;
+use self::kinds::{base_release, duration, new_tests};
+use self::search::episode::Episodes;
+use self::search::evidence::Bar;
 use crate::model::{DetectSettings, Finding, History, Kind, Time};
 
 /// What one history holds.
@@ -76,16 +50,16 @@ pub fn detect(history: &History, base: Option<&History>, settings: &DetectSettin
     ];
     let mut found: Vec<Finding> = searches.par_iter().flat_map_iter(|search| search()).collect();
     found.iter_mut().for_each(|incident| age::discount(incident, history.as_of));
-    if let Some((spliced, seam)) = base.and_then(|base| splice::splice(base, history)) {
+    if let Some((spliced, seam)) = base.and_then(|base| base_release::splice(base, history)) {
         let index = &Index::new(&spliced, &patterns);
         let all = search(index, &Signal::failures(index), Some(&Signal::steps(index)), settings);
-        add_new(&mut found, all.into_iter().filter_map(|incident| splice::at_seam(incident, seam)));
+        add_new(&mut found, all.into_iter().filter_map(|incident| base_release::at_seam(incident, seam)));
     }
     if !history.presubmits {
         let describer = Describer { index, signal: &failures, episodes: &Episodes::default(), steps: Some(&steps) };
-        let newcomers = newcomer::groups(index, &failures).into_iter().map(|group| describer.incident(&group));
+        let newcomers = new_tests::groups(index, &failures).into_iter().map(|group| describer.incident(&group));
         let has_a_past = |incident: &Finding| base.is_some_and(|base| base.test_index(incident.lead()).is_some());
-        add_new(&mut found, newcomers.filter(|incident| !has_a_past(incident)).map(newcomer::finish));
+        add_new(&mut found, newcomers.filter(|incident| !has_a_past(incident)).map(new_tests::finish));
     }
     let (incidents, watching) = found.into_iter().partition(|incident| incident.evidence >= 0.0);
     Ok(Detection { incidents, watching, silent_jobs: silence::silent_jobs(index) })
@@ -121,9 +95,9 @@ fn incidents(
 ) -> Vec<Finding> {
     let (bar, describer) = (Bar::new(index, signal, settings), Describer { index, signal, episodes, steps });
     let messages = &Messages::new(signal, index.history.signatures.len());
-    let mut groups = merge::merge(index, messages, group::groups(index, signal, episodes, messages, bar));
+    let mut groups = merge::merge(index, messages, grow::groups(index, signal, episodes, messages, bar));
     if signal.kind == Kind::PassRate && !signal.setup {
-        crowd::add(index, signal, bar, &mut groups);
+        batch_failures::add(index, signal, bar, &mut groups);
     }
     let losses = groups.par_iter().with_max_len(1).filter(|group| describer.is_a_loss(group));
     without_twins(losses.map(|group| describer.incident(group)).collect())

@@ -1,0 +1,177 @@
+//! Look-up tables over one history, built once and shared by every search.
+
+pub mod dimension;
+pub mod presence;
+pub mod run_set;
+pub mod scopes;
+pub mod series;
+pub mod signal;
+
+use std::iter::repeat_n;
+use std::ops::Range;
+use std::sync::Arc;
+
+use once_cell::sync::OnceCell;
+use rayon::prelude::*;
+use regex::RegexSet;
+
+use self::dimension::Dimension;
+use self::presence::Presence;
+use self::run_set::{RunSet, Sparse};
+use self::scopes::Scopes;
+use crate::model::{DAY, History, JobIndex, ObservedRun, PerJob, PerRun, PerTest, RunIndex, Time};
+
+/// How many of a job's earlier runs say how many tests it usually runs.
+const USUAL_RUNS: usize = 50;
+/// A history shorter than this many days has its priors scaled as if it were this long.
+const SETTLED_DAYS: f64 = 30.0;
+
+pub struct Index<'a> {
+    pub history: &'a History,
+    pub dimensions: Vec<Dimension<'a>>,
+    pub scopes: Scopes,
+    pub presence: Presence,
+    /// These four repeat the fields of each run, packed for scanning.
+    pub job: PerRun<JobIndex>,
+    pub at: PerRun<Time>,
+    pub started_at: PerRun<Time>,
+    pub roster: PerRun<u32>,
+    /// Each distinct `at` with its runs, and for each run which of them it has.
+    pub moments: Vec<(Time, Range<RunIndex>)>,
+    pub moment: PerRun<u32>,
+    /// The runs that lack most of the tests that their job usually runs.
+    pub partial: RunSet,
+    /// For each test: it stands for a whole job or CI step.
+    pub is_step: PerTest<bool>,
+    pub runs_of_job: PerJob<Vec<RunIndex>>,
+    /// The milliseconds that the priors on time take for a day. Less than a day in a young history, so that a team
+    /// with thirty runs in one afternoon is served like one with thirty in a month.
+    pub day: f64,
+    jobs_of_scope: Vec<OnceCell<Arc<Jobs>>>,
+    observed: PerRun<OnceCell<Arc<ObservedRun>>>,
+}
+
+/// Some of a history's jobs.
+pub struct Jobs {
+    chosen: PerJob<bool>,
+    pub runs: Sparse,
+}
+
+impl Jobs {
+    pub fn new(index: &Index, jobs: impl Iterator<Item = JobIndex>) -> Arc<Jobs> {
+        let mut chosen = index.per_job(false);
+        jobs.for_each(|job| chosen[job] = true);
+        let runs = index.runs_of_job.iter().zip(&chosen).filter(|(_, chosen)| **chosen).flat_map(|(runs, _)| runs);
+        Arc::new(Jobs { runs: Sparse::new(&index.set(runs.copied())), chosen })
+    }
+
+    pub fn has(&self, job: JobIndex) -> bool {
+        self.chosen[job]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = JobIndex> {
+        self.chosen.indices().filter(|&job| self.has(job))
+    }
+}
+
+impl<'a> Index<'a> {
+    pub fn new(history: &'a History, steps: &RegexSet) -> Index<'a> {
+        let mut runs_of_job = history.per_job(vec![]);
+        history.runs.iter_enumerated().for_each(|(index, run)| runs_of_job[run.job].push(index));
+        let at: PerRun<Time> = history.runs.iter().map(|run| run.at).collect();
+        let span = at.first().zip(at.last()).map_or(0, |(&first, &last)| last - first);
+        let job: PerRun<JobIndex> = history.runs.iter().map(|run| run.job).collect();
+        let rest = || (Scopes::new(&history.jobs), partial_runs(history, &runs_of_job));
+        let (presence, (scopes, partial)) = rayon::join(|| Presence::new(history), rest);
+        let (mut moments, mut moment) = (vec![], PerRun::with_capacity(at.len()));
+        for same in at.raw.chunk_by(Time::eq) {
+            let first = moment.next_idx();
+            moment.extend(repeat_n(moments.len() as u32, same.len()));
+            moments.push((same[0], first..moment.next_idx()));
+        }
+        Index {
+            history,
+            jobs_of_scope: vec![OnceCell::new(); scopes.all.len()],
+            observed: history.per_run(OnceCell::new()),
+            dimensions: Dimension::all(&history.jobs),
+            scopes,
+            presence,
+            moments,
+            moment,
+            job,
+            started_at: history.runs.iter().map(|run| run.started_at).collect(),
+            roster: history.runs.iter().map(|run| run.roster).collect(),
+            partial,
+            is_step: history.tests.raw.par_iter().map(|test| steps.is_match(test)).collect::<Vec<_>>().into(),
+            day: (span as f64 / SETTLED_DAYS).clamp(1.0, DAY as f64),
+            at,
+            runs_of_job,
+        }
+    }
+
+    pub fn jobs(&self) -> usize {
+        self.history.jobs.len()
+    }
+
+    /// A copy of `value` for each job.
+    pub fn per_job<T: Clone>(&self, value: T) -> PerJob<T> {
+        self.history.per_job(value)
+    }
+
+    pub fn jobs_in(&self, scope: u32) -> &Arc<Jobs> {
+        let jobs = || Jobs::new(self, self.scopes.all[scope as usize].jobs.iter().copied());
+        self.jobs_of_scope[scope as usize].get_or_init(jobs)
+    }
+
+    pub fn observed(&self, run: RunIndex) -> Arc<ObservedRun> {
+        let observe = || {
+            let run = &self.history.runs[run];
+            Arc::new(ObservedRun {
+                job: self.history.job_of(run).name.clone(),
+                run_id: run.id.clone(),
+                started_at: run.started_at,
+                at: run.at,
+                payload: run.payload.clone(),
+                stream: run.stream.clone(),
+            })
+        };
+        self.observed[run].get_or_init(observe).clone()
+    }
+
+    pub fn tests_in(&self, run: RunIndex) -> usize {
+        self.history.rosters[self.roster[run] as usize].len()
+    }
+
+    pub fn set(&self, runs: impl IntoIterator<Item = RunIndex>) -> RunSet {
+        RunSet::of(self.at.len(), runs)
+    }
+
+    /// One past the last run.
+    pub fn end(&self) -> RunIndex {
+        self.at.next_idx()
+    }
+
+    pub fn all_runs(&self) -> Range<RunIndex> {
+        RunIndex::FIRST..self.end()
+    }
+
+    /// The first run whose code is from `time` or later.
+    pub fn first_run_from(&self, time: Time) -> RunIndex {
+        RunIndex::new(self.at.raw.partition_point(|&at| at < time))
+    }
+}
+
+fn partial_runs(history: &History, runs_of_job: &PerJob<Vec<RunIndex>>) -> RunSet {
+    let mut partial = vec![];
+    for runs in runs_of_job {
+        let size = |&run: &RunIndex| history.rosters[history.runs[run].roster as usize].len() as u32;
+        let sizes: Vec<u32> = runs.iter().map(size).collect();
+        for (place, &run) in runs.iter().enumerate() {
+            let earlier = &sizes[place.saturating_sub(USUAL_RUNS)..place];
+            let much_larger = earlier.iter().filter(|&&size| size > 2 * sizes[place]).count();
+            // A fifth is enough, so that a long streak of cut-short runs does not become the norm.
+            partial.extend((much_larger * 5 > earlier.len()).then_some(run));
+        }
+    }
+    RunSet::of(history.runs.len(), partial)
+}

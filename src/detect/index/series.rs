@@ -1,0 +1,101 @@
+//! One symptom's hits and misses over a history's runs, which is all that the search sees.
+
+use super::Index;
+use super::run_set::{RunSet, Word, Words};
+use crate::model::{Counts, JobIndex, PerJob, RunIndex};
+
+/// One run in a series.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Point {
+    pub run: RunIndex,
+    pub job: JobIndex,
+    pub hit: bool,
+}
+
+/// Its counts take a miss for a pass.
+#[derive(Clone)]
+pub struct Series {
+    pub runs: RunSet,
+    /// Some of `runs`.
+    pub hits: RunSet,
+}
+
+impl Series {
+    pub fn of(index: &Index, points: &[Point]) -> Series {
+        let hits = points.iter().filter(|point| point.hit).map(|point| point.run);
+        Series { runs: index.set(points.iter().map(|point| point.run)), hits: index.set(hits) }
+    }
+
+    pub fn points(&self, index: &Index, among: impl Words) -> impl DoubleEndedIterator<Item = Point> {
+        let runs = among.flat_map(|word| self.runs.keep(word));
+        runs.map(|run| Point { run, job: index.job[run], hit: self.hits.contains(run) })
+    }
+
+    pub fn hits(&self, among: impl Words) -> impl Iterator<Item = RunIndex> {
+        among.flat_map(|word| self.hits.keep(word))
+    }
+
+    pub fn misses(&self, among: Word) -> Word {
+        self.hits.lack(self.runs.keep(among))
+    }
+
+    pub fn counts(&self, among: impl Words) -> Counts {
+        among.map(|word| Counts { runs: self.runs.keep(word).size(), passes: self.misses(word).size() }).sum()
+    }
+
+    pub fn by_job(&self, index: &Index, among: impl Words) -> PerJob<Counts> {
+        let (mut runs, mut hits) = (index.per_job(0), index.per_job(0));
+        for word in among {
+            self.runs.keep(word).for_each(|run| runs[index.job[run]] += 1);
+            self.hits.keep(word).for_each(|run| hits[index.job[run]] += 1);
+        }
+        runs.into_iter().zip(hits).map(|(runs, hits)| Counts { runs, passes: runs - hits }).collect()
+    }
+
+    pub fn remove(&mut self, runs: impl Words) {
+        for word in runs {
+            self.runs.remove(word);
+            self.hits.remove(word);
+        }
+    }
+
+    /// Takes in the `other`'s points among these runs, where it has none of its own.
+    pub fn extend(&mut self, other: &Series, among: impl Words) {
+        for word in among {
+            let new = self.runs.lack(word);
+            self.runs.add(other.runs.keep(new));
+            self.hits.add(other.hits.keep(new));
+        }
+    }
+
+    /// The misses in runs that lack most of their usual tests, which must not speak for a recovery.
+    pub fn hollow_passes(&self, index: &Index) -> impl Words {
+        index.partial.words().map(|word| self.misses(word))
+    }
+}
+
+/// A series with each job's totals, so that only the runs inside a window need counting.
+#[derive(Clone)]
+pub struct Counted {
+    pub series: Series,
+    pub by_job: PerJob<Counts>,
+}
+
+impl Counted {
+    pub fn new(index: &Index, series: Series) -> Counted {
+        Counted { by_job: series.by_job(index, series.runs.words()), series }
+    }
+
+    pub fn without(mut self, index: &Index, runs: impl Words) -> Counted {
+        let removed = self.series.by_job(index, runs.clone());
+        self.series.remove(runs);
+        Counted { by_job: difference(&self.by_job, &removed), ..self }
+    }
+}
+
+/// Job by job.
+pub fn difference(whole: &PerJob<Counts>, part: &PerJob<Counts>) -> PerJob<Counts> {
+    let rest =
+        |(whole, part): (&Counts, &Counts)| Counts { runs: whole.runs - part.runs, passes: whole.passes - part.passes };
+    whole.iter().zip(part).map(rest).collect()
+}

@@ -1,0 +1,95 @@
+//! Turns results into series of hits and misses. Each kind of incident is one way of saying what a hit is.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::Index;
+use super::run_set::singly;
+use super::series::{Counted, Series};
+use crate::model::{Counts, Failure, Kind, PerJob, PerTest, RunIndex, TestIndex};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hit {
+    pub run: RunIndex,
+    pub signature: u32,
+}
+
+/// One symptom, for every test.
+pub struct Signal {
+    pub kind: Kind,
+    pub setup: bool,
+    /// For each test, by run.
+    pub hits: PerTest<Vec<Hit>>,
+    /// For each test, the runs that ran it but say nothing about this symptom, ascending.
+    pub mute: PerTest<Vec<RunIndex>>,
+}
+
+impl Signal {
+    /// A test failed.
+    pub fn failures(index: &Index) -> Signal {
+        Signal::of(index, Kind::PassRate, false, |failure| !failure.flake)
+    }
+
+    /// A job or step failed in a run in which no test did.
+    pub fn setup(index: &Index) -> Signal {
+        let mut explained = index.history.per_run(false);
+        let tests = index.history.failures.iter().zip(&index.is_step).filter(|(_, step)| !**step);
+        for failure in tests.flat_map(|(failures, _)| failures).filter(|failure| !failure.flake) {
+            explained[failure.run] = true;
+        }
+        Signal::of(index, Kind::PassRate, true, |failure| !failure.flake && !explained[failure.run])
+    }
+
+    /// A job or step failed, for whatever reason.
+    pub fn steps(index: &Index) -> Signal {
+        Signal::of(index, Kind::PassRate, true, |failure| !failure.flake)
+    }
+
+    /// A test passed only on retry, among the runs in which it passed at all.
+    pub fn flakes(index: &Index) -> Signal {
+        let failed = |failures: &Vec<Failure>| failures.iter().filter(|f| !f.flake).map(|f| f.run).collect();
+        Signal {
+            mute: index.history.failures.raw.par_iter().map(failed).collect::<Vec<_>>().into(),
+            ..Signal::of(index, Kind::FlakeRate, false, |failure| failure.flake)
+        }
+    }
+
+    fn of(index: &Index, kind: Kind, steps: bool, counts: impl Fn(&Failure) -> bool + Sync) -> Signal {
+        let hits = index.history.failures.raw.par_iter().zip(&index.is_step.raw).map(|(failures, &step)| {
+            let chosen = failures.iter().filter(|failure| step == steps && counts(failure));
+            chosen.map(|failure| Hit { run: failure.run, signature: failure.signature }).collect()
+        });
+        Signal { kind, setup: steps, hits: hits.collect::<Vec<_>>().into(), mute: index.history.per_test(vec![]) }
+    }
+
+    pub fn series(&self, index: &Index, test: TestIndex) -> Series {
+        let hits = index.set(self.hits[test].iter().map(|hit| hit.run));
+        let mut series = Series { runs: index.presence.runs(test).into_owned(), hits };
+        series.remove(singly(&self.mute[test]));
+        series
+    }
+
+    /// The totals of a test's series.
+    pub fn by_job(&self, index: &Index, test: TestIndex) -> PerJob<Counts> {
+        let mut runs = index.presence.by_job(test);
+        self.mute[test].iter().for_each(|&run| runs[index.job[run]] -= 1);
+        let mut counts: PerJob<Counts> = runs.into_iter().map(|runs| Counts { runs, passes: runs }).collect();
+        self.hits[test].iter().for_each(|hit| counts[index.job[hit.run]].passes -= 1);
+        counts
+    }
+
+    pub fn counted(&self, index: &Index, test: TestIndex) -> Counted {
+        Counted { series: self.series(index, test), by_job: self.by_job(index, test) }
+    }
+
+    /// Where a test's hits in `range` are among all of its hits.
+    pub fn places(&self, test: TestIndex, range: Range<RunIndex>) -> Range<usize> {
+        let place = |run: RunIndex| self.hits[test].partition_point(|hit| hit.run < run);
+        place(range.start)..place(range.end.max(range.start))
+    }
+
+    pub fn hits_in(&self, test: TestIndex, range: Range<RunIndex>) -> &[Hit] {
+        &self.hits[test][self.places(test, range)]
+    }
+}

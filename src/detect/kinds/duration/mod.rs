@@ -1,0 +1,162 @@
+//! Slowdowns. A pass is a hit when it takes longer than a cut between its job's usual and slow speeds, so one very
+//! slow run counts for no more than any other slow run.
+
+mod shift;
+mod shortlist;
+
+use rayon::prelude::*;
+
+use self::shift::{RUNS_BEFORE, Rise, beyond_noise, clearest_rise};
+use self::shortlist::shortlist;
+use crate::detect::index::Index;
+use crate::detect::index::run_set::Word;
+use crate::detect::index::series::{Counted, Series};
+use crate::detect::index::signal::{Hit, Signal};
+use crate::detect::search::episode::Episode;
+use crate::detect::search::screen::propose;
+use crate::model::stats::median;
+use crate::model::{Counts, Finding, Kind, PerJob, RunIndex, Slowdown, TestChange, TestIndex, Timing, words};
+
+/// The smallest slowdown that is an incident, as a ratio of medians and in seconds.
+const MIN_RATIO: f64 = 1.15;
+const MIN_SECONDS: f64 = 1.0;
+
+pub fn signal(index: &Index) -> Signal {
+    let history = index.history;
+    let mut signal =
+        Signal { kind: Kind::Duration, setup: false, hits: history.per_test(vec![]), mute: history.per_test(vec![]) };
+    let slow = |test: TestIndex| Some((test, slow_runs(index, test, &index.history.timings[test])?));
+    for (test, found) in shortlist(index).into_par_iter().filter_map(slow).collect::<Vec<_>>() {
+        (signal.hits[test], signal.mute[test]) = found;
+    }
+    signal
+}
+
+/// A test's slow runs and its runs without a duration, if the slow ones bunch up at all.
+fn slow_runs(index: &Index, test: TestIndex, timings: &[Timing]) -> Option<(Vec<Hit>, Vec<RunIndex>)> {
+    let by_job = by_job(index, timings.iter());
+    let mut rises: Vec<Option<Rise>> = by_job.iter().map(|seconds| rise(seconds)).collect();
+    // Beside a clear rise, the best stretch of another job's noise would put its cut among its ordinary runs.
+    if rises.iter().flatten().any(|rise| rise.clear) {
+        rises.iter_mut().for_each(|rise| *rise = rise.filter(|rise| rise.clear));
+    }
+    let mut ratios: Vec<f64> = rises.iter().flatten().map(|rise| rise.slow / rise.usual).collect();
+    let typical = median(&mut ratios)?;
+    // A job that shows no rise, perhaps for want of runs, is held to the rise that the others show.
+    let cut = |(seconds, rise): (&Vec<f64>, Option<Rise>)| match rise {
+        Some(Rise { usual, slow, .. }) => (usual * slow).sqrt(),
+        None => median(&mut seconds[..seconds.len().div_ceil(2)].to_vec()).unwrap_or_default() * typical.sqrt(),
+    };
+    let counted = slower_than(index, timings, &by_job.iter().zip(rises).map(cut).collect());
+    propose(index, &counted)?;
+    let untimed = index.presence.runs(test).words().flat_map(|word| counted.series.runs.lack(word)).collect();
+    Some((counted.series.hits.words().flatten().map(|run| Hit { run, signature: 0 }).collect(), untimed))
+}
+
+/// The timed runs, as hits where they took longer than their job's cut.
+fn slower_than(index: &Index, timings: &[Timing], cuts: &PerJob<f64>) -> Counted {
+    let (mut series, mut by_job) = (Series::of(index, &[]), index.per_job(Counts::default()));
+    for &Timing { run, seconds } in timings {
+        let job = index.job[run];
+        let slow = f64::from(seconds) > cuts[job];
+        series.runs.add(Word::of(run, true));
+        series.hits.add(Word::of(run, slow));
+        by_job[job].add(!slow);
+    }
+    Counted { series, by_job }
+}
+
+fn by_job<'a>(index: &Index, timings: impl Iterator<Item = &'a Timing> + Clone) -> PerJob<Vec<f64>> {
+    let mut sizes = index.per_job(0);
+    timings.clone().for_each(|timing| sizes[index.job[timing.run]] += 1);
+    let mut by_job: PerJob<Vec<f64>> = sizes.into_iter().map(Vec::with_capacity).collect();
+    timings.for_each(|timing| by_job[index.job[timing.run]].push(timing.seconds.into()));
+    by_job
+}
+
+/// One job's clearest rise, if it is large enough to matter.
+fn rise(seconds: &[f64]) -> Option<Rise> {
+    clearest_rise(seconds)
+        .filter(|Rise { usual, slow, .. }| slow / usual >= MIN_RATIO.powf(0.75) && slow - usual >= MIN_SECONDS)
+}
+
+/// Each slow run is set against its own job's earlier median, so that a shift in the mix of jobs is no slowdown.
+/// The cut was chosen to fit these runs, which flatters the search, so the rise must also stand clear of the noise.
+/// The runs of a stronger one among the test's `own` episodes are left out: they would lend this one their slowness.
+pub fn slowdown(index: &Index, test: TestIndex, episode: &Episode, own: &[Episode]) -> Option<Slowdown> {
+    let stronger: Vec<&Episode> = own.iter().filter(|other| other.evidence > episode.evidence).collect();
+    let in_scope = |timing: &&Timing| {
+        episode.inside.has(index.job[timing.run]) && !stronger.iter().any(|other| other.covers(index, timing.run))
+    };
+    let timings = || index.history.timings[test].iter().filter(in_scope);
+    let earlier = by_job(index, timings().filter(|timing| timing.run < episode.window.start));
+    let log_ratio = |usual: f64, seconds: f64| (seconds.max(0.001) / usual.max(0.001)).ln();
+    let (mut usual, mut noise) = (PerJob::new(), vec![]);
+    for mut seconds in earlier {
+        let recent = seconds.len().saturating_sub(RUNS_BEFORE);
+        let middle = median(&mut seconds[recent..]);
+        usual.push(middle);
+        noise
+            .extend(middle.map(|middle| seconds[recent..].iter().map(|&seconds| log_ratio(middle, seconds)).collect()));
+    }
+    let beside_usual = |timing: &Timing| Some((usual[index.job[timing.run]]?, f64::from(timing.seconds)));
+    let (mut before, mut after): (Vec<f64>, Vec<f64>) =
+        timings().filter(|timing| episode.covers(index, timing.run)).filter_map(beside_usual).unzip();
+    let rises: Vec<f64> = before.iter().zip(&after).map(|(&usual, &seconds)| log_ratio(usual, seconds)).collect();
+    if !beyond_noise(&noise, &rises) {
+        return None;
+    }
+    let later = timings().filter(|timing| episode.recovery.is_some() && timing.run >= episode.window.end);
+    let mut later: Vec<f64> =
+        later.filter_map(beside_usual).map(|(_, seconds)| seconds).take(after.len().max(RUNS_BEFORE)).collect();
+    let round = |seconds: f64| (seconds * 1000.0).round() / 1000.0;
+    let slowdown = Slowdown {
+        before_s: round(median(&mut before)?),
+        after_s: round(median(&mut after)?),
+        recovered_s: median(&mut later).map(round),
+    };
+    Some(slowdown)
+}
+
+/// Keeps the tests that slowed enough, the largest ratio first, and names the phase that explains a total.
+pub fn finish(mut incident: Finding) -> Option<Finding> {
+    let speeds = |test: &TestChange| {
+        test.duration.map_or((1.0, 1.0), |slowdown| (slowdown.before_s.max(0.001), slowdown.after_s))
+    };
+    let ratio = |test: &TestChange| speeds(test).1 / speeds(test).0;
+    let growth = |test: &TestChange| speeds(test).1 - speeds(test).0;
+    incident.tests.sort_by(|a, b| ratio(b).total_cmp(&ratio(a)));
+    incident.tests.retain(|test| growth(test) >= MIN_SECONDS && ratio(test) > 1.05);
+    let lead = incident.tests.first().filter(|lead| ratio(lead) >= MIN_RATIO)?;
+    // A total grows by as many seconds as its phase, but by a smaller share. Tests that slow alike are just neighbours.
+    let explained = |total: &&TestChange| {
+        speeds(total).0 > speeds(lead).0
+            && (0.6..1.6).contains(&(growth(lead) / growth(total)))
+            && ratio(lead) - 1.0 > 1.1 * (ratio(total) - 1.0)
+    };
+    if let Some(total) = incident.tests.iter().rev().find(explained) {
+        let (part, whole) = (words::seconds(growth(lead)), words::seconds(growth(total)));
+        incident
+            .remarks
+            .push(format!("The phase that grew is {}: by {part}, where {} grew by {whole}.", lead.name, total.name));
+    }
+    if let Some(Slowdown { after_s, recovered_s: Some(recovered_s), .. }) = lead.duration {
+        let [from, to, gain] = [after_s, recovered_s, after_s - recovered_s].map(words::seconds);
+        incident.remarks.push(format!("It sped up again by {gain}, from {from} to {to}."));
+    }
+    Some(incident)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rise_is_found_after_an_earlier_speed_up_but_not_in_one_slow_run() {
+        let levels =
+            |parts: &[(usize, f64)]| parts.iter().flat_map(|&(runs, seconds)| vec![seconds; runs]).collect::<Vec<_>>();
+        let found = rise(&levels(&[(18, 500.0), (18, 100.0), (9, 130.0)])).unwrap();
+        assert_eq!((found.usual, found.slow), (100.0, 130.0));
+        assert_eq!(rise(&levels(&[(30, 100.0), (1, 9000.0), (2, 100.0)])), None);
+    }
+}

@@ -1,0 +1,3 @@
+pub mod base_release;
+pub mod duration;
+pub mod new_tests;

@@ -1,0 +1,6 @@
+pub mod bayes;
+pub mod contrast;
+pub mod log_product;
+pub mod time_distribution;
+pub mod usual_rate;
+pub mod window_factors;

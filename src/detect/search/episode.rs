@@ -1,0 +1,239 @@
+//! Finds every stretch in which one series was worse than usual.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::evidence::{Bar, repeats, weigh, weighed_runs};
+use super::fit::{fit, tally};
+use super::screen::{Window, propose};
+use crate::detect::index::run_set::Words;
+use crate::detect::index::scopes;
+use crate::detect::index::series::{Counted, Point, Series};
+use crate::detect::index::signal::Signal;
+use crate::detect::index::{Index, Jobs};
+use crate::detect::math::bayes::{MISS, SEVERITIES, lift};
+use crate::detect::math::contrast;
+use crate::detect::math::time_distribution::Spread;
+use crate::detect::math::usual_rate::usual_rates;
+use crate::model::{Interval, PerJob, PerTest, RunIndex, Scope, TestIndex};
+
+/// Episodes this far short of an incident, in log odds, are still kept: several together may make one.
+pub const WEAK: f64 = -5.0;
+/// The log odds, beyond the price of searching, that a clean stretch needs to cut an episode in two.
+const SPLIT: f64 = 5.0;
+/// A change of no more severity than this is part of the usual noise, unless it is an incident.
+const MILD: f64 = 0.1;
+/// The further log odds that an episode needs to stand out if it holds most of the runs. Short of them, the few
+/// other runs were lucky.
+const NEW_NORMAL: f64 = 5.0;
+const MAX_EPISODES: usize = 24;
+
+/// Every test's episodes.
+#[derive(Default)]
+pub struct Episodes(PerTest<Vec<Episode>>);
+
+impl Episodes {
+    pub fn find(index: &Index, signal: &Signal, bar: Bar) -> Episodes {
+        let search = |test: TestIndex| match signal.hits[test].len() {
+            0 | 1 => vec![],
+            _ => episodes(index, signal.counted(index, test), bar),
+        };
+        let tests = (0..signal.hits.len()).into_par_iter().with_max_len(8).map(TestIndex::new);
+        Episodes(tests.map(search).collect::<Vec<_>>().into())
+    }
+
+    pub fn of(&self, test: TestIndex) -> &[Episode] {
+        self.0.get(test).map_or(&[], Vec::as_slice)
+    }
+
+    /// A series without the runs that a test's other episodes account for.
+    pub fn apart_from_others(&self, index: &Index, test: TestIndex, this: &Episode, mut series: Series) -> Series {
+        let mut others =
+            self.of(test).iter().filter(|it| it.stands_out && it.share_within(index, this) < 0.3).peekable();
+        if others.peek().is_some() {
+            let whole = series.clone();
+            others.for_each(|other| series.remove(other.runs()));
+            series.extend(&whole, this.runs());
+        }
+        series
+    }
+}
+
+#[derive(Clone)]
+pub struct Episode {
+    pub scope: Scope,
+    pub inside: Arc<Jobs>,
+    /// For each job, the chance that it is in scope.
+    pub chance_inside: PerJob<f64>,
+    pub window: Window,
+    pub onset: Spread,
+    pub recovery: Option<Spread>,
+    pub severity: f64,
+    pub usual: PerJob<f64>,
+    /// Log odds beyond the bar. Zero or more makes an incident.
+    pub evidence: f64,
+    /// The log prior odds of a change with about this scope and these times.
+    pub log_prior: f64,
+    /// The runs in the window that are hits, ascending.
+    pub hits: Vec<RunIndex>,
+    /// The model prefers it to no episode, which may only mean that its jobs have always been worse than others.
+    pub fits_well: bool,
+    /// Something changed, but perhaps not for the worse: the series may have begun this way.
+    pub stands_out: bool,
+}
+
+impl Episode {
+    pub fn covers(&self, index: &Index, run: RunIndex) -> bool {
+        self.window.range().contains(&run) && self.inside.has(index.job[run])
+    }
+
+    /// The runs that it covers.
+    pub fn runs(&self) -> impl Words {
+        self.inside.runs.words(self.window.range())
+    }
+
+    /// The share of this episode's hits that lie within the other.
+    pub fn share_within(&self, index: &Index, other: &Episode) -> f64 {
+        let within = self.hits_in(other.window.range()).iter().filter(|&&run| other.covers(index, run));
+        within.count() as f64 / self.hits.len().max(1) as f64
+    }
+
+    pub fn hits_in(&self, range: Range<RunIndex>) -> &[RunIndex] {
+        let later = &self.hits[self.hits.partition_point(|&run| run < range.start)..];
+        &later[..later.partition_point(|&run| run < range.end)]
+    }
+
+    pub fn began_with(&self, other: &Episode) -> bool {
+        let overlap = |(a, b): (Interval, Interval)| a.earliest < b.latest && b.earliest < a.latest;
+        self.onset.interval().zip(other.onset.interval()).is_some_and(overlap)
+    }
+
+    /// Widens the scope and the window to take in another sighting of the same cause.
+    pub fn absorb(&mut self, index: &Index, other: &Episode) {
+        let is_within = |a: &Episode, b: &Episode| a.inside.iter().all(|job| b.inside.has(job));
+        let both = Jobs::new(index, self.inside.iter().chain(other.inside.iter()));
+        if is_within(self, other) {
+            self.scope = other.scope.clone();
+        } else if !is_within(other, self) {
+            let active =
+                both.iter().filter(|&job| index.runs_of_job[job].last().is_some_and(|&run| run >= self.window.start));
+            self.scope = scopes::union(&self.scope, &other.scope, active.map(|job| &*index.history.jobs[job].name));
+        }
+        self.inside = both;
+        self.chance_inside.iter_mut().zip(&other.chance_inside).for_each(|(own, other)| *own = own.max(*other));
+        if other.recovery.is_none() || (self.recovery.is_some() && other.window.end > self.window.end) {
+            self.recovery.clone_from(&other.recovery);
+        }
+        self.window.end = self.window.end.max(other.window.end);
+        self.hits.extend(&other.hits);
+        self.hits.sort_unstable();
+        self.hits.dedup();
+    }
+}
+
+/// Takes the best episode, sets its runs aside, and searches again.
+pub fn episodes(index: &Index, mut counted: Counted, bar: Bar) -> Vec<Episode> {
+    let (mut found, mut ordinary): (Vec<Episode>, _) = (vec![], Series::of(index, &[]));
+    for _ in 0..MAX_EPISODES {
+        let settled = propose(index, &counted).and_then(|window| settle(index, &counted, &ordinary, window, bar));
+        let Some(episode) = settled else { break };
+        let stands_out = episode.stands_out;
+        let is_last = !episode.fits_well || counted.series.counts(episode.runs()).runs == 0;
+        if !stands_out {
+            ordinary.extend(&counted.series, episode.runs());
+        }
+        counted = counted.without(index, episode.runs());
+        let real = episode.evidence >= 0.0;
+        match found.iter_mut().find(|earlier| real && earlier.evidence >= 0.0 && earlier.began_with(&episode)) {
+            Some(earlier) => earlier.absorb(index, &episode),
+            None if stands_out || episode.evidence > WEAK => found.push(episode),
+            None => {}
+        }
+        if is_last {
+            break;
+        }
+    }
+    found
+}
+
+/// The episode nearest to `window`. If a clean stretch cuts it in two, the later part. The `ordinary` runs are no
+/// longer searched, but still show what is usual.
+pub fn settle(index: &Index, counted: &Counted, ordinary: &Series, window: Window, bar: Bar) -> Option<Episode> {
+    let series = &counted.series;
+    let firm = counted.clone().without(index, series.hollow_passes(index));
+    let fit = fit(index, &firm, window, WEAK + bar.log_odds)?;
+    let mut tallies = tally(index, counted, fit.window);
+    let usual = usual_rates(&tallies);
+    let firm_points: Vec<Point> = firm.series.points(index, fit.window.runs(index)).collect();
+    if let Some((lull, resumed)) = lull(index, &firm_points, &usual) {
+        let part = |kept, dropped: Window| {
+            settle(index, &counted.clone().without(index, dropped.runs(index)), ordinary, kept, bar)
+        };
+        let (earlier, later) = (Window { end: lull, ..fit.window }, Window { start: resumed, ..fit.window });
+        let clear = |episode: &Episode| episode.stands_out || episode.evidence >= 0.0;
+        return part(later, earlier).filter(clear).or_else(|| part(earlier, later));
+    }
+    let inside = index.jobs_in(fit.window.scope).clone();
+    let points: Vec<Point> = series.points(index, fit.window.runs(index)).collect();
+    let mut chance_inside = index.per_job(0.0);
+    for &(scope, chance) in &fit.scopes {
+        index.scopes.all[scope as usize].jobs.iter().for_each(|&job| chance_inside[job] += chance);
+    }
+    let log_prior = fit.search_cost - bar.log_odds;
+    let repeats = repeats(index, &points);
+    let weighed = weighed_runs(index, counted, ordinary, fit.window, &points, &repeats);
+    let evidence = weigh(index, &weighed, &fit, &points, &usual, bar);
+    repeats.iter().for_each(|&run| tallies[index.job[run]].hits_in -= 1);
+    let window = Window { end: fit.end.as_ref().map_or(index.end(), |&(_, run)| run), ..fit.window };
+    let others = inside.iter().map(|job| counted.by_job[job].runs as usize).sum::<usize>() - points.len();
+    let margin = if points.len() > others { NEW_NORMAL } else { 0.0 };
+    Some(Episode {
+        scope: index.scopes.all[fit.window.scope as usize].scope.clone(),
+        evidence,
+        fits_well: fit.factor + log_prior >= 0.0,
+        stands_out: evidence >= margin
+            || (fit.severity > MILD && contrast::log_factor(&tallies.raw) + log_prior >= margin),
+        hits: series.hits(window.runs(index)).collect(),
+        recovery: fit.end.map(|(when, _)| when),
+        window,
+        onset: fit.onset,
+        severity: fit.severity,
+        usual,
+        inside,
+        chance_inside,
+        log_prior,
+    })
+}
+
+/// The first run of a stretch inside the window that is clearly back to normal, and the first run after it.
+fn lull(index: &Index, points: &[Point], usual: &PerJob<f64>) -> Option<(RunIndex, RunIndex)> {
+    let (mut whole, mut best) = (f64::NEG_INFINITY, (f64::NEG_INFINITY, 0, 0));
+    for (q, miss) in SEVERITIES.into_iter().zip(*MISS) {
+        let mut lifts = index.per_job(None);
+        let (mut total, mut dip, mut from, mut deepest) = (0.0, 0.0, 0, (0.0, 0, 0));
+        for (place, point) in points.iter().enumerate() {
+            let job = point.job;
+            let odds = if point.hit { *lifts[job].get_or_insert_with(|| lift(q, usual[job])) } else { miss };
+            total += odds;
+            if dip >= 0.0 {
+                (dip, from) = (0.0, place);
+            }
+            dip += odds;
+            if dip < deepest.0 {
+                deepest = (dip, from, place);
+            }
+        }
+        whole = whole.max(total);
+        if total - deepest.0 > best.0 {
+            best = (total - deepest.0, deepest.1, deepest.2);
+        }
+    }
+    let (score, first, last) = best;
+    let resumed = points.get(last + 1).filter(|_| first > 0)?;
+    // Passes that all come at once may be one stream that has not got the cause yet.
+    let length = index.at[points[last].run] - index.at[points[first].run];
+    let clear = score - whole > SPLIT + (points.len() as f64).ln() && length as f64 > index.day / 4.0;
+    clear.then_some((points[first].run, resumed.run))
+}

@@ -1,0 +1,127 @@
+//! Sums the model over scopes, onsets and ends around one proposed window.
+
+use std::array::from_fn;
+
+use rustc_hash::FxHashMap;
+
+use super::edges::{Edge, Sweep, gaps, likeliest, mass};
+use super::scope_classes::Rivals;
+use super::screen::Window;
+use crate::detect::index::Index;
+use crate::detect::index::series::Counted;
+use crate::detect::math::bayes::{BySeverity, SEVERITIES, Tally, over_severities};
+use crate::detect::math::time_distribution::Spread;
+use crate::detect::math::window_factors::Baseline;
+use crate::model::stats::log_sum;
+use crate::model::{Counts, PerJob, RunIndex};
+
+const ROUNDS: usize = 3;
+/// The log odds of having ended at which a stretch is over, and at which it was not over after all. Between the two
+/// it stays as it was, so that it does not flap.
+const ENDED: f64 = 4.6;
+const RESUMED: f64 = -2.3;
+
+/// What the model believes about one stretch of a series.
+pub struct Fit {
+    pub window: Window,
+    /// The likely scopes, with their chances.
+    pub scopes: Vec<(u32, f64)>,
+    pub onset: Spread,
+    /// When it ended, and the first run after that, if the runs show that it has.
+    pub end: Option<(Spread, RunIndex)>,
+    pub severity: f64,
+    /// The log Bayes factor of `window` alone.
+    pub factor: f64,
+    /// The log of the prior mass of the scopes and times that fit about as well: the price of having searched.
+    pub search_cost: f64,
+}
+
+pub fn tally(index: &Index, counted: &Counted, window: Window) -> PerJob<Tally> {
+    let split = |(all, within): (&Counts, Counts)| Tally {
+        hits_in: within.failures(),
+        misses_in: within.passes,
+        hits_out: all.failures() - within.failures(),
+        misses_out: all.passes - within.passes,
+    };
+    counted.by_job.iter().zip(counted.series.by_job(index, window.runs(index))).map(split).collect()
+}
+
+/// Improves the end, the scope and the start in turn until they settle. `None` if `factor` and `search_cost` then
+/// add up to less than `needed`.
+pub fn fit(index: &Index, counted: &Counted, mut window: Window, needed: f64) -> Option<Fit> {
+    let baseline = &Baseline::new(tally(index, counted, window));
+    let (sweep, rivals) = (Sweep { index, series: &counted.series, baseline }, Rivals::new(index, counted));
+    let (mut ends, mut starts) = (sweep.ends(window.scope, window.start), FxHashMap::default());
+    // Each rival's score over all its own starts, best first, and the runs that they were picked by.
+    let (mut scores, mut picked_by): (Vec<(u32, f64)>, _) = (vec![], None);
+    for _ in 0..ROUNDS {
+        let (before, end) = (window, likeliest_end(index, &ends.all)?);
+        window.end = end;
+        if picked_by.replace(window.range()) != Some(window.range()) {
+            let scored = rivals.best(index, counted, baseline, window.range()).into_iter().map(|rival| {
+                let edges = starts.entry((rival.scope, end)).or_insert_with(|| sweep.starts(rival.scope, end));
+                (rival.scope, rival.log_prior + edges.log_total())
+            });
+            scores = scored.collect();
+            scores.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        }
+        window.scope = scores.first()?.0;
+        window.start = index.first_run_from(likeliest(&starts[&(window.scope, end)].all)?.to);
+        if window == before {
+            break;
+        }
+        if (window.scope, window.start) != (before.scope, before.start) {
+            ends = sweep.ends(window.scope, window.start);
+        }
+    }
+    let within =
+        counted.series.by_job(index, window.runs(index)).into_iter_enumerated().filter(|(_, counts)| counts.runs > 0);
+    let factors = (within.map(|(job, counts)| baseline.factor(job, counts.failures(), counts.passes)))
+        .fold(BySeverity::default(), |total, part| from_fn(|q| total[q] + part[q]));
+    let factor = over_severities(&factors);
+    let over_starts = log_sum(&scores.iter().map(|&(_, score)| score).collect::<Vec<_>>());
+    let search_cost = (over_starts + ends.log_total() - 2.0 * factor).min(0.0);
+    if factor + search_cost < needed {
+        return None;
+    }
+
+    let scopes: Vec<_> = scores.into_iter().map(|(scope, score)| (scope, (score - over_starts).exp())).collect();
+    let onset = scopes.iter().flat_map(|&(scope, chance)| gaps(&starts[&(scope, window.end)].all, chance));
+    let ended = real_ends(&ends.all);
+    let weights = factors.map(|log| (log - log_sum(&factors)).exp());
+    Some(Fit {
+        window,
+        onset: Spread::new(&onset.collect::<Vec<_>>()),
+        scopes,
+        end: likeliest(ended)
+            .filter(|_| is_over(&ends.all))
+            .map(|best| (Spread::new(&gaps(ended, 1.0).collect::<Vec<_>>()), index.first_run_from(best.to))),
+        severity: weights.iter().zip(SEVERITIES).map(|(weight, q)| weight * q).sum(),
+        factor,
+        search_cost,
+    })
+}
+
+/// Without "it goes on".
+fn real_ends(ends: &[Edge]) -> &[Edge] {
+    &ends[..ends.len() - usize::from(ends.last().is_some_and(Edge::goes_on))]
+}
+
+/// "It has ended" is judged as a whole against "it goes on", since its chance is spread over many edges.
+fn likeliest_end(index: &Index, ends: &[Edge]) -> Option<RunIndex> {
+    let (last, ended) = (ends.last()?, real_ends(ends));
+    if last.goes_on() && mass(ended) <= last.mass {
+        return Some(index.end());
+    }
+    likeliest(ended).map(|edge| index.first_run_from(edge.to))
+}
+
+/// Follows the odds of "it has ended" against "it goes on" from run to run.
+fn is_over(ends: &[Edge]) -> bool {
+    let (mut ended, mut over, odds) = (0.0, false, [ENDED, RESUMED].map(f64::exp));
+    for edge in ends {
+        over = ended > edge.factor * odds[usize::from(over)];
+        ended += edge.mass;
+    }
+    over || ends.last().is_some_and(|last| !last.goes_on())
+}
