@@ -1,4 +1,4 @@
-//! Measures the detector on histories whose truth is known, made from the user's own.
+//! Measures the detector on shuffled copies of the user's history, with and without synthetic drops in pass rate.
 //!
 //! Everything here is pure, and a seed fixes the result. `docs/backtest.md` describes the method.
 
@@ -14,15 +14,16 @@ use anyhow::Result;
 use fastrand::Rng;
 use rayon::prelude::*;
 
-use self::plant::Stretch;
+use self::plant::DropPeriod;
 pub use self::plant::{MIN_RUNS_AFTER, MIN_RUNS_BEFORE};
-pub use self::score::{Backtest, DropScore, FalseAlarms, MIN_PLANTS, Measured, ReleaseScore, Verdict};
-use self::trial::Bench;
+pub use self::score::{Backtest, DropScore, FalseAlarms, MIN_PLANTS, Measured, Rating, ReleaseScore};
+use self::trial::Trials;
 use crate::model::{DetectSettings, History, PerTest};
 
 /// The shares of a test's passes that a planted drop turns into failures.
 const DROPS: [f64; 4] = [1.0, 0.5, 0.25, 0.1];
-/// Drops that share a history lend each other evidence, so each gets this many runs and tests to itself.
+/// Drops in one history make each other easier to find. So a history gets at most one drop for this many runs, and one
+/// for this many tests.
 const RUNS_PER_PLANT: usize = 200;
 const TESTS_PER_PLANT: usize = 20;
 const MOST_PLANTS_AT_ONCE: usize = 40;
@@ -34,13 +35,14 @@ pub struct Plan {
     pub seed: u64,
     /// How many drops to plant of each size.
     pub plants: usize,
-    /// `None` takes from 10 for a large history to 100 for a small one.
+    /// How many shuffled histories to count false alarms in. `None` chooses from 10 for a large history to 100 for a
+    /// small one.
     pub shuffles: Option<usize>,
     pub settings: DetectSettings,
 }
 
 impl Plan {
-    /// How often [`backtest`] reports progress on this history.
+    /// How many times [`backtest`] will report progress on this history.
     pub fn steps(&self, history: &History) -> usize {
         self.shuffles(history) + self.trials(history).len()
     }
@@ -67,33 +69,34 @@ pub fn backtest(histories: &[History], plan: &Plan, step: &(dyn Fn() + Sync)) ->
 
 /// `None` if the history has no room for enough drops.
 fn measure(history: &History, plan: &Plan, step: &(dyn Fn() + Sync)) -> Result<Option<Measured>> {
-    let Some(stretch) = Stretch::of(history) else { return Ok(None) };
+    let Some(period) = DropPeriod::of(history) else { return Ok(None) };
     let patterns = plan.settings.steps()?;
     let is_step: PerTest<bool> = history.tests.iter().map(|test| patterns.is_match(test)).collect();
     let one_at_a_time = plants_at_once(history) == 1;
-    let bench = Bench { history, settings: &plan.settings, is_step: &is_step, stretch: &stretch, one_at_a_time };
+    let trials = Trials { history, settings: &plan.settings, is_step: &is_step, period: &period, one_at_a_time };
 
-    // Each piece of work gets its generator beforehand, so that threads change nothing.
+    // Each task gets its own random generator in advance, so that the result does not depend on the threads.
     let mut root = Rng::with_seed(plan.seed);
     let (mut for_trials, mut for_shuffles) = (root.fork(), root.fork());
-    let trials: Vec<_> = plan.trials(history).into_iter().map(|drops| (drops, for_trials.fork())).collect();
+    let drop_sets: Vec<_> = plan.trials(history).into_iter().map(|drops| (drops, for_trials.fork())).collect();
     let shuffles: Vec<_> = (0..plan.shuffles(history)).map(|_| for_shuffles.fork()).collect();
 
-    let outcomes = trials.into_par_iter().map(|(drops, rng)| bench.planted(&drops, rng).inspect(|_| step()));
+    let outcomes =
+        drop_sets.into_par_iter().map(|(drops, rng)| trials.plant_and_replay(&drops, rng).inspect(|_| step()));
     let outcomes = outcomes.collect::<Result<Vec<_>>>()?.concat();
     let drops: Vec<_> = DROPS.iter().map(|&drop| DropScore::new(drop, &outcomes)).collect();
     if drops.iter().any(|drop| drop.planted < MIN_PLANTS) {
         return Ok(None);
     }
-    let nights = shuffles.into_par_iter().map(|rng| bench.quiet(rng).inspect(|_| step()));
+    let nights = shuffles.into_par_iter().map(|rng| trials.count_false_alarms(rng).inspect(|_| step()));
     let nights = nights.collect::<Result<Vec<_>>>()?;
     Ok(Some(Measured {
         shuffles: nights.len() as u32,
         onset: FalseAlarms::new(nights.iter().map(|night| night.onset)),
         sippy: FalseAlarms::new(nights.iter().map(|night| night.sippy)),
         sippy_has_base: sippy::has_base(history),
-        planted_from: history.runs[stretch.start].at,
-        hours_between_looks: (!one_at_a_time).then(|| bench.hours_between_looks()),
+        planted_from: history.runs[period.start].at,
+        hours_between_looks: (!one_at_a_time).then(|| trials.hours_between_looks()),
         drops,
     }))
 }

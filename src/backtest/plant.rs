@@ -1,4 +1,4 @@
-//! Puts regressions into a history on purpose.
+//! Plants synthetic drops in pass rate in a history.
 
 use std::collections::BTreeSet;
 
@@ -12,22 +12,22 @@ pub const MIN_RUNS_AFTER: usize = 5;
 /// A test that fails this often is broken already.
 const UNHEALTHY: f64 = 0.3;
 /// Drops last about a week, or this many runs of the busiest job if that is longer.
-const STRETCH_RUNS: usize = 20;
-/// They begin in this first part of the stretch, so that each has time to show.
+const PERIOD_RUNS: usize = 20;
+/// A drop begins within this first share of the period, so that it has time to show.
 const ONSET_PART: f64 = 0.3;
 const ATTEMPTS: usize = 200;
 
-/// The end of a history, where drops are planted. It is never more than a third of the runs.
-pub struct Stretch {
-    /// Its first run.
+/// The last part of a history, in which drops are planted. It never has more than a third of the runs.
+pub struct DropPeriod {
+    /// The period's first run.
     pub start: RunIndex,
-    /// Its runs, for each job that has some.
+    /// The period's runs, grouped by job. Jobs with no run in it are left out.
     runs_of_jobs: Vec<Vec<RunIndex>>,
 }
 
-impl Stretch {
+impl DropPeriod {
     /// `None` if the history is too short for any drop.
-    pub fn of(history: &History) -> Option<Stretch> {
+    pub fn of(history: &History) -> Option<DropPeriod> {
         let runs = &history.runs;
         if runs.len() < MIN_RUNS_BEFORE + MIN_RUNS_AFTER {
             return None;
@@ -36,11 +36,11 @@ impl Stretch {
         runs.iter_enumerated().for_each(|(place, run)| runs_of_jobs[run.job].push(place));
         let week_ago = runs.last()?.at - 7 * DAY;
         let by_time = RunIndex::new(runs.raw.partition_point(|run| run.at <= week_ago));
-        let by_runs = runs_of_jobs.iter().filter_map(|runs| runs.iter().nth_back(STRETCH_RUNS - 1).copied()).max();
+        let by_runs = runs_of_jobs.iter().filter_map(|runs| runs.iter().nth_back(PERIOD_RUNS - 1).copied()).max();
         let start = by_time.min(by_runs.unwrap_or(RunIndex::FIRST)).max(RunIndex::new(runs.len() * 2 / 3));
         runs_of_jobs.iter_mut().for_each(|runs| runs.retain(|&run| run >= start));
         runs_of_jobs.retain(|runs| !runs.is_empty());
-        Some(Stretch { start, runs_of_jobs: runs_of_jobs.raw })
+        Some(DropPeriod { start, runs_of_jobs: runs_of_jobs.raw })
     }
 }
 
@@ -53,14 +53,14 @@ pub struct Plant {
     pub jobs: BTreeSet<String>,
     /// The starts of the runs that have the cause, ascending. Never empty.
     pub starts: Vec<Time>,
-    /// The start of the first run that it failed. A small drop may never strike.
+    /// The start of the first run that the drop made fail. `None` if it failed no run, as can happen with a small drop.
     pub first_failure: Option<Time>,
 }
 
-/// Plants each of `drops` that there is room for, in a test of its own.
+/// Plants each of `drops` in a different test. It stops early if it finds no more suitable tests.
 pub fn plant(
     history: &mut History,
-    stretch: &Stretch,
+    period: &DropPeriod,
     is_step: &PerTest<bool>,
     drops: &[f64],
     rng: &mut Rng,
@@ -68,7 +68,7 @@ pub fn plant(
     let mut taken = is_step.clone();
     let mut plants = vec![];
     for &drop in drops {
-        let Some((test, runs)) = (0..ATTEMPTS).find_map(|_| site(history, stretch, &taken, rng)) else { break };
+        let Some((test, runs)) = (0..ATTEMPTS).find_map(|_| pick_target(history, period, &taken, rng)) else { break };
         taken[test] = true;
         let failures = &mut history.failures[test];
         let struck: Vec<RunIndex> =
@@ -86,21 +86,21 @@ pub fn plant(
     plants
 }
 
-/// Draws a job, one of its tests, a scope around the job and a moment. Gives the test and its runs in scope from
-/// then on, if it is healthy there and has run often enough.
-fn site(
+/// Picks a job, one of its tests, a scope that includes the job, and an onset, all at random. Returns the test and its
+/// runs in the scope from the onset on, or `None` if the test is already broken there or has too few runs.
+fn pick_target(
     history: &History,
-    stretch: &Stretch,
+    period: &DropPeriod,
     taken: &PerTest<bool>,
     rng: &mut Rng,
 ) -> Option<(TestIndex, Vec<RunIndex>)> {
-    let of_job = rng.choice(&stretch.runs_of_jobs)?;
+    let of_job = rng.choice(&period.runs_of_jobs)?;
     let anchor = &history.runs[*rng.choice(of_job)?];
     let test = *rng.choice(&history.rosters[anchor.roster as usize]).filter(|&&test| !taken[test])?;
     let scope = scope_around(history, history.job_of(anchor), rng);
     let inside: PerJob<bool> = history.jobs.iter().map(|job| scope.contains(job)).collect();
-    let delay = (history.runs.len() - stretch.start.index()) as f64 * ONSET_PART * rng.f64();
-    let onset = history.runs[stretch.start + delay as usize].at;
+    let delay = (history.runs.len() - period.start.index()) as f64 * ONSET_PART * rng.f64();
+    let onset = history.runs[period.start + delay as usize].at;
 
     let ran = history.runs.iter_enumerated().filter(|(_, run)| inside[run.job] && history.ran(run, test));
     let (before, after): (Vec<RunIndex>, Vec<RunIndex>) =

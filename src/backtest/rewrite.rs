@@ -1,19 +1,19 @@
-//! Copies of a history with its runs dealt out afresh, or cut short.
+//! Makes copies of a history: with its runs shuffled, or as it stood at an earlier time.
 
 use fastrand::Rng;
 
 use crate::model::{Failure, History, HistoryRun, JobIndex, PerRun, PerTest, RunIndex, Time, Timing};
 
-/// Deals each job's results out to its runs at random, a whole run at a time. Flaky tests, broken jobs and runs that
-/// fail wholesale all stay; only change over time goes.
+/// Shuffles the results among each job's runs, and keeps the results of one run together. Flaky tests, broken jobs and
+/// runs in which most tests fail are all still there, but nothing changes over time.
 pub fn shuffled(history: &History, rng: &mut Rng) -> History {
     let mut of_job = history.per_job(vec![]);
     history.runs.iter_enumerated().for_each(|(place, run)| of_job[run.job].push(place));
     let (mut runs, mut places) = (history.runs.clone(), history.per_run(None));
     for own in of_job {
-        let mut dealt: Vec<RunIndex> = own.clone();
-        rng.shuffle(&mut dealt);
-        for (from, to) in own.into_iter().zip(dealt) {
+        let mut reordered: Vec<RunIndex> = own.clone();
+        rng.shuffle(&mut reordered);
+        for (from, to) in own.into_iter().zip(reordered) {
             places[from] = Some(to);
             runs[to].roster = history.runs[from].roster;
         }
@@ -21,7 +21,7 @@ pub fn shuffled(history: &History, rng: &mut Rng) -> History {
     rebuilt(history, runs, &places)
 }
 
-/// The history as it stood when the runs started up to `time` were in.
+/// The history with only the runs that started at or before `time`.
 pub fn until(history: &History, time: Time) -> History {
     let mut runs = PerRun::new();
     let keep = |run: &HistoryRun| (run.started_at <= time).then(|| runs.push(run.clone()));
@@ -29,7 +29,8 @@ pub fn until(history: &History, time: Time) -> History {
     rebuilt(history, runs, &places)
 }
 
-/// A history of `runs`, judged as of the newest. `places` says which of them gets each old run's results.
+/// A history of `runs`, as of the newest of them. For each old run, `places` gives the new run that takes its results,
+/// or `None` to drop them.
 fn rebuilt(history: &History, mut runs: PerRun<HistoryRun>, places: &PerRun<Option<RunIndex>>) -> History {
     let mut jobs: Vec<JobIndex> = runs.iter().map(|run| run.job).collect();
     jobs.sort_unstable();

@@ -1,4 +1,4 @@
-//! The figures of a backtest, and the verdict that they support.
+//! The figures of a backtest, and the rating that follows from them.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,20 +8,20 @@ use super::trial::{Delay, Outcome};
 use crate::model::stats::{median, wilson};
 use crate::model::{Counts, History, Sensitivity, Time};
 
-/// With fewer drops of a size, the share found says too little.
+/// The fewest drops of each size for which the share found means anything.
 pub const MIN_PLANTS: u32 = 10;
-/// A list with more false alarms than this, on average, stops being read.
+/// The most false alarms a night, on average, that a team is assumed to put up with.
 const TOLERABLE_ALARMS: f64 = 0.5;
 /// The share of the drops of a size that must be found for a team to count on it.
 const RELIABLE: f64 = 0.8;
 
-/// From the best to the worst.
+/// How far onset can be trusted on a history, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    /// Quiet, and finds tests that fail half their runs.
+pub enum Rating {
+    /// It raises few false alarms, and finds tests that start to fail half their runs.
     Trustworthy,
-    /// Quiet, but only finds tests that fail every run.
+    /// It raises few false alarms, but only finds tests that start to fail every run.
     HardBreaksOnly,
     Noisy,
     MissesBreaks,
@@ -35,7 +35,7 @@ pub struct Backtest {
     pub sensitivity: Sensitivity,
     pub min_drop: f64,
     /// The worst among the releases that have enough history.
-    pub verdict: Verdict,
+    pub verdict: Rating,
     pub releases: Vec<ReleaseScore>,
 }
 
@@ -46,7 +46,7 @@ impl Backtest {
             seed: plan.seed,
             sensitivity: plan.settings.sensitivity,
             min_drop: plan.settings.min_drop,
-            verdict: judged.map(|release| release.verdict).max().unwrap_or(Verdict::TooLittleHistory),
+            verdict: judged.map(|release| release.verdict).max().unwrap_or(Rating::TooLittleHistory),
             releases,
         }
     }
@@ -58,9 +58,9 @@ pub struct ReleaseScore {
     pub jobs: usize,
     pub runs: usize,
     pub tests: usize,
-    /// Failures and flakes: what a shuffle has to make false alarms from.
+    /// The number of failures and flakes. With almost none, no shuffle can raise a false alarm.
     pub failures: usize,
-    pub verdict: Verdict,
+    pub verdict: Rating,
     /// Null when there is too little history.
     pub measured: Option<Measured>,
 }
@@ -73,7 +73,7 @@ impl ReleaseScore {
             runs: history.runs.len(),
             tests: history.tests.len(),
             failures: history.failures.iter().map(Vec::len).sum(),
-            verdict: measured.as_ref().map_or(Verdict::TooLittleHistory, Measured::verdict),
+            verdict: measured.as_ref().map_or(Rating::TooLittleHistory, Measured::rating),
             measured,
         }
     }
@@ -81,19 +81,19 @@ impl ReleaseScore {
 
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Measured {
-    /// Each stands for one night's list.
+    /// The number of shuffled histories. Each stands for one night's list of incidents.
     pub shuffles: u32,
     #[serde(rename = "onset_false_alarms")]
     pub onset: FalseAlarms,
     #[serde(rename = "sippy_false_alarms")]
     pub sippy: FalseAlarms,
-    /// Sippy's rule reports nothing in a history of a week or less.
+    /// False if the history spans a week or less, in which case Sippy's rule reports nothing.
     pub sippy_has_base: bool,
     /// No drop begins before this.
     pub planted_from: Time,
-    /// Null when the history was judged run by run.
+    /// The time between runs of the detector. Null if each history had one drop, and was judged at that drop's runs.
     pub hours_between_looks: Option<f64>,
-    /// The largest first.
+    /// One entry for each size of drop, the largest first.
     pub drops: Vec<DropScore>,
 }
 
@@ -107,12 +107,12 @@ impl Measured {
         self.onset.per_night <= TOLERABLE_ALARMS
     }
 
-    fn verdict(&self) -> Verdict {
+    fn rating(&self) -> Rating {
         match self.smallest_reliable() {
-            None => Verdict::MissesBreaks,
-            Some(_) if !self.is_quiet() => Verdict::Noisy,
-            Some(smallest) if smallest.drop < 1.0 => Verdict::Trustworthy,
-            Some(_) => Verdict::HardBreaksOnly,
+            None => Rating::MissesBreaks,
+            Some(_) if !self.is_quiet() => Rating::Noisy,
+            Some(smallest) if smallest.drop < 1.0 => Rating::Trustworthy,
+            Some(_) => Rating::HardBreaksOnly,
         }
     }
 }
@@ -170,7 +170,7 @@ pub struct Finds {
     pub found: u32,
     /// The 95% interval for the share found.
     pub interval: (f64, f64),
-    /// Among those found: how many runs had had the cause, and the time since the first of them.
+    /// Among the drops found, how long they had lasted by then: the median number of runs, and the median hours.
     pub median_runs: Option<f64>,
     pub median_hours: Option<f64>,
 }

@@ -1,5 +1,5 @@
-//! The rule of Sippy's Component Readiness, as a yardstick. For each test and combination of variants it compares the
-//! last week with all the runs before.
+//! The rule of Sippy's Component Readiness, which onset is compared with. For each test and combination of variants, it
+//! compares the last week with all the runs before.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ const MIN_FAILURES: u32 = 3;
 const MIN_DROP: f64 = 0.05;
 const SIGNIFICANCE: f64 = 0.05;
 
-/// Some run is old enough to compare the last week with.
+/// Whether any run is older than the last week, so that the rule has something to compare with.
 pub fn has_base(history: &History) -> bool {
     let starts = || history.runs.iter().map(|run| run.started_at);
     starts().min().zip(starts().max()).is_some_and(|(first, last)| last - first > WEEK)
@@ -19,7 +19,7 @@ pub fn has_base(history: &History) -> bool {
 
 pub struct Rule<'a> {
     history: &'a History,
-    /// For each combination of variants and each roster, the runs before the last week and in it.
+    /// For each combination of variants and each set of tests, the number of runs before the last week and in it.
     cells: BTreeMap<&'a Variants, BTreeMap<u32, [u32; 2]>>,
 }
 
@@ -33,7 +33,7 @@ impl<'a> Rule<'a> {
         Rule { history, cells }
     }
 
-    /// The combinations of variants in which it reports a test: a row each on Sippy's list.
+    /// The combinations of variants in which the rule reports this test. Each is one row on Sippy's list.
     pub fn rows(&self, test: TestIndex) -> Vec<&'a Variants> {
         let history = self.history;
         let mut failures = BTreeMap::<_, [u32; 2]>::new();

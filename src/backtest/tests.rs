@@ -1,6 +1,6 @@
 use fastrand::Rng;
 
-use super::plant::{Stretch, plant};
+use super::plant::{DropPeriod, plant};
 use super::rewrite::{shuffled, until};
 use super::sippy::Rule;
 use super::*;
@@ -47,15 +47,15 @@ fn a_shuffle_moves_whole_runs_within_their_job() {
     broken.iter().for_each(|&run| real.runs[run].roster = 1);
     real.timings = vec![vec![], vec![], vec![Timing { run: RunIndex::new(1), seconds: 2.0 }]].into();
 
-    let dealt = shuffled(&real, &mut Rng::with_seed(1));
-    let moved = failed_runs(&dealt, 0);
+    let reordered = shuffled(&real, &mut Rng::with_seed(1));
+    let moved = failed_runs(&reordered, 0);
     assert!(moved != broken && moved.len() == 10 && moved.is_sorted());
-    assert_eq!(moved, failed_runs(&dealt, 1));
-    for (place, (run, was)) in dealt.runs.indices().zip(dealt.runs.iter().zip(&real.runs)) {
+    assert_eq!(moved, failed_runs(&reordered, 1));
+    for (place, (run, was)) in reordered.runs.indices().zip(reordered.runs.iter().zip(&real.runs)) {
         assert_eq!((run.job, run.at), (was.job, was.at));
         assert_eq!(run.roster == 1, moved.contains(&place));
     }
-    let timed = &dealt.runs[dealt.timings[2][0].run];
+    let timed = &reordered.runs[reordered.timings[2][0].run];
     assert_eq!((timed.job.index(), timed.roster), (1, 0));
 }
 
@@ -78,12 +78,12 @@ fn a_cut_hides_later_runs_and_the_jobs_that_had_none_yet() {
 fn drops_have_their_size_and_spare_steps_and_broken_tests() {
     let mut planted = history(4, 202, 60, |_, test, _| test == 0);
     let is_step: PerTest<bool> = (0..202).map(|test| test == 1).collect();
-    let stretch = Stretch::of(&planted).unwrap();
-    let plants = plant(&mut planted, &stretch, &is_step, &[1.0, 0.25].repeat(60), &mut Rng::with_seed(1));
+    let period = DropPeriod::of(&planted).unwrap();
+    let plants = plant(&mut planted, &period, &is_step, &[1.0, 0.25].repeat(60), &mut Rng::with_seed(1));
     assert_eq!(plants.len(), 120);
     assert!(plants.iter().all(|plant| plant.test > 1));
     assert!([1, 2, 4].iter().all(|&jobs| plants.iter().any(|plant| plant.jobs.len() == jobs)));
-    let from = planted.runs[stretch.start].at;
+    let from = planted.runs[period.start].at;
     assert!(planted.failures.raw[1..].iter().flatten().all(|failure| planted.runs[failure.run].at >= from));
     let share = |drop: f64| {
         let own = || plants.iter().filter(|plant| plant.drop == drop);
@@ -125,8 +125,8 @@ fn the_seed_fixes_the_result_whatever_the_threads() {
 }
 
 #[test]
-fn the_verdict_needs_both_quiet_and_finds() {
-    let verdict = |alarms: [u32; 2], found: [usize; 2]| {
+fn the_rating_needs_both_few_false_alarms_and_found_drops() {
+    let rating = |alarms: [u32; 2], found: [usize; 2]| {
         let score = |(drop, found)| {
             let delay = |plant| (plant < found).then_some(trial::Delay { runs: 3, hours: 1.0 });
             let outcome = |plant| trial::Outcome { drop, runs: 9, onset: delay(plant), sippy: None };
@@ -143,10 +143,10 @@ fn the_verdict_needs_both_quiet_and_finds() {
         };
         ReleaseScore::new(&History::default(), Some(measured)).verdict
     };
-    assert_eq!(verdict([1, 0], [10, 8]), Verdict::Trustworthy);
-    assert_eq!(verdict([0, 0], [10, 7]), Verdict::HardBreaksOnly);
-    assert_eq!(verdict([2, 0], [10, 10]), Verdict::Noisy);
-    assert_eq!(verdict([0, 0], [7, 10]), Verdict::MissesBreaks);
+    assert_eq!(rating([1, 0], [10, 8]), Rating::Trustworthy);
+    assert_eq!(rating([0, 0], [10, 7]), Rating::HardBreaksOnly);
+    assert_eq!(rating([2, 0], [10, 10]), Rating::Noisy);
+    assert_eq!(rating([0, 0], [7, 10]), Rating::MissesBreaks);
 }
 
 #[test]

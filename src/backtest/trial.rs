@@ -1,9 +1,9 @@
-//! Shows one made-up history to the detector and to Sippy's rule.
+//! Runs the detector and Sippy's rule on one shuffled history.
 
 use anyhow::Result;
 use fastrand::Rng;
 
-use super::plant::{Plant, Stretch, plant};
+use super::plant::{DropPeriod, Plant, plant};
 use super::rewrite::{shuffled, until};
 use super::sippy::Rule;
 use crate::detect::detect;
@@ -14,18 +14,18 @@ const LISTED_FOR: i64 = 14 * DAY;
 /// How often a history with several drops is judged: nightly, if they last a week.
 const LOOKS: i64 = 7;
 
-/// What all the trials on one history share.
-pub struct Bench<'a> {
+/// The inputs that all the trials on one history share.
+pub struct Trials<'a> {
     pub history: &'a History,
     pub settings: &'a DetectSettings,
     pub is_step: &'a PerTest<bool>,
-    pub stretch: &'a Stretch,
-    /// Each history gets one drop, and so can be judged run by run.
+    pub period: &'a DropPeriod,
+    /// True if each shuffled history gets only one drop, so that it can be judged after each of that drop's runs.
     pub one_at_a_time: bool,
 }
 
-/// The false alarms on the lists of one night.
-pub struct Night {
+/// The number of false alarms that each rule raises in one shuffled history, which stands for one night.
+pub struct NightAlarms {
     pub onset: u32,
     pub sippy: u32,
 }
@@ -40,15 +40,15 @@ pub struct Delay {
 #[derive(Clone, Copy)]
 pub struct Outcome {
     pub drop: f64,
-    /// The runs that had the cause by the end.
+    /// The number of runs that had the cause by the end of the history.
     pub runs: usize,
     pub onset: Option<Delay>,
     pub sippy: Option<Delay>,
 }
 
-impl Bench<'_> {
-    /// Nothing changes in a shuffled history, so each claim of a change is false.
-    pub fn quiet(&self, mut rng: Rng) -> Result<Night> {
+impl Trials<'_> {
+    /// Counts each rule's alarms in a shuffled history. Nothing changes over time in it, so every alarm is false.
+    pub fn count_false_alarms(&self, mut rng: Rng) -> Result<NightAlarms> {
         let history = shuffled(self.history, &mut rng);
         let is_alarm = |incident: &&Finding| {
             incident.onset.is_some() && incident.ended().is_none_or(|ended| history.as_of - ended <= LISTED_FOR)
@@ -56,18 +56,18 @@ impl Bench<'_> {
         let onset = detect(&history, None, self.settings)?.incidents.iter().filter(is_alarm).count();
         let rule = Rule::new(&history);
         let tests = self.is_step.iter_enumerated().filter(|(_, step)| !**step);
-        Ok(Night { onset: onset as u32, sippy: tests.map(|(test, _)| rule.rows(test).len() as u32).sum() })
+        Ok(NightAlarms { onset: onset as u32, sippy: tests.map(|(test, _)| rule.rows(test).len() as u32).sum() })
     }
 
     /// Plants drops in a shuffled history and replays its end.
-    pub fn planted(&self, drops: &[f64], mut rng: Rng) -> Result<Vec<Outcome>> {
+    pub fn plant_and_replay(&self, drops: &[f64], mut rng: Rng) -> Result<Vec<Outcome>> {
         // Durations have no bearing on a pass rate, and take time to search.
         let mut history = History { timings: PerTest::new(), ..shuffled(self.history, &mut rng) };
-        let plants = plant(&mut history, self.stretch, self.is_step, drops, &mut rng);
+        let plants = plant(&mut history, self.period, self.is_step, drops, &mut rng);
         let unfound = |plant: &Plant| Outcome { drop: plant.drop, runs: plant.starts.len(), onset: None, sippy: None };
         let mut outcomes: Vec<Outcome> = plants.iter().map(unfound).collect();
         for time in self.looks(&plants) {
-            // An alarm before a drop's first failure would be luck.
+            // A drop cannot count as found before its first failure: such an alarm would be luck.
             let struck = |plant: &Plant| plant.first_failure.is_some_and(|first| first <= time);
             let mut pending: Vec<_> = plants.iter().zip(&mut outcomes).filter(|(plant, _)| struck(plant)).collect();
             pending.retain(|(_, outcome)| outcome.onset.is_none() || outcome.sippy.is_none());
@@ -96,7 +96,8 @@ impl Bench<'_> {
         (to - from) as f64 / (LOOKS * HOUR) as f64
     }
 
-    /// When to judge: after each of a lone drop's first runs and then ever more seldom, else at even steps.
+    /// The times at which to run the two rules. With one drop, that is after each of its first seven runs and then at
+    /// growing intervals. With several drops, the times are evenly spaced.
     fn looks(&self, plants: &[Plant]) -> Vec<Time> {
         let (from, to) = self.span();
         let mut times: Vec<Time> = match plants {
@@ -111,11 +112,12 @@ impl Bench<'_> {
     }
 
     fn span(&self) -> (Time, Time) {
-        let runs = &self.history.runs[self.stretch.start..];
+        let runs = &self.history.runs[self.period.start..];
         (runs[0].at, runs.iter().map(|run| run.started_at).fold(runs[0].at, Time::max))
     }
 }
 
+/// Whether the incident counts as finding the planted drop.
 fn reports(incident: &Finding, plant: &Plant, history: &History) -> bool {
     incident.kind == Kind::PassRate
         && incident.state == State::Open

@@ -1,6 +1,6 @@
 //! The result of `onset backtest`.
 
-use crate::backtest::{Backtest, DropScore, MIN_RUNS_AFTER, MIN_RUNS_BEFORE, Measured, ReleaseScore, Verdict};
+use crate::backtest::{Backtest, DropScore, MIN_RUNS_AFTER, MIN_RUNS_BEFORE, Measured, Rating, ReleaseScore};
 use crate::model::stats::median;
 use crate::model::words::{self, count, percent};
 use crate::model::{HOUR, Sensitivity};
@@ -135,11 +135,11 @@ fn answer(release: &ReleaseScore, sensitivity: Sensitivity) -> String {
     let drop = measured.smallest_reliable().or(measured.drops.first());
     let shown = drop.map(found).unwrap_or_default();
     let verdict = match release.verdict {
-        Verdict::Trustworthy => format!("Yes: onset raised {alarms}, and found {shown}."),
-        Verdict::HardBreaksOnly => {
+        Rating::Trustworthy => format!("Yes: onset raised {alarms}, and found {shown}."),
+        Rating::HardBreaksOnly => {
             format!("Yes, for hard breaks: onset raised {alarms} and found {shown}, but often missed smaller drops.")
         }
-        Verdict::Noisy => {
+        Rating::Noisy => {
             let advice = match sensitivity {
                 Sensitivity::High => "--sensitivity normal",
                 Sensitivity::Normal => "--sensitivity low",
@@ -147,7 +147,7 @@ fn answer(release: &ReleaseScore, sensitivity: Sensitivity) -> String {
             };
             format!("Not with these settings: onset found {shown}, but raised {alarms}; try {advice}.")
         }
-        Verdict::MissesBreaks | Verdict::TooLittleHistory => {
+        Rating::MissesBreaks | Rating::TooLittleHistory => {
             let untried = measured.is_quiet() && sensitivity != Sensitivity::High;
             let advice = if untried { "try a higher --sensitivity, or wait for" } else { "it may need" };
             format!("No: onset raised {alarms} and found only {shown}; {advice} more runs.")
