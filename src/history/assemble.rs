@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -206,25 +207,22 @@ impl<'a> Assembly<'a> {
     pub fn settle_timings(&mut self) {
         let History { timings, failures, runs, .. } = &mut self.history;
         let tests = timings.raw.par_iter_mut().zip(&failures.raw).filter(|(timings, _)| !timings.is_empty());
-        // Dealing them out by run and picking them up in order is quicker than sorting.
-        let blank = || (PerRun::from(vec![f32::NEG_INFINITY; runs.len()]), vec![0u64; runs.len().div_ceil(64)]);
+        // Putting each timing in a slot for its run, and reading the slots in order, is quicker than sorting.
+        let blank = || (PerRun::from(vec![f32::NEG_INFINITY; runs.len()]), FixedBitSet::with_capacity(runs.len()));
         tests.for_each_init(blank, |(longest, seen), (timings, failures)| {
             for Timing { run, seconds } in timings.drain(..) {
                 longest[run] = longest[run].max(seconds);
-                seen[run.index() / 64] |= 1 << (run.index() % 64);
+                seen.insert(run.index());
             }
             let mut failures = failures.iter().map(|failure| failure.run).peekable();
-            for (place, word) in (0..).zip(seen) {
-                while *word != 0 {
-                    let run = RunIndex::from_raw(place * 64 + word.trailing_zeros());
-                    *word &= *word - 1;
-                    let seconds = std::mem::replace(&mut longest[run], f32::NEG_INFINITY);
-                    while failures.next_if(|&failed| failed < run).is_some() {}
-                    if failures.peek() != Some(&run) {
-                        timings.push(Timing { run, seconds });
-                    }
+            for run in seen.ones().map(RunIndex::new) {
+                let seconds = std::mem::replace(&mut longest[run], f32::NEG_INFINITY);
+                while failures.next_if(|&failed| failed < run).is_some() {}
+                if failures.peek() != Some(&run) {
+                    timings.push(Timing { run, seconds });
                 }
             }
+            seen.clear();
         });
     }
 }
