@@ -1,4 +1,4 @@
-//! Fills one history with its runs, rosters, failures and timings, each in an order that only the content decides.
+//! Fills one history with its runs, rosters, failures and timings. Their order does not depend on the order of ingest.
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ struct Origin {
 }
 
 impl<'a> Origins<'a> {
-    /// `runs` are oldest first, since a payload that nothing else dates is as old as its first run.
+    /// `runs` must be oldest first: a payload with no other known time gets the start of its first run.
     pub fn new(runs: &'a [StoredRun], payloads: &[Payload]) -> Origins<'a> {
         let known: FxHashMap<&str, &Payload> = payloads.iter().map(|payload| (&*payload.name, payload)).collect();
         let mut origins = FxHashMap::default();
@@ -42,7 +42,7 @@ impl<'a> Origins<'a> {
     }
 }
 
-/// A history in the making.
+/// A history that is being filled.
 pub struct Assembly<'a> {
     pub history: History,
     /// The history's runs as the lake has them.
@@ -101,7 +101,7 @@ impl<'a> Assembly<'a> {
         Ok(assembly)
     }
 
-    /// Until now each run's `roster` has been a position in `sets`.
+    /// Makes the rosters from `sets`. On entry, each run's `roster` is an index into `sets`.
     fn set_rosters(&mut self, sets: &[&[u32]]) {
         let (history, tests, identities) = (&mut self.history, &mut self.tests, self.identities);
         let mut used = vec![false; identities.of_stored.len()];
@@ -123,7 +123,7 @@ impl<'a> Assembly<'a> {
             roster
         };
         let rosters: Vec<Roster> = sets.par_iter().map(roster_of).collect();
-        // Renames make different sets equal.
+        // Renames can make different sets equal.
         let mut distinct = FxHashMap::with_capacity_and_hasher(rosters.len(), FxBuildHasher);
         let number_of = |roster| {
             let next = distinct.len() as u32;
@@ -150,14 +150,14 @@ impl<'a> Assembly<'a> {
         Ok(())
     }
 
-    /// The failures in `parts` name this history's runs, and identities.
+    /// In `parts`, `run` must be an index into this history's runs, and `test` the number of an identity.
     pub fn set_failures(
         &mut self,
         parts: Vec<Vec<StoredFailure>>,
         signatures: &Names,
         flakes_fail: bool,
     ) -> Result<()> {
-        // A run's failures lie side by side, so ordering those stretches orders each test's.
+        // A run's failures are adjacent, so sorting those stretches by run also sorts each test's failures.
         let mut stretches: Vec<&[StoredFailure]> =
             parts.iter().flat_map(|part| part.chunk_by(|a, b| a.run == b.run)).collect();
         stretches.par_sort_unstable_by_key(|stretch| stretch[0].run);

@@ -6,11 +6,11 @@ use crate::config::Config;
 use crate::lake::Names;
 
 pub struct Identities {
-    /// Ascending.
+    /// The tests' current names, ascending.
     pub names: Vec<Arc<str>>,
     /// For each stored name, its position in `names`.
     pub of_stored: Vec<u32>,
-    /// For each of `names`, whether several stored names have it, so that one run may hold it twice.
+    /// For each of `names`, whether several stored names map to it. If so, one run may hold it twice.
     pub shared: Vec<bool>,
 }
 

@@ -47,7 +47,7 @@ pub fn load_with_sources(snapshot: &Snapshot, config: &Config, view: &View) -> R
     let assemble = |selection| Assembly::new(selection, &stored, &origins, &sets, &identities);
     let mut assemblies = selections.map(assemble).collect::<Result<Vec<_>>>()?;
 
-    // The lake knows a run by its position in `homes`, which gives its history and its position there.
+    // A run's number for the lake is its index in `homes`. That entry gives its history, and its index in that history.
     let mut homes: Vec<(usize, u32)> = Vec::new();
     let (mut all, mut timed) = (Vec::new(), Vec::new());
     for (index, assembly) in assemblies.iter().enumerate() {
@@ -61,7 +61,7 @@ pub fn load_with_sources(snapshot: &Snapshot, config: &Config, view: &View) -> R
     let identity_of = |name: &str| Some(identities.of_stored[sets.names.find(name)? as usize]);
 
     let (mut parts, signatures) = snapshot.failures(&Lookup::new(all.into_iter(), &identity_of))?;
-    // The first history's failures stay where they are, since its runs have the same numbers in both.
+    // The first history's runs have the same numbers in `homes`, so its failures need not be moved.
     let mut later = vec![Vec::new(); assemblies.len().saturating_sub(1)];
     let first_runs = assemblies.first().map_or(0, |first| first.stored.len() as u32);
     for failure in parts.iter_mut().flat_map(|part| part.extract_if(.., |failure| failure.run >= first_runs)) {

@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::lake::{Lookup, Snapshot};
 use crate::model::{Job, PerJob, Run};
 
-/// A finished run, with what the rules say of it.
+/// A finished run, with the release and variants that the rules give it.
 pub struct Chosen {
     pub run: Run,
     pub release: Option<String>,
@@ -35,7 +35,7 @@ pub fn choose(snapshot: &Snapshot, config: &Config, view: &View) -> Result<Vec<C
     Ok(chosen.into_iter().map(|(_, chosen)| chosen).collect())
 }
 
-/// Hands `sink` each message's position in `runs`, its test, and what `judge` made of it, in no fixed order.
+/// Calls `sink` with each message's index in `runs`, its test, and `judge`'s result for its text, in no fixed order.
 pub fn scan_messages<T>(
     snapshot: &Snapshot,
     config: &Config,

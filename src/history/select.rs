@@ -17,7 +17,7 @@ const LISTED: usize = 40;
 /// A history that has its jobs but nothing else yet, and the runs that will go into it.
 pub struct Selection {
     pub history: History,
-    /// Each run's position among the stored ones, and its job's in the history.
+    /// Each run's index among the stored runs, and its job.
     pub runs: Vec<(usize, JobIndex)>,
 }
 
@@ -83,7 +83,7 @@ fn classify(stored: &[StoredRun], config: &Config, as_of: Option<Time>) -> Vec<K
                 kinds.len() - 1
             })
         };
-        // Most runs are of the same kind as their job's last, which spares hashing their variants.
+        // Most runs are of the same kind as their job's previous run. Checking that first avoids hashing their variants.
         let (like, index) = latest.entry(&run.job).or_insert_with(|| (run, look_up()));
         if (&like.release, &like.variants) != (&run.release, &run.variants) {
             *index = look_up();
@@ -96,12 +96,12 @@ fn classify(stored: &[StoredRun], config: &Config, as_of: Option<Time>) -> Vec<K
     kinds
 }
 
-/// A job's value in a dimension, of which `job` is one.
+/// A job's value in a dimension. Its value in the dimension `job` is its name.
 pub fn value_of<'a>(job: &'a Job, dimension: &str) -> &'a str {
     if dimension == Scope::JOB { &job.name } else { job.variants.get(dimension).map_or(UNKNOWN, String::as_str) }
 }
 
-/// The wanted variants, once each is known to exist: a typing error must not read as a quiet night.
+/// The wanted variants as a scope. Fails if one does not exist, so that a typing error is not taken for good news.
 fn scope(kinds: &[Kind], wanted: &[(String, String)]) -> Result<Scope> {
     let mut scope = Scope::default();
     for (dimension, value) in wanted {
@@ -146,7 +146,7 @@ fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     }
 }
 
-/// No release first, then the order of versions.
+/// Sorts runs without a release first, and then releases by version.
 pub fn release_order(a: &Option<String>, b: &Option<String>) -> Ordering {
     natural_order(a.as_deref().unwrap_or_default(), b.as_deref().unwrap_or_default())
 }

@@ -16,7 +16,7 @@ use crate::model::{Run, UNKNOWN};
 /// A view of the lake's table of the same name.
 struct View {
     name: &'static str,
-    /// Each is a name and a type. Times have no zone and are UTC: without ICU, DuckDB cannot calculate with zones.
+    /// Each column's name and type. Times have no zone and are UTC: without ICU, DuckDB cannot calculate with zones.
     columns: &'static str,
     /// What follows `SELECT * FROM stored`.
     rest: &'static str,
@@ -70,7 +70,7 @@ pub fn query(snapshot: &Snapshot, config: &Config, sql: &str) -> Result<Rows> {
     })?;
     let part = |index: usize| described.iter().map(|row| row[index].clone().unwrap_or_default()).collect::<Vec<_>>();
     let (names, types) = (part(0), part(1));
-    // Every type has a text form, and DuckDB knows them all.
+    // Values are fetched as text, since DuckDB can convert every type to that.
     let rows = texts(&connection, &format!("SELECT CAST(COLUMNS(*) AS TEXT) FROM {source}"), names.len())?;
     let typed = |row: Vec<Option<String>>| {
         row.into_iter().zip(&types).map(|(text, kind)| text.map_or(Value::Null, |text| value(text, kind))).collect()
@@ -85,7 +85,7 @@ fn open(snapshot: &Snapshot, config: &Config, spill: &Path) -> Result<Connection
     let any_renames = list_renames(&connection, config)?;
     let mut readable = Vec::new();
     let mut script = String::new();
-    // An empty view would pass for an answer.
+    // An empty view would give a wrong answer with no warning.
     for view in VIEWS.iter().filter(|view| view.name != "results" || !snapshot.is_summary()) {
         let files = snapshot.files(view.name).iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
         script += &view.definition(&files, any_renames && view.name == "results");
@@ -139,7 +139,7 @@ fn list_renames(connection: &Connection, config: &Config) -> Result<bool> {
 }
 
 impl View {
-    /// Renaming keeps a filter on `test` from reaching the files, so it is done only where it is needed.
+    /// Renaming stops DuckDB from pushing a filter on `test` down to the files, so it is done only where it is needed.
     fn definition(&self, files: &[PathBuf], rename: bool) -> String {
         let cast = |(name, kind)| {
             let name = quoted(name);
