@@ -131,7 +131,7 @@ fn in_window(run: &HistoryRun, end: Time) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::facts::testing::history;
+    use crate::model::testing::history;
     use crate::model::{Finding, Interval};
 
     /// The record of a test with these outcomes, a day each. `O` is an outage, in which 19 other tests fail with it.

@@ -9,5 +9,3 @@ pub mod outage;
 pub mod run_size;
 pub mod same_incident;
 pub mod test_name;
-#[cfg(test)]
-mod testing;

@@ -57,7 +57,7 @@ impl<'a> Outages<'a> {
 mod tests {
     use super::*;
     use crate::facts::run_size::tests_run;
-    use crate::facts::testing::history;
+    use crate::model::testing::history;
 
     /// For runs of 100 tests that fail this many each: whether the last is an outage.
     fn ends_in_outage(failed: &[usize]) -> bool {

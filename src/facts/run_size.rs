@@ -43,7 +43,7 @@ pub fn cut_short(history: &History, tests: &PerRun<usize>) -> PerRun<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::facts::testing::history;
+    use crate::model::testing::history;
 
     /// The places of the runs that are cut short. The first `steps` rows of each run stand for CI steps.
     fn short_runs(runs: &[&str], steps: usize) -> Vec<usize> {

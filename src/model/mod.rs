@@ -15,6 +15,8 @@ mod run;
 mod scope;
 mod settings;
 pub mod stats;
+#[cfg(test)]
+pub mod testing;
 mod time;
 mod trace;
 mod triage;

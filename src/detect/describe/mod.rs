@@ -1,6 +1,13 @@
+//! Stage 6: turns each group into a finding, with its state, its variants and its examples.
+
 pub mod age;
 pub mod describer;
+pub mod duplicates;
+mod examples;
 pub mod other_releases;
 pub mod silence;
-pub mod streams;
-pub mod variants;
+mod steps;
+mod streams;
+#[cfg(test)]
+mod tests;
+mod variants;

@@ -2,12 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{DAY, Finding, Gap, HOUR, Scope, words};
-
-/// Runs that name a payload are dated by its creation, so one outside event can seem this far apart in two releases.
-const SLACK: i64 = 6 * HOUR;
-/// Two onsets must agree as well as two that could each lie anywhere in the same stretch of this length.
-const VAGUE: i64 = 7 * DAY;
+use crate::detect::params::describe::{CHANCE_STRETCH, RELEASE_SLACK};
+use crate::model::{Finding, Gap, Scope, words};
 
 /// For each finding, the other releases in which the same test broke at the same moment.
 pub fn other_releases(findings: &[Finding]) -> Vec<Vec<String>> {
@@ -39,15 +35,15 @@ pub fn other_releases_note(releases: &[String]) -> Option<String> {
 /// Intervals that merely touch, or that are so wide that they overlap by chance, are not one moment.
 fn coincide(a: &Finding, b: &Finding) -> bool {
     let by_payload = [a, b].iter().flat_map(|incident| &incident.trace.observations).any(|seen| seen.payload.is_some());
-    let slack = if by_payload { SLACK } else { 1 };
+    let slack = if by_payload { RELEASE_SLACK } else { 1 };
     let density = |gap: &Gap| gap.chance / (gap.to - gap.from + slack) as f64;
     let shared =
         |(a, b): (&Gap, &Gap)| (a.to.min(b.to) - a.from.max(b.from) + slack).max(0) as f64 * density(a) * density(b);
     let pairs = a.trace.onset.iter().flat_map(|gap| b.trace.onset.iter().map(move |other| (gap, other)));
-    pairs.map(shared).sum::<f64>() * VAGUE as f64 >= 1.0
+    pairs.map(shared).sum::<f64>() * CHANCE_STRETCH as f64 >= 1.0
 }
 
-/// No kind of job is in both. The names of jobs and of the releases that they upgrade from differ anyway.
+/// Whether no kind of job is in both scopes. Job names and `from_release` are ignored, since they differ by release.
 fn disjoint(a: &Scope, b: &Scope) -> bool {
     let mut comparable =
         a.0.iter().filter(|(dimension, _)| ![Scope::JOB, "from_release"].contains(&dimension.as_str()));

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::detect::math::time_distribution::Spread;
+use crate::detect::math::time_distribution::TimeDistribution;
 use crate::facts::lag;
 use crate::model::stats::log_sum;
 use crate::model::{Gap, Observation, Time, Trace};
 
 /// When the cause reached its first stream, by the runs before `end`. `None` unless there are several streams.
-pub fn first_arrival(trace: &Trace, end: Option<Time>) -> Option<Spread> {
+pub fn first_arrival(trace: &Trace, end: Option<Time>) -> Option<TimeDistribution> {
     let runs = || trace.observations.iter().filter(|seen| end.is_none_or(|end| seen.at < end));
     let first = &runs().next()?.stream;
     runs().find(|seen| seen.stream != *first)?;
@@ -25,7 +25,7 @@ pub fn first_arrival(trace: &Trace, end: Option<Time>) -> Option<Spread> {
     let mut gaps: Vec<Gap> = gaps.collect();
     let total = log_sum(&gaps.iter().map(|gap| gap.chance).collect::<Vec<_>>());
     gaps.iter_mut().for_each(|gap| gap.chance = (gap.chance - total).exp());
-    Some(Spread::new(&gaps)).filter(|spread| !spread.0.is_empty())
+    Some(TimeDistribution::new(&gaps)).filter(|times| !times.0.is_empty())
 }
 
 /// For each gap between `times`, one stream's log likelihood if it got the cause then, and if it got it then or later.

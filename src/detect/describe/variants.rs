@@ -7,20 +7,18 @@ use crate::detect::index::dimension::Dimension;
 use crate::detect::index::run_set::span;
 use crate::detect::index::series::Series;
 use crate::detect::math::bayes::lift;
+use crate::detect::params::describe::{LEFT_OUT_ONE_IN, MILDER_SEVERITY, VARIANT_ODDS};
 use crate::detect::search::episode::Episode;
 use crate::model::{Counts, DimensionFinding, JobIndex, PerJob, Relevance, RunIndex, Scope, UNKNOWN, ValueCounts};
 
-/// The log odds, 20 to 1, at which a value counts as affected or as spared.
-const SURE: f64 = 3.0;
-/// A value counts as affected even if the cause strikes it this much less often than the rest.
-const MILDER: f64 = 0.5;
 const FROM_RELEASE: &str = "from_release";
 
+/// The runs of one job, or of several, before an episode and within it.
 #[derive(Clone, Copy, Default)]
 struct Sample {
     before: Counts,
     after: Counts,
-    /// For the full severity, and a milder one, against no change.
+    /// The log odds of the full severity, and of a milder one, against no change.
     log_odds: [f64; 2],
 }
 
@@ -41,7 +39,7 @@ pub fn findings(index: &Index, episode: &Episode, series: &Series) -> Vec<Dimens
     let [before, after] =
         [RunIndex::FIRST..episode.window.start, episode.window.range()].map(|runs| series.by_job(index, span(runs)));
     let sample = |((before, after), &usual): ((Counts, Counts), &f64)| {
-        let log_odds = [episode.severity, episode.severity * MILDER]
+        let log_odds = [episode.severity, episode.severity * MILDER_SEVERITY]
             .map(|q| f64::from(after.failures()) * lift(q, usual) + f64::from(after.passes) * (-q).ln_1p());
         Sample { before, after, log_odds }
     };
@@ -68,7 +66,7 @@ pub fn findings(index: &Index, episode: &Episode, series: &Series) -> Vec<Dimens
         finding.dimension != FROM_RELEASE || episode.scope.0.contains_key(FROM_RELEASE) || tells_upgrades_apart(finding)
     });
     if by_name.is_none()
-        && let Some(confined) = confinement(dimensions, &inside, &samples)
+        && let Some(confined) = only_runs_there(dimensions, &inside, &samples)
     {
         let same = |finding: &DimensionFinding| finding.dimension == confined.dimension;
         if !findings.iter().any(|finding| same(finding) && finding.relevance == Relevance::Matters) {
@@ -87,8 +85,12 @@ fn by_value<'a>(dimension: &Dimension<'a>, jobs: &[JobIndex], samples: &PerJob<S
     dimension.values.iter().zip(sums).filter_map(|(&value, sum)| Some((value, sum?))).collect()
 }
 
-/// The dimension that best tells the jobs in scope that run the tests from those that never do, if those are many.
-fn confinement(dimensions: &[Dimension], inside: &[JobIndex], samples: &PerJob<Sample>) -> Option<DimensionFinding> {
+/// If many jobs in scope never run the tests, the dimension that best separates them from the jobs that do.
+fn only_runs_there(
+    dimensions: &[Dimension],
+    inside: &[JobIndex],
+    samples: &PerJob<Sample>,
+) -> Option<DimensionFinding> {
     let left_out = |dimension: &&Dimension| {
         let mut ran = vec![false; dimension.values.len()];
         inside.iter().for_each(|&job| ran[dimension.of_job[job]] |= samples[job].ran());
@@ -97,7 +99,8 @@ fn confinement(dimensions: &[Dimension], inside: &[JobIndex], samples: &PerJob<S
         inside.iter().filter(|&&job| is_named && !ran[dimension.of_job[job]]).count()
     };
     let dimensions = dimensions.iter().filter(|dimension| dimension.name != FROM_RELEASE);
-    let dimension = dimensions.max_by_key(left_out).filter(|dimension| left_out(dimension) * 4 >= inside.len())?;
+    let dimension =
+        dimensions.max_by_key(left_out).filter(|dimension| left_out(dimension) * LEFT_OUT_ONE_IN >= inside.len())?;
     let finding = judge(dimension.name, false, &by_value(dimension, inside, samples));
     let text = format!("{}: the test only runs {}", dimension.name, finding.where_it_runs());
     let several = inside.iter().filter(|&&job| samples[job].ran()).count() > 1;
@@ -110,8 +113,8 @@ fn judge(dimension: &str, in_scope: bool, samples: &BTreeMap<&str, Sample>) -> D
         before: sample.before,
         after: sample.after,
         affected: match sample.log_odds {
-            [full, mild] if full.max(mild) > SURE => Some(true),
-            [full, mild] if full < -SURE && mild < 0.0 => Some(false),
+            [full, mild] if full.max(mild) > VARIANT_ODDS => Some(true),
+            [full, mild] if full < -VARIANT_ODDS && mild < 0.0 => Some(false),
             _ => None,
         },
     };

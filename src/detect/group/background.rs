@@ -6,11 +6,9 @@ use crate::detect::index::Index;
 use crate::detect::index::run_set::{RunSet, Words};
 use crate::detect::index::series::{Series, difference};
 use crate::detect::index::signal::Signal;
+use crate::detect::params::grow::{ASSUMED_HITS, GROUP_BORROWED_RUNS};
 use crate::detect::search::episode::Episodes;
 use crate::model::{Counts, JobIndex, PerJob, PerTest, RunIndex, TestIndex};
-
-/// How many runs' worth of weight a test's overall rate has in each job's.
-const POOLING: f64 = 30.0;
 
 pub struct Background<'a> {
     index: &'a Index<'a>,
@@ -22,10 +20,11 @@ pub struct Background<'a> {
 /// What is worked out once for a test.
 #[derive(Clone)]
 struct Known {
-    /// Those that ran it.
+    /// The jobs that ran it.
     jobs: Vec<JobIndex>,
-    /// The runs of its episodes, if it has any, and for each job the others.
+    /// The runs of its episodes, if it has any.
     unusual: Option<RunSet>,
+    /// Each job's other runs.
     counts: PerJob<Counts>,
 }
 
@@ -41,7 +40,7 @@ impl<'a> Background<'a> {
         difference(counts, &series.by_job(self.index, ordinary))
     }
 
-    /// The runs of the jobs that ran a test, but never passed it in these `counts` of its.
+    /// The runs of the jobs that ran a test, but have no pass in `counts`.
     pub fn never_passed(&self, test: TestIndex, series: &Series, counts: &PerJob<Counts>) -> Vec<&[RunIndex]> {
         let jobs = self.known(test, series).jobs.iter();
         jobs.filter(|&&job| counts[job].passes == 0).map(|&job| &*self.index.runs_of_job[job]).collect()
@@ -64,9 +63,9 @@ impl<'a> Background<'a> {
 /// Each job's rate of hits, drawn towards the overall one. A job that is clearly worse keeps most of its own.
 pub fn rates(counts: &PerJob<Counts>) -> impl Fn(JobIndex) -> f64 {
     let all: Counts = counts.iter().copied().sum();
-    let pooled = POOLING * (f64::from(all.failures()) + 0.3) / (f64::from(all.runs) + 1.0);
+    let pooled = GROUP_BORROWED_RUNS * (f64::from(all.failures()) + ASSUMED_HITS) / (f64::from(all.runs) + 1.0);
     move |job| {
         let (hits, runs) = (f64::from(counts[job].failures()), f64::from(counts[job].runs));
-        ((hits + pooled) / (runs + POOLING)).max((hits - 1.0) / (runs + 1.0))
+        ((hits + pooled) / (runs + GROUP_BORROWED_RUNS)).max((hits - 1.0) / (runs + 1.0))
     }
 }

@@ -8,14 +8,12 @@ use crate::detect::index::run_set::RunSet;
 use crate::detect::index::series::Series;
 use crate::detect::index::signal::Signal;
 use crate::detect::math::bayes::lift;
+use crate::detect::params::grow::{LEAST_MEMBER_SHARE, MEMBER_BORROWED_RUNS, MOST_MEMBER_SHARE, MOST_SOLE_SHARE};
 use crate::detect::search::episode::Episode;
 use crate::model::{PerRun, RunIndex, TestIndex};
 
-/// The highest chance that a struck run fails any one test of several.
-const MAX_SHARE: f64 = 0.95;
-
-/// The log odds that each run gives for having been struck, by which members it ran and which of them were hits.
-pub struct Profile {
+/// For each run, the log odds that the cause struck it, from which members it ran and which of them were hits.
+pub struct FailurePattern {
     /// By roster: the log odds if every member in it missed. Zero if it has none.
     all_missed: Vec<f64>,
     /// By run: what its hits add.
@@ -24,16 +22,16 @@ pub struct Profile {
     hit: RunSet,
 }
 
-impl Profile {
-    /// `noise` gives a run's chance of a hit in any one test, for reasons that have nothing to do with the members.
+impl FailurePattern {
+    /// `unrelated` gives a run's chance of a hit in any one test, for reasons that have nothing to do with the members.
     pub fn new(
         index: &Index,
         signal: &Signal,
         background: &Background,
         members: &[TestIndex],
         episode: &Episode,
-        noise: impl Fn(RunIndex) -> f64 + Sync,
-    ) -> Profile {
+        unrelated: impl Fn(RunIndex) -> f64 + Sync,
+    ) -> FailurePattern {
         let struck = index.set(episode.hits.iter().copied());
         let struck_words = struck.used_words();
         let counts = |&test: &TestIndex| {
@@ -44,25 +42,26 @@ impl Profile {
         };
         let counts: Vec<(f64, f64)> = members.iter().map(counts).collect();
         let mean = counts.iter().map(|c| c.0).sum::<f64>() / counts.iter().map(|c| c.1).sum::<f64>().max(1.0);
+        let most = if members.len() == 1 { MOST_SOLE_SHARE } else { MOST_MEMBER_SHARE };
         let weigh = |(&test, (hits, runs)): (&TestIndex, (f64, f64))| {
             let share =
-                ((hits + 2.0 * mean) / (runs + 2.0)).clamp(0.01, if members.len() == 1 { 0.999 } else { MAX_SHARE });
+                ((hits + MEMBER_BORROWED_RUNS * mean) / (runs + MEMBER_BORROWED_RUNS)).clamp(LEAST_MEMBER_SHARE, most);
             let miss = (-share).ln_1p();
             let counts = background.counts(test, &signal.series(index, test), episode.runs());
             let usual = rates(&counts);
-            let chances = signal.hits[test].iter().map(|hit| usual(index.job[hit.run]).max(noise(hit.run)));
+            let chances = signal.hits[test].iter().map(|hit| usual(index.job[hit.run]).max(unrelated(hit.run)));
             (test, miss, chances.map(|chance| lift(share, chance) - miss).collect::<Vec<_>>())
         };
-        let mut profile = Profile {
+        let mut pattern = FailurePattern {
             all_missed: vec![0.0; index.history.rosters.len()],
             lifts: index.history.per_run(0.0),
             hit: index.set(members.iter().flat_map(|&test| &signal.hits[test]).map(|hit| hit.run)),
         };
         for (test, miss, lifts) in members.par_iter().zip(counts).map(weigh).collect::<Vec<_>>() {
-            index.presence.rosters(test).for_each(|roster| profile.all_missed[roster as usize] += miss);
-            signal.hits[test].iter().zip(lifts).for_each(|(hit, lift)| profile.lifts[hit.run] += lift);
+            index.presence.rosters(test).for_each(|roster| pattern.all_missed[roster as usize] += miss);
+            signal.hits[test].iter().zip(lifts).for_each(|(hit, lift)| pattern.lifts[hit.run] += lift);
         }
-        profile
+        pattern
     }
 
     pub fn log_odds(&self, index: &Index, run: RunIndex) -> f64 {

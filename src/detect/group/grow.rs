@@ -5,39 +5,43 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::background::Background;
-use super::failure_pattern::Profile;
+use super::failure_pattern::FailurePattern;
 use super::membership::{self, Exposure};
 use super::messages::Messages;
 use crate::detect::index::Index;
 use crate::detect::index::run_set::singly;
 use crate::detect::index::series::{Counted, Series};
 use crate::detect::index::signal::{Hit, Signal};
-use crate::detect::search::episode::{Episode, Episodes, WEAK, settle};
-use crate::detect::search::evidence::Bar;
+use crate::detect::params::episode::WEAK_EVIDENCE;
+use crate::detect::params::grow::{
+    GROW_ROUNDS, HOPELESS_ODDS, KEPT_EVIDENCE, KEPT_HITS, MOST_UNRELATED_CHANCE, SELECTION_BIAS, USUAL_UNRELATED_PART,
+};
+use crate::detect::search::episode::{Episode, Episodes, fit_episode};
+use crate::detect::search::evidence::Threshold;
 use crate::model::{Finding, PerRun, PerTest, RunIndex, TestIndex};
-
-const ROUNDS: usize = 5;
-/// Members are picked for failing in the same runs, which flatters their joint evidence by about this much.
-const PICKED: f64 = 1.0;
-/// A test whose first guess at joining falls below these log odds is not weighed.
-const HOPELESS: f64 = -3.0;
 
 /// Tests with one cause.
 pub struct Group {
-    /// The one that it grew from is first.
+    /// The test that the group grew from comes first.
     pub tests: Vec<TestIndex>,
     pub episode: Episode,
-    /// The tests as one, without the runs of the first test's other episodes.
+    /// One series for all the tests, without the runs of the first test's other episodes.
     pub series: Series,
 }
 
 /// Grows a group from each episode that no stronger group has taken. Those with negative evidence are only worth
 /// watching.
-pub fn groups(index: &Index, signal: &Signal, episodes: &Episodes, messages: &Messages, bar: Bar) -> Vec<Group> {
+pub fn groups(
+    index: &Index,
+    signal: &Signal,
+    episodes: &Episodes,
+    messages: &Messages,
+    threshold: Threshold,
+) -> Vec<Group> {
     let all = signal.hits.indices().flat_map(|test| episodes.of(test).iter().map(move |episode| (test, episode)));
-    let mut seeds: Vec<_> = all.filter(|(_, episode)| episode.evidence > WEAK).collect();
+    let mut seeds: Vec<_> = all.filter(|(_, episode)| episode.evidence > WEAK_EVIDENCE).collect();
     seeds.sort_by(|a, b| b.1.evidence.total_cmp(&a.1.evidence));
-    let mut grouper = Grouper::new(index, signal, episodes, messages, bar);
+    let mut grouper = Grouper::new(index, signal, episodes, messages, threshold);
     let mut groups = vec![];
     for (test, seed) in seeds {
         if grouper.is_taken(test, seed) {
@@ -58,21 +62,27 @@ struct Grouper<'a> {
     signal: &'a Signal,
     episodes: &'a Episodes,
     background: Background<'a>,
-    bar: Bar,
-    /// For each test, beside its hits.
+    threshold: Threshold,
+    /// Whether a group has claimed each of `signal.hits`.
     claimed: PerTest<Vec<bool>>,
     /// For each test, the runs of its claimed hits.
     claimed_runs: PerTest<Vec<RunIndex>>,
     /// For each run, the tests with a hit in it that no group has claimed, ascending.
-    loose: PerRun<Vec<TestIndex>>,
+    unclaimed: PerRun<Vec<TestIndex>>,
     messages: &'a Messages<'a>,
 }
 
 impl<'a> Grouper<'a> {
-    fn new(index: &'a Index, signal: &'a Signal, episodes: &'a Episodes, messages: &'a Messages, bar: Bar) -> Self {
-        let mut loose = index.history.per_run(vec![]);
+    fn new(
+        index: &'a Index,
+        signal: &'a Signal,
+        episodes: &'a Episodes,
+        messages: &'a Messages,
+        threshold: Threshold,
+    ) -> Self {
+        let mut unclaimed = index.history.per_run(vec![]);
         for (test, hits) in signal.hits.iter_enumerated() {
-            hits.iter().for_each(|hit| loose[hit.run].push(test));
+            hits.iter().for_each(|hit| unclaimed[hit.run].push(test));
         }
         let claimed = signal.hits.iter().map(|hits| vec![false; hits.len()]).collect();
         Grouper {
@@ -80,10 +90,10 @@ impl<'a> Grouper<'a> {
             signal,
             episodes,
             background: Background::new(index, signal, episodes),
-            bar,
+            threshold,
             claimed,
             claimed_runs: index.history.per_test(vec![]),
-            loose,
+            unclaimed,
             messages,
         }
     }
@@ -92,94 +102,106 @@ impl<'a> Grouper<'a> {
         if !std::mem::replace(&mut self.claimed[test][nth], true) {
             let run = self.signal.hits[test][nth].run;
             self.claimed_runs[test].push(run);
-            self.loose[run].retain(|&other| other != test);
+            self.unclaimed[run].retain(|&other| other != test);
         }
     }
 
-    fn loose_hits(&self, test: TestIndex, range: Range<RunIndex>) -> impl Iterator<Item = (usize, &Hit)> {
-        let loose = self.signal.places(test, range).filter(move |&nth| !self.claimed[test][nth]);
-        loose.map(move |nth| (nth, &self.signal.hits[test][nth]))
+    fn unclaimed_hits(&self, test: TestIndex, range: Range<RunIndex>) -> impl Iterator<Item = (usize, &Hit)> {
+        let unclaimed = self.signal.places(test, range).filter(move |&nth| !self.claimed[test][nth]);
+        unclaimed.map(move |nth| (nth, &self.signal.hits[test][nth]))
     }
 
+    /// Whether groups have claimed half of the episode's hits.
     fn is_taken(&self, test: TestIndex, episode: &Episode) -> bool {
         let claimed = self.claimed_runs[test].iter().filter(|run| episode.hits.binary_search(run).is_ok());
         claimed.count() * 2 >= episode.hits.len()
     }
 
+    /// The group that grows from `seed`, and the hits that it claims.
     fn grow(&self, lead: TestIndex, seed: &Episode) -> (Group, Vec<(TestIndex, usize)>) {
         let index = self.index;
         let series = self.episodes.apart_from_others(self.index, lead, seed, self.signal.series(index, lead));
         let mut group = Group { tests: vec![lead], episode: seed.clone(), series };
-        let mut profile = Profile::new(index, self.signal, &self.background, &group.tests, seed, |_| 0.0);
-        let mut exposure = Exposure::new(index, seed, &profile);
-        for _ in 0..ROUNDS {
-            let recruits = self.recruits(&group, &exposure);
-            if recruits.is_empty() {
+        let mut pattern = FailurePattern::new(index, self.signal, &self.background, &group.tests, seed, |_| 0.0);
+        let mut exposure = Exposure::new(index, seed, &pattern);
+        for _ in 0..GROW_ROUNDS {
+            let new_members = self.new_members(&group, &exposure);
+            if new_members.is_empty() {
                 break;
             }
-            group.tests.extend(recruits);
-            profile =
-                Profile::new(index, self.signal, &self.background, &group.tests, &group.episode, self.noise(&group));
-            let series = self.episodes.apart_from_others(self.index, lead, seed, profile.series(index));
+            group.tests.extend(new_members);
+            pattern = FailurePattern::new(
+                index,
+                self.signal,
+                &self.background,
+                &group.tests,
+                &group.episode,
+                self.unrelated(&group),
+            );
+            let series = self.episodes.apart_from_others(self.index, lead, seed, pattern.series(index));
             let counted = Counted::new(index, series);
-            let joint = settle(index, &counted, &Series::of(index, &[]), group.episode.window, self.bar);
+            let joint = fit_episode(index, &counted, &Series::of(index, &[]), group.episode.window, self.threshold);
             if let Some(mut joint) = joint.filter(|joint| {
-                joint.evidence > WEAK + seed.evidence.max(0.0) / 2.0 && seed.share_within(index, joint) > 0.7
+                joint.evidence > WEAK_EVIDENCE + seed.evidence.max(0.0) * KEPT_EVIDENCE
+                    && seed.share_within(index, joint) > KEPT_HITS
             }) {
-                joint.evidence = seed.evidence.max(joint.evidence - PICKED);
+                joint.evidence = seed.evidence.max(joint.evidence - SELECTION_BIAS);
                 (group.episode, group.series) = (joint, counted.series);
             }
-            exposure = Exposure::new(index, &group.episode, &profile);
+            exposure = Exposure::new(index, &group.episode, &pattern);
         }
         let reached = |test: TestIndex| {
             let hits = self
-                .loose_hits(test, index.all_runs())
+                .unclaimed_hits(test, index.all_runs())
                 .filter(|(_, hit)| exposure.reached.contains(hit.run) || group.episode.covers(index, hit.run));
             hits.map(move |(nth, _)| (test, nth))
         };
         let own = self
-            .loose_hits(lead, seed.window.range())
+            .unclaimed_hits(lead, seed.window.range())
             .filter(|(_, hit)| seed.covers(index, hit.run))
             .map(|(nth, _)| (lead, nth));
         let claims = group.tests.iter().flat_map(|&test| reached(test)).chain(own).collect();
         (group, claims)
     }
 
-    /// A run's chance of a hit in any one test, by how many more outsiders it hit than the group's struck runs
-    /// usually do. It keeps a run that failed wholesale from bringing in all of its failures.
-    fn noise(&self, group: &Group) -> impl Fn(RunIndex) -> f64 + Sync + use<'_, 'a> {
+    /// For a run, the chance that any one test is a hit for reasons unrelated to the group. It is the share of its
+    /// tests that are hits and not members, beyond the number that is usual in the group's runs. A test gains little
+    /// from failing with the group in a run in which many other tests failed too.
+    fn unrelated(&self, group: &Group) -> impl Fn(RunIndex) -> f64 + Sync + use<'_, 'a> {
         let mut members_in = self.index.history.per_run(0u32);
-        for (_, hit) in group.tests.iter().flat_map(|&test| self.loose_hits(test, self.index.all_runs())) {
+        for (_, hit) in group.tests.iter().flat_map(|&test| self.unclaimed_hits(test, self.index.all_runs())) {
             members_in[hit.run] += 1;
         }
-        let outsiders = move |run: RunIndex| self.loose[run].len() - members_in[run] as usize;
+        let outsiders = move |run: RunIndex| self.unclaimed[run].len() - members_in[run] as usize;
         let mut counts: Vec<usize> = group.episode.hits.iter().map(|&run| outsiders(run)).collect();
         counts.sort_unstable();
-        let typical = counts.get(counts.len() / 3).copied().unwrap_or(0).max(1);
-        move |run| (outsiders(run).saturating_sub(typical) as f64 / self.index.tests_in(run) as f64).min(0.9)
+        let typical = counts.get(counts.len() / USUAL_UNRELATED_PART).copied().unwrap_or(0).max(1);
+        move |run| {
+            (outsiders(run).saturating_sub(typical) as f64 / self.index.tests_in(run) as f64).min(MOST_UNRELATED_CHANCE)
+        }
     }
 
-    fn recruits(&self, group: &Group, exposure: &Exposure) -> Vec<TestIndex> {
+    fn new_members(&self, group: &Group, exposure: &Exposure) -> Vec<TestIndex> {
         let (index, tests) = (self.index, self.signal.hits.len());
         let mut is_candidate = index.history.per_test(false);
-        let in_struck_runs = exposure.struck.words().flatten().flat_map(|run| &self.loose[run]);
+        let in_struck_runs = exposure.struck.words().flatten().flat_map(|run| &self.unclaimed[run]);
         in_struck_runs.for_each(|&test| is_candidate[test] = true);
         group.tests.iter().for_each(|&test| is_candidate[test] = false);
         let candidates: Vec<TestIndex> = is_candidate.indices().filter(|&test| is_candidate[test]).collect();
 
-        let voice = |tests: &[TestIndex]| {
+        let messages_of = |tests: &[TestIndex]| {
             self.messages.shares(tests, exposure.range.clone(), |run| exposure.reached.contains(run))
         };
-        let (noise, members_voice) = (self.noise(group), voice(&group.tests));
+        let (unrelated, members_messages) = (self.unrelated(group), messages_of(&group.tests));
         let prior = membership::log_prior(group.tests.len(), tests);
         let weigh = |test: TestIndex| {
-            let words = self.messages.likeness(&members_voice, &voice(&[test]));
+            let by_message = self.messages.likeness(&members_messages, &messages_of(&[test]));
             let (own, claimed) = (self.own_episode(test, exposure), &self.claimed_runs[test]);
             if own.is_none() {
-                let loose = self.loose_hits(test, exposure.range.clone()).map(|(_, hit)| hit.run);
-                let here: Vec<RunIndex> = loose.filter(|&run| exposure.struck.contains(run)).collect();
+                let unclaimed = self.unclaimed_hits(test, exposure.range.clone()).map(|(_, hit)| hit.run);
+                let here: Vec<RunIndex> = unclaimed.filter(|&run| exposure.struck.contains(run)).collect();
                 let elsewhere = self.signal.hits[test].len() - claimed.len() - here.len();
-                if prior + words + exposure.guess(test, &here, elsewhere, &noise) < HOPELESS {
+                if prior + by_message + exposure.guess(test, &here, elsewhere, &unrelated) < HOPELESS_ODDS {
                     return None;
                 }
             }
@@ -192,7 +214,7 @@ impl<'a> Grouper<'a> {
                 .into_iter()
                 .for_each(|runs| series.remove(singly(runs)));
             let series = self.episodes.apart_from_others(index, test, own.unwrap_or(&group.episode), series);
-            Some((test, exposure.log_odds(test, &series, own, &background, &noise).map(|odds| odds + words)))
+            Some((test, exposure.log_odds(test, &series, own, &background, &unrelated).map(|odds| odds + by_message)))
         };
         let weighed: Vec<_> = candidates.into_par_iter().filter_map(weigh).collect();
         membership::choose(&weighed, group.tests.len(), tests)

@@ -7,36 +7,31 @@ use std::ops::Range;
 use once_cell::sync::OnceCell;
 
 use super::background::rates;
-use super::failure_pattern::Profile;
+use super::failure_pattern::FailurePattern;
 use crate::detect::index::Index;
 use crate::detect::index::run_set::{RunSet, Word, Words, span};
 use crate::detect::index::series::Series;
-use crate::detect::math::bayes::{BySeverity, MISS, SEVERITIES, lift, over_severities, ratio};
+use crate::detect::math::bayes::{BySeverity, MISS, lift, over_severities, ratio};
 use crate::detect::math::log_product::Product;
+use crate::detect::params::grow::{ASSUMED_HITS, MOST_UNRELATED_CHANCE};
+use crate::detect::params::math::SEVERITIES;
+use crate::detect::params::membership::{
+    EXPECTED_JOINERS, LEAKS, LEAST_EXPOSURE, OWN_CAUSE_BIAS, REACHED_CHANCE, SHARES, STRUCK_CHANCE,
+};
 use crate::detect::search::episode::Episode;
 use crate::model::stats::log_sum;
 use crate::model::{Counts, PerJob, RunIndex, TestIndex};
 
-/// The chance that a struck run is a hit for a member, and the prior on each.
-const SHARES: [(f64, f64); 5] = [(0.1, 0.1), (0.3, 0.2), (0.6, 0.25), (0.9, 0.2), (0.99, 0.25)];
-/// The chance that a run was struck although the members so far passed, and the prior on each. At 1 the tests fail
-/// independently, which one cause seldom makes them do.
-const LEAKS: [(f64, f64); 5] = [(0.0, 0.6), (0.1, 0.25), (0.3, 0.12), (0.6, 0.028), (1.0, 0.002)];
 type ByLeak = [f64; LEAKS.len()];
+/// A model is one leak with one share.
 const MODELS: usize = SHARES.len() * LEAKS.len();
-/// Runs less likely than this to have the cause are not looked at.
-const REMOTE: f64 = 0.005;
-/// The log odds in favour of a test's own cause, since mixing two regressions is worse than listing one twice.
-const OWN_CAUSE: f64 = 1.0;
-/// How many more members to expect for each that a group has.
-const JOINERS: f64 = 0.5;
 
 /// A run that may have the cause.
 #[derive(Clone, Copy, Default)]
 struct Exposed {
-    /// The chance that it has.
+    /// The chance that it has the cause.
     exposed: f64,
-    /// The chance that it was struck, if so.
+    /// The chance that it was struck, given that it has the cause.
     struck: f64,
 }
 
@@ -56,21 +51,22 @@ impl Exposed {
 /// The runs that an incident's cause may have reached.
 pub struct Exposure<'a> {
     index: &'a Index<'a>,
-    /// The stretch of the history that holds them, and the chances for each run of it.
+    /// The stretch of the history that holds them.
     pub range: Range<RunIndex>,
+    /// One for each run of `range`.
     chances: Vec<Exposed>,
     exposed: Vec<Word>,
-    /// For each roster among them, one of its runs, and what a miss in all of them says for each model.
+    /// For each roster among them, one of its runs, and each model's log odds if all of its runs are misses.
     all_missed: OnceCell<Vec<(RunIndex, [f64; MODELS])>>,
-    /// Those that it reached with a fair chance.
+    /// The runs that have the cause with a fair chance.
     pub reached: RunSet,
-    /// Those that it probably struck.
+    /// The runs that it probably struck.
     pub struck: RunSet,
     struck_words: Vec<Word>,
 }
 
 impl<'a> Exposure<'a> {
-    pub fn new(index: &'a Index, episode: &Episode, profile: &Profile) -> Exposure<'a> {
+    pub fn new(index: &'a Index, episode: &Episode, pattern: &FailurePattern) -> Exposure<'a> {
         let first = episode.onset.0.first().map_or(episode.window.start, |gap| index.first_run_from(gap.from));
         let last_gap = episode.recovery.as_ref().and_then(|recovery| recovery.0.last());
         let range = first..last_gap.map_or(index.end(), |gap| index.first_run_from(gap.to));
@@ -82,7 +78,7 @@ impl<'a> Exposure<'a> {
         // Most runs have no hit, and so the same odds as the last run with their roster.
         let mut known = vec![(f64::NAN, 0.0); index.history.rosters.len()];
         let mut struck = |run: RunIndex| {
-            let (log_odds, known) = (profile.log_odds(index, run), &mut known[index.roster[run] as usize]);
+            let (log_odds, known) = (pattern.log_odds(index, run), &mut known[index.roster[run] as usize]);
             if known.0 != log_odds {
                 *known = (log_odds, 1.0 / (1.0 + (-prior - log_odds).exp()));
             }
@@ -92,14 +88,14 @@ impl<'a> Exposure<'a> {
         for ((_, runs), (begun, ended)) in moments.iter().zip(lasting) {
             chances.extend(RunIndex::each(runs.clone()).map(|run| {
                 let exposed = (begun * (1.0 - ended) * episode.chance_inside[index.job[run]]).min(1.0);
-                if exposed > REMOTE { Exposed { exposed, struck: struck(run) } } else { Exposed::default() }
+                if exposed > LEAST_EXPOSURE { Exposed { exposed, struck: struck(run) } } else { Exposed::default() }
             }));
         }
         let [mut exposed, mut reached, mut struck] = from_fn(|_| index.set([]));
         for (run, chances) in RunIndex::each(range.clone()).zip(&chances).filter(|(_, chances)| chances.exposed > 0.0) {
             exposed.add(Word::of(run, true));
-            reached.add(Word::of(run, chances.exposed > 0.3));
-            struck.add(Word::of(run, chances.exposed * chances.struck > 0.5));
+            reached.add(Word::of(run, chances.exposed > REACHED_CHANCE));
+            struck.add(Word::of(run, chances.exposed * chances.struck > STRUCK_CHANCE));
         }
         Exposure {
             index,
@@ -119,14 +115,15 @@ impl<'a> Exposure<'a> {
         test: TestIndex,
         hits_here: &[RunIndex],
         hits_elsewhere: usize,
-        noise: impl Fn(RunIndex) -> f64,
+        unrelated: impl Fn(RunIndex) -> f64,
     ) -> f64 {
         let ran = self.index.presence.runs(test);
         let runs = f64::from(self.struck_words.iter().map(|&word| ran.keep(word).size()).sum::<u32>());
         let hits = hits_here.len() as f64;
-        let share = (hits / runs).clamp(SHARES[0].0, 0.99);
-        let usual = (hits_elsewhere as f64 + 0.3) / (self.index.presence.total(test) as f64 + 1.0);
-        let lifts: f64 = hits_here.iter().map(|&run| lift(share, usual.max(noise(run)).min(0.9))).sum();
+        let share = (hits / runs).clamp(SHARES[0].0, SHARES[SHARES.len() - 1].0);
+        let usual = (hits_elsewhere as f64 + ASSUMED_HITS) / (self.index.presence.total(test) as f64 + 1.0);
+        let lifts: f64 =
+            hits_here.iter().map(|&run| lift(share, usual.max(unrelated(run)).min(MOST_UNRELATED_CHANCE))).sum();
         lifts + (runs - hits).max(0.0) * (-share).ln_1p()
     }
 
@@ -147,7 +144,7 @@ impl<'a> Exposure<'a> {
         product.logs()
     }
 
-    /// The same for all of the exposed runs that a test `ran` in, which go by their rosters.
+    /// The same for all of the exposed runs that a test `ran` in. The sums are cached by roster.
     fn all_missed(&self, ran: &RunSet) -> [f64; MODELS] {
         let rosters = self.all_missed.get_or_init(|| {
             let roster = |run: &RunIndex| self.index.roster[*run];
@@ -171,10 +168,10 @@ impl<'a> Exposure<'a> {
         series: &Series,
         own: Option<&Episode>,
         background: &PerJob<Counts>,
-        noise: impl Fn(RunIndex) -> f64,
+        unrelated: impl Fn(RunIndex) -> f64,
     ) -> ByLeak {
         let (index, usual) = (self.index, rates(background));
-        let chance = |run: RunIndex| usual(index.job[run]).max(noise(run));
+        let chance = |run: RunIndex| usual(index.job[run]).max(unrelated(run));
         let (ran, exposed) = (index.presence.runs(test), self.exposed.iter().copied());
         let mut hits = Product::ONE;
         for run in series.hits(exposed.clone()) {
@@ -193,7 +190,7 @@ impl<'a> Exposure<'a> {
                 .map(chance)
                 .for_each(|chance| hits.times(from_fn(|q| ratio(SEVERITIES[q], chance))));
             let (hits, misses): (BySeverity, _) = (hits.logs(), f64::from(series.counts(own.runs()).passes));
-            over_severities(&from_fn(|q| hits[q] + misses * MISS[q])) + own.log_prior + OWN_CAUSE
+            over_severities(&from_fn(|q| hits[q] + misses * MISS[q])) + own.log_prior + OWN_CAUSE_BIAS
         });
         from_fn(|leak| log_sum(&shared[leak * SHARES.len()..][..SHARES.len()]) - log_sum(&[0.0, apart]))
     }
@@ -201,11 +198,11 @@ impl<'a> Exposure<'a> {
 
 /// The log prior odds that a given test joins a group of `members`. Each member makes one more likelier.
 pub fn log_prior(members: usize, tests: usize) -> f64 {
-    (JOINERS * members as f64 / tests as f64).min(1.0).ln()
+    (EXPECTED_JOINERS * members as f64 / tests as f64).min(1.0).ln()
 }
 
-/// The likeliest set of new members. They are chosen together, because many tests that each fit a little are a
-/// coincidence that none of them is alone.
+/// The likeliest set of new members. They are chosen together, because many tests that each fit a little are strong
+/// evidence, even if none of them would join alone.
 pub fn choose(candidates: &[(TestIndex, ByLeak)], members: usize, tests: usize) -> Vec<TestIndex> {
     let mut best = (0.0, vec![]);
     for (leak, (_, leak_prior)) in LEAKS.into_iter().enumerate() {

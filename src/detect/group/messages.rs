@@ -4,16 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::detect::index::signal::Signal;
+use crate::detect::params::membership::{ADDED_MESSAGE_TESTS, MESSAGES_DIFFER, MOST_FROM_MESSAGE};
 use crate::model::{RunIndex, TestIndex};
-
-/// The most that a shared message can add to the log odds of a shared cause.
-const CAP: f64 = 6.0;
-/// The chance that two tests with one cause fail in different words.
-const DIFFER: f64 = 0.3;
 
 pub struct Messages<'a> {
     signal: &'a Signal,
-    /// For each signature, the share of the tests with any message that have had it.
+    /// For each signature, the share of tests that have had it, among the tests with any message.
     commonness: Vec<f64>,
 }
 
@@ -26,8 +22,11 @@ impl Messages<'_> {
                 *count += f64::from(u8::from(std::mem::replace(last, test) != test));
             }
         }
-        let speakers = signal.hits.iter().filter(|hits| hits.iter().any(|hit| hit.signature != 0)).count() as f64;
-        Messages { signal, commonness: users.into_iter().map(|(_, users)| users / (speakers + 20.0)).collect() }
+        let with_messages = signal.hits.iter().filter(|hits| hits.iter().any(|hit| hit.signature != 0)).count() as f64;
+        Messages {
+            signal,
+            commonness: users.into_iter().map(|(_, users)| users / (with_messages + ADDED_MESSAGE_TESTS)).collect(),
+        }
     }
 
     /// The share of each signature among these tests' hits in the chosen runs of `range`.
@@ -44,8 +43,8 @@ impl Messages<'_> {
         signatures.chunk_by(u32::eq).map(|same| (same[0], same.len() as f64 / signatures.len() as f64)).collect()
     }
 
-    /// The log odds that two sets of messages give for one cause. A rare message in common says much; different
-    /// messages say little, because one cause often fails each test in its own words.
+    /// The log odds that two sets of messages give for one cause. A rare message in common counts for a lot.
+    /// Different messages count for little, because one cause often gives each test a different message.
     pub fn likeness(&self, a: &BTreeMap<u32, f64>, b: &BTreeMap<u32, f64>) -> f64 {
         if a.is_empty() || b.is_empty() {
             return 0.0;
@@ -53,6 +52,6 @@ impl Messages<'_> {
         let common = b
             .iter()
             .filter_map(|(signature, share)| Some(share * a.get(signature)? / self.commonness[*signature as usize]));
-        (DIFFER + (1.0 - DIFFER) * common.sum::<f64>()).ln().min(CAP)
+        (MESSAGES_DIFFER + (1.0 - MESSAGES_DIFFER) * common.sum::<f64>()).ln().min(MOST_FROM_MESSAGE)
     }
 }

@@ -1,4 +1,4 @@
-//! A way of dividing a history's jobs, with its values numbered so that sums by value compare no text.
+//! One dimension of the jobs' variants, such as `platform`. Its values are numbered, so sums by value compare no text.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ pub struct Dimension<'a> {
     pub name: &'a str,
     /// Ascending.
     pub values: Vec<&'a str>,
-    /// For each job, the place of its value.
+    /// Each job's position in `values`.
     pub of_job: PerJob<usize>,
 }
 
@@ -20,7 +20,7 @@ impl<'a> Dimension<'a> {
         Dimension { name, values, of_job }
     }
 
-    /// One for each variant.
+    /// Every dimension that the jobs have.
     pub fn all(jobs: &'a PerJob<Job>) -> Vec<Dimension<'a>> {
         let names = jobs.first().into_iter().flat_map(|job| job.variants.keys());
         names

@@ -1,4 +1,4 @@
-//! Look-up tables over one history, built once and shared by every search.
+//! Stage 1: look-up tables over one history, built once and shared by every search.
 
 pub mod dimension;
 pub mod presence;
@@ -6,6 +6,8 @@ pub mod run_set;
 pub mod scopes;
 pub mod series;
 pub mod signal;
+#[cfg(test)]
+mod tests;
 
 use std::iter::repeat_n;
 use std::ops::Range;
@@ -19,39 +21,38 @@ use self::dimension::Dimension;
 use self::presence::Presence;
 use self::run_set::{RunSet, Sparse};
 use self::scopes::Scopes;
+use crate::detect::params::index::FULL_HISTORY_DAYS;
 use crate::model::{DAY, History, JobIndex, ObservedRun, PerJob, PerRun, PerTest, RunIndex, Time};
 
-/// How many of a job's earlier runs say how many tests it usually runs.
 const USUAL_RUNS: usize = 50;
-/// A history shorter than this many days has its priors scaled as if it were this long.
-const SETTLED_DAYS: f64 = 30.0;
 
 pub struct Index<'a> {
     pub history: &'a History,
     pub dimensions: Vec<Dimension<'a>>,
     pub scopes: Scopes,
     pub presence: Presence,
-    /// These four repeat the fields of each run, packed for scanning.
+    /// These four are copies of each run's fields, packed so that scans are fast.
     pub job: PerRun<JobIndex>,
     pub at: PerRun<Time>,
     pub started_at: PerRun<Time>,
     pub roster: PerRun<u32>,
-    /// Each distinct `at` with its runs, and for each run which of them it has.
+    /// Each distinct value of `at`, with its runs.
     pub moments: Vec<(Time, Range<RunIndex>)>,
+    /// Each run's position in `moments`.
     pub moment: PerRun<u32>,
     /// The runs that lack most of the tests that their job usually runs.
-    pub partial: RunSet,
-    /// For each test: it stands for a whole job or CI step.
+    pub cut_short: RunSet,
+    /// Whether each test is a row for a whole job or CI step.
     pub is_step: PerTest<bool>,
     pub runs_of_job: PerJob<Vec<RunIndex>>,
-    /// The milliseconds that the priors on time take for a day. Less than a day in a young history, so that a team
-    /// with thirty runs in one afternoon is served like one with thirty in a month.
+    /// The length of a day for the priors on time, in milliseconds. It is shorter in a young history, so that thirty
+    /// runs in one afternoon are judged like thirty runs in a month.
     pub day: f64,
     jobs_of_scope: Vec<OnceCell<Arc<Jobs>>>,
     observed: PerRun<OnceCell<Arc<ObservedRun>>>,
 }
 
-/// Some of a history's jobs.
+/// A set of a history's jobs, with their runs.
 pub struct Jobs {
     chosen: PerJob<bool>,
     pub runs: Sparse,
@@ -82,7 +83,7 @@ impl<'a> Index<'a> {
         let span = at.first().zip(at.last()).map_or(0, |(&first, &last)| last - first);
         let job: PerRun<JobIndex> = history.runs.iter().map(|run| run.job).collect();
         let rest = || (Scopes::new(&history.jobs), partial_runs(history, &runs_of_job));
-        let (presence, (scopes, partial)) = rayon::join(|| Presence::new(history), rest);
+        let (presence, (scopes, cut_short)) = rayon::join(|| Presence::new(history), rest);
         let (mut moments, mut moment) = (vec![], PerRun::with_capacity(at.len()));
         for same in at.raw.chunk_by(Time::eq) {
             let first = moment.next_idx();
@@ -101,9 +102,9 @@ impl<'a> Index<'a> {
             job,
             started_at: history.runs.iter().map(|run| run.started_at).collect(),
             roster: history.runs.iter().map(|run| run.roster).collect(),
-            partial,
+            cut_short,
             is_step: history.tests.raw.par_iter().map(|test| steps.is_match(test)).collect::<Vec<_>>().into(),
-            day: (span as f64 / SETTLED_DAYS).clamp(1.0, DAY as f64),
+            day: (span as f64 / FULL_HISTORY_DAYS).clamp(1.0, DAY as f64),
             at,
             runs_of_job,
         }
@@ -138,10 +139,12 @@ impl<'a> Index<'a> {
         self.observed[run].get_or_init(observe).clone()
     }
 
+    /// How many rows the run has, without skips.
     pub fn tests_in(&self, run: RunIndex) -> usize {
         self.history.rosters[self.roster[run] as usize].len()
     }
 
+    /// These runs as a set.
     pub fn set(&self, runs: impl IntoIterator<Item = RunIndex>) -> RunSet {
         RunSet::of(self.at.len(), runs)
     }
@@ -162,7 +165,7 @@ impl<'a> Index<'a> {
 }
 
 fn partial_runs(history: &History, runs_of_job: &PerJob<Vec<RunIndex>>) -> RunSet {
-    let mut partial = vec![];
+    let mut cut_short = vec![];
     for runs in runs_of_job {
         let size = |&run: &RunIndex| history.rosters[history.runs[run].roster as usize].len() as u32;
         let sizes: Vec<u32> = runs.iter().map(size).collect();
@@ -170,8 +173,8 @@ fn partial_runs(history: &History, runs_of_job: &PerJob<Vec<RunIndex>>) -> RunSe
             let earlier = &sizes[place.saturating_sub(USUAL_RUNS)..place];
             let much_larger = earlier.iter().filter(|&&size| size > 2 * sizes[place]).count();
             // A fifth is enough, so that a long streak of cut-short runs does not become the norm.
-            partial.extend((much_larger * 5 > earlier.len()).then_some(run));
+            cut_short.extend((much_larger * 5 > earlier.len()).then_some(run));
         }
     }
-    RunSet::of(history.runs.len(), partial)
+    RunSet::of(history.runs.len(), cut_short)
 }

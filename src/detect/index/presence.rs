@@ -6,21 +6,21 @@ use std::borrow::Cow;
 use rayon::prelude::*;
 
 use super::run_set::{RunSet, Word, transpose};
+use crate::detect::params::numeric::CACHED_ONE_IN;
 use crate::model::{History, JobIndex, PerJob, PerTest, RunIndex, TestIndex};
-
-/// A test that ran in fewer than one of this many runs has its set built when asked, which bounds memory.
-const RARE: usize = 16;
 
 pub struct Presence {
     runs: usize,
     jobs: usize,
     runs_of_roster: Vec<Vec<RunIndex>>,
-    /// Roster after roster, its jobs and how often each ran it; and where each roster's begin.
+    /// For one roster after another, the jobs that ran it and how often.
     uses: Vec<(JobIndex, u32)>,
+    /// Where each roster's entries in `uses` begin.
     first_use: Vec<usize>,
-    /// Rosters are numbered as runs are, so they fit the same words.
+    /// The rosters that hold each test, as bits.
     rosters_of_test: PerTest<Vec<Word>>,
     totals: PerTest<usize>,
+    /// The runs of the tests that run often. The others' are built on demand.
     common: PerTest<Option<RunSet>>,
 }
 
@@ -42,7 +42,7 @@ impl Presence {
         let totals: PerTest<usize> = rosters_of_test.raw.par_iter().map(total).collect::<Vec<_>>().into();
 
         let chosen: Vec<TestIndex> =
-            totals.indices().filter(|&test| totals[test] * RARE >= history.runs.len()).collect();
+            totals.indices().filter(|&test| totals[test] * CACHED_ONE_IN >= history.runs.len()).collect();
         let roster_of_run: Vec<u32> = history.runs.iter().map(|run| run.roster).collect();
         let sets = chosen.par_chunks(64).flat_map_iter(|tests| {
             let mut holds = vec![0; history.rosters.len()];
@@ -74,12 +74,12 @@ impl Presence {
         self.rosters_of_test[test].iter().copied().flat_map(Word::numbers)
     }
 
-    /// How many runs ran it.
+    /// How many runs ran the test.
     pub fn total(&self, test: TestIndex) -> usize {
         self.totals[test]
     }
 
-    /// The same for each job.
+    /// How many runs of each job ran the test.
     pub fn by_job(&self, test: TestIndex) -> PerJob<u32> {
         let mut runs = PerJob::from(vec![0; self.jobs]);
         self.rosters(test).map(|roster| roster as usize).for_each(|roster| {

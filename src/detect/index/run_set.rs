@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use crate::detect::params::numeric::DENSE_ONE_IN;
 use crate::model::RunIndex;
 
-/// Some of the 64 runs that begin at `place * 64`. It iterates over their numbers.
+/// A subset of the 64 runs that begin at `place * 64`. Iterating over it gives those runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Word {
     pub place: u32,
@@ -12,7 +13,7 @@ pub struct Word {
 }
 
 impl Word {
-    /// One run, if it is `chosen`.
+    /// The word with only this run, or an empty word if it is not `chosen`.
     pub fn of(run: RunIndex, chosen: bool) -> Word {
         Word { place: run.raw() / 64, bits: u64::from(chosen) << (run.raw() % 64) }
     }
@@ -56,7 +57,7 @@ impl DoubleEndedIterator for Word {
     }
 }
 
-/// Some runs, in order.
+/// A set of runs as words, in ascending order.
 pub trait Words: DoubleEndedIterator<Item = Word> + Clone {}
 impl<T: DoubleEndedIterator<Item = Word> + Clone> Words for T {}
 
@@ -82,12 +83,12 @@ impl RunSet {
         self.0[run.index() / 64] >> (run.raw() % 64) & 1 == 1
     }
 
-    /// Those of `word`'s runs that it has.
+    /// The runs of `word` that are in the set.
     pub fn keep(&self, word: Word) -> Word {
         Word { bits: word.bits & self.0[word.place as usize], ..word }
     }
 
-    /// Those of `word`'s runs that it lacks.
+    /// The runs of `word` that are not in the set.
     pub fn lack(&self, word: Word) -> Word {
         Word { bits: word.bits & !self.0[word.place as usize], ..word }
     }
@@ -100,7 +101,7 @@ impl RunSet {
         self.0[word.place as usize] &= !word.bits;
     }
 
-    /// Those that are not empty.
+    /// The words that are not empty.
     pub fn used_words(&self) -> Vec<Word> {
         self.words().filter(|word| word.bits != 0).collect()
     }
@@ -110,19 +111,19 @@ impl RunSet {
     }
 }
 
-/// A set without its empty words, which costs a narrow scope no more than its runs. If those are few it keeps them,
-/// so that each word is at its own place.
+/// A set without its empty words, so that a scan of a narrow scope is short. A dense set keeps them, so that a word
+/// can be found by its place.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sparse(pub Vec<Word>);
 
 impl Sparse {
     pub fn new(set: &RunSet) -> Sparse {
         let words = set.used_words();
-        Sparse(if words.len() * 3 > set.0.len() { set.words().collect() } else { words })
+        Sparse(if words.len() * DENSE_ONE_IN > set.0.len() { set.words().collect() } else { words })
     }
 
-    /// The position of its first word from position `from` on that shares a run with `set`. `ahead` has the set's
-    /// words that are not empty, and loses those that lie behind.
+    /// The position of its first word from position `from` on that shares a run with `set`. `ahead` starts as
+    /// `set.used_words()`, and each call drops the words that it has passed.
     pub fn next_shared(&self, set: &RunSet, ahead: &mut &[Word], from: usize) -> Option<usize> {
         if self.0.len() < set.0.len() {
             return Some(from + self.0.get(from..)?.iter().position(|&word| set.keep(word).bits != 0)?);

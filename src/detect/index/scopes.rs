@@ -2,16 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use crate::detect::params::index::{BROAD_VALUE, MAIN_DIMENSION_WEIGHT, MAIN_DIMENSIONS, SCOPE_SHARES};
 use crate::model::{Job, JobIndex, PerJob, Scope};
 
-/// The prior's shares for all jobs, one variant value, two values, and one job.
-const SHARES: [f64; 4] = [0.2, 0.35, 0.25, 0.2];
-/// The dimensions along which products tend to break count this many times as much as the others.
-const MAIN_WEIGHT: f64 = 4.0;
-const MAIN_DIMENSIONS: [&str; 5] = ["platform", "network", "upgrade", "arch", "os"];
-/// A value that more than this share of the jobs have narrows little, so the first, coarse search skips it.
-const BROAD: f64 = 0.75;
-
+/// One scope that a regression can have.
 pub struct Candidate {
     pub scope: Scope,
     /// Ascending.
@@ -25,7 +19,7 @@ pub struct Scopes {
     pub all: Vec<Candidate>,
     /// For each job, the scopes that hold it.
     pub of_job: PerJob<Vec<u32>>,
-    /// The same for the coarse search.
+    /// For each job, those of its scopes that the screen tries.
     pub coarse_of_job: PerJob<Vec<u32>>,
 }
 
@@ -87,7 +81,7 @@ fn namings(jobs: &PerJob<Job>) -> Vec<(Vec<JobIndex>, Naming<'_>)> {
     let dimensions: Vec<&str> = named.filter(|&name| split(&[name]).len() > 1).collect();
     let broad: Vec<(&str, &str)> = (dimensions.iter())
         .flat_map(|&name| split(&[name]).into_iter().map(move |(value, members)| (name, value[0], members.len())))
-        .filter(|&(_, _, size)| size as f64 > BROAD * jobs.len() as f64)
+        .filter(|&(_, _, size)| size as f64 > BROAD_VALUE * jobs.len() as f64)
         .map(|(name, value, _)| (name, value))
         .collect();
     let pairs = dimensions.iter().enumerate().flat_map(|(i, &a)| dimensions[i + 1..].iter().map(move |&b| vec![a, b]));
@@ -95,10 +89,10 @@ fn namings(jobs: &PerJob<Job>) -> Vec<(Vec<JobIndex>, Naming<'_>)> {
         [vec![vec![]], dimensions.iter().map(|&name| vec![name]).collect(), pairs.collect(), vec![vec![Scope::JOB]]];
 
     let weight = |choice: &[&str]| -> f64 {
-        choice.iter().map(|name| if MAIN_DIMENSIONS.contains(name) { MAIN_WEIGHT } else { 1.0 }).product()
+        choice.iter().map(|name| if MAIN_DIMENSIONS.contains(name) { MAIN_DIMENSION_WEIGHT } else { 1.0 }).product()
     };
     let mut found = vec![];
-    for (family, share) in families.iter().zip(SHARES) {
+    for (family, share) in families.iter().zip(SCOPE_SHARES) {
         let total: f64 = family.iter().map(|choice| weight(choice)).sum();
         for choice in family {
             for (values, members) in split(choice) {

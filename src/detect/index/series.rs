@@ -12,11 +12,11 @@ pub struct Point {
     pub hit: bool,
 }
 
-/// Its counts take a miss for a pass.
+/// The runs that can show a symptom, and those that do. In its [`Counts`], a miss is a pass.
 #[derive(Clone)]
 pub struct Series {
     pub runs: RunSet,
-    /// Some of `runs`.
+    /// A subset of `runs`.
     pub hits: RunSet,
 }
 
@@ -59,7 +59,7 @@ impl Series {
         }
     }
 
-    /// Takes in the `other`'s points among these runs, where it has none of its own.
+    /// Copies the points of `other` in the runs `among`, except where it already has a point.
     pub fn extend(&mut self, other: &Series, among: impl Words) {
         for word in among {
             let new = self.runs.lack(word);
@@ -68,9 +68,9 @@ impl Series {
         }
     }
 
-    /// The misses in runs that lack most of their usual tests, which must not speak for a recovery.
-    pub fn hollow_passes(&self, index: &Index) -> impl Words {
-        index.partial.words().map(|word| self.misses(word))
+    /// The misses in runs that were cut short. They must not count towards a recovery.
+    pub fn misses_cut_short(&self, index: &Index) -> impl Words {
+        index.cut_short.words().map(|word| self.misses(word))
     }
 }
 
@@ -93,7 +93,7 @@ impl Counted {
     }
 }
 
-/// Job by job.
+/// `whole` minus `part`, for each job.
 pub fn difference(whole: &PerJob<Counts>, part: &PerJob<Counts>) -> PerJob<Counts> {
     let rest =
         |(whole, part): (&Counts, &Counts)| Counts { runs: whole.runs - part.runs, passes: whole.passes - part.passes };

@@ -1,4 +1,4 @@
-//! Turns results into series of hits and misses. Each kind of incident is one way of saying what a hit is.
+//! Turns results into series of hits and misses. Each kind of incident has its own rule for what a hit is.
 
 use std::ops::Range;
 
@@ -18,11 +18,12 @@ pub struct Hit {
 /// One symptom, for every test.
 pub struct Signal {
     pub kind: Kind,
+    /// The hits are those of jobs and CI steps, not of tests.
     pub setup: bool,
-    /// For each test, by run.
+    /// Each test's hits, sorted by run.
     pub hits: PerTest<Vec<Hit>>,
     /// For each test, the runs that ran it but say nothing about this symptom, ascending.
-    pub mute: PerTest<Vec<RunIndex>>,
+    pub uninformative: PerTest<Vec<RunIndex>>,
 }
 
 impl Signal {
@@ -50,7 +51,7 @@ impl Signal {
     pub fn flakes(index: &Index) -> Signal {
         let failed = |failures: &Vec<Failure>| failures.iter().filter(|f| !f.flake).map(|f| f.run).collect();
         Signal {
-            mute: index.history.failures.raw.par_iter().map(failed).collect::<Vec<_>>().into(),
+            uninformative: index.history.failures.raw.par_iter().map(failed).collect::<Vec<_>>().into(),
             ..Signal::of(index, Kind::FlakeRate, false, |failure| failure.flake)
         }
     }
@@ -60,20 +61,25 @@ impl Signal {
             let chosen = failures.iter().filter(|failure| step == steps && counts(failure));
             chosen.map(|failure| Hit { run: failure.run, signature: failure.signature }).collect()
         });
-        Signal { kind, setup: steps, hits: hits.collect::<Vec<_>>().into(), mute: index.history.per_test(vec![]) }
+        Signal {
+            kind,
+            setup: steps,
+            hits: hits.collect::<Vec<_>>().into(),
+            uninformative: index.history.per_test(vec![]),
+        }
     }
 
     pub fn series(&self, index: &Index, test: TestIndex) -> Series {
         let hits = index.set(self.hits[test].iter().map(|hit| hit.run));
         let mut series = Series { runs: index.presence.runs(test).into_owned(), hits };
-        series.remove(singly(&self.mute[test]));
+        series.remove(singly(&self.uninformative[test]));
         series
     }
 
     /// The totals of a test's series.
     pub fn by_job(&self, index: &Index, test: TestIndex) -> PerJob<Counts> {
         let mut runs = index.presence.by_job(test);
-        self.mute[test].iter().for_each(|&run| runs[index.job[run]] -= 1);
+        self.uninformative[test].iter().for_each(|&run| runs[index.job[run]] -= 1);
         let mut counts: PerJob<Counts> = runs.into_iter().map(|runs| Counts { runs, passes: runs }).collect();
         self.hits[test].iter().for_each(|hit| counts[index.job[hit.run]].passes -= 1);
         counts
@@ -83,7 +89,7 @@ impl Signal {
         Counted { series: self.series(index, test), by_job: self.by_job(index, test) }
     }
 
-    /// Where a test's hits in `range` are among all of its hits.
+    /// The positions in `hits[test]` of the hits in `range`.
     pub fn places(&self, test: TestIndex, range: Range<RunIndex>) -> Range<usize> {
         let place = |run: RunIndex| self.hits[test].partition_point(|hit| hit.run < run);
         place(range.start)..place(range.end.max(range.start))

@@ -1,26 +1,24 @@
 //! Comparing a release with a base release. The base's runs are put in front of the release's own, and whatever the
-//! usual search finds at the seam has been worse from the start.
+//! usual search finds at the join has been worse from the start.
 
 use std::collections::BTreeSet;
 
 use once_cell::sync::Lazy;
 use regex::Regex;
 
+use crate::detect::params::base_release::PAUSE;
 use crate::model::{
-    DAY, Failure, Finding, History, HistoryRun, Job, JobIndex, Kind, PerJob, PerRun, PerTest, TestIndex, Time, UNKNOWN,
+    Failure, Finding, History, HistoryRun, Job, JobIndex, Kind, PerJob, PerRun, PerTest, TestIndex, Time, UNKNOWN,
 };
-
-/// The pause at the seam. A new release is a likelier moment for a change than any one day.
-const SEAM: i64 = 10 * DAY;
 
 static VERSION: Lazy<Option<Regex>> = Lazy::new(|| Regex::new(r"\d+\.\d+").ok());
 
-/// One history, and the last moment of it that is the base's.
-pub fn splice(base: &History, history: &History) -> Option<(History, Time)> {
-    let heirs: PerJob<Option<JobIndex>> = base.jobs.iter().map(|job| heir(job, base, history)).collect();
-    let kept = || base.runs.iter_enumerated().filter_map(|(place, run)| Some((place, run, heirs[run.job]?)));
-    let seam = history.runs.first()?.at - SEAM;
-    let shift = seam - kept().next_back()?.1.at;
+/// The base's runs followed by the release's own, as one history, and the time of the last of the base's.
+pub fn prepend(base: &History, history: &History) -> Option<(History, Time)> {
+    let successors: PerJob<Option<JobIndex>> = base.jobs.iter().map(|job| successor(job, base, history)).collect();
+    let kept = || base.runs.iter_enumerated().filter_map(|(place, run)| Some((place, run, successors[run.job]?)));
+    let base_end = history.runs.first()?.at - PAUSE;
+    let shift = base_end - kept().next_back()?.1.at;
     let mut new_place = base.per_run(None);
     let mut runs = PerRun::new();
     for (place, run, job) in kept() {
@@ -49,7 +47,7 @@ pub fn splice(base: &History, history: &History) -> Option<(History, Time)> {
         });
         earlier.chain(own.iter().map(|failure| Failure { run: failure.run + offset, ..*failure })).collect()
     });
-    let spliced = History {
+    let joined = History {
         release: history.release.clone(),
         presubmits: history.presubmits,
         as_of: history.as_of,
@@ -61,30 +59,30 @@ pub fn splice(base: &History, history: &History) -> Option<(History, Time)> {
         timings: PerTest::new(),
         runs,
     };
-    Some((spliced, seam))
+    Some((joined, base_end))
 }
 
-/// The job of `history` that carries on from a job of the base: the one named alike but for versions, or else one
-/// with the same variants and no such namesake.
-fn heir(job: &Job, base: &History, history: &History) -> Option<JobIndex> {
-    let stem = |job: &Job| {
+/// The job of `history` that carries on from a job of the base: the one whose name differs only in versions, or else
+/// one with the same variants that has no such match in the base.
+fn successor(job: &Job, base: &History, history: &History) -> Option<JobIndex> {
+    let without_versions = |job: &Job| {
         VERSION.as_ref().map_or(job.name.clone(), |version| version.replace_all(&job.name, "").into_owned())
     };
     let variants = |job: &Job| -> BTreeSet<(String, String)> {
-        let telling =
-            job.variants.iter().filter(|(dimension, value)| *value != UNKNOWN && *dimension != "from_release");
-        telling.map(|(dimension, value)| (dimension.clone(), value.clone())).collect()
+        let known = job.variants.iter().filter(|(dimension, value)| *value != UNKNOWN && *dimension != "from_release");
+        known.map(|(dimension, value)| (dimension.clone(), value.clone())).collect()
     };
-    let (name, kind) = (stem(job), variants(job));
+    let (name, kind) = (without_versions(job), variants(job));
     let alike: Vec<(JobIndex, &Job)> =
         history.jobs.iter_enumerated().filter(|(_, other)| variants(other) == kind).collect();
-    let is_orphan = |other: &Job| !kind.is_empty() && !base.jobs.iter().any(|job| stem(job) == stem(other));
-    let namesake = alike.iter().find(|(_, other)| stem(other) == name);
+    let is_orphan =
+        |other: &Job| !kind.is_empty() && !base.jobs.iter().any(|job| without_versions(job) == without_versions(other));
+    let namesake = alike.iter().find(|(_, other)| without_versions(other) == name);
     let renamed = || {
         history
             .jobs
             .iter_enumerated()
-            .find(|(_, other)| stem(other) == name && other.name != job.name)
+            .find(|(_, other)| without_versions(other) == name && other.name != job.name)
             .map(|(place, _)| place)
     };
     namesake
@@ -93,15 +91,15 @@ fn heir(job: &Job, base: &History, history: &History) -> Option<JobIndex> {
         .or_else(|| alike.iter().find(|(_, other)| is_orphan(other)).map(|(place, _)| *place))
 }
 
-/// An incident of the spliced history as `below-baseline`, if it began at the seam.
-pub fn at_seam(mut incident: Finding, seam: Time) -> Option<Finding> {
+/// An incident of the joined history as `below-window_factors`, if it began with the release's first runs.
+pub fn from_the_start(mut incident: Finding, base_end: Time) -> Option<Finding> {
     let onset = incident.onset.take()?;
     // A good run of the release before the likeliest onset means that it broke later.
-    let good_start = incident.trace.observations.iter().any(|seen| seen.at > seam && seen.at <= onset.earliest);
-    incident.trace.observations.retain(|seen| seen.at > seam);
+    let good_start = incident.trace.observations.iter().any(|seen| seen.at > base_end && seen.at <= onset.earliest);
+    incident.trace.observations.retain(|seen| seen.at > base_end);
     incident.trace.onset.clear();
-    incident.examples.retain(|example| example.started_at > seam);
-    incident.signatures.retain(|message| message.example.started_at > seam);
+    incident.examples.retain(|example| example.started_at > base_end);
+    incident.signatures.retain(|message| message.example.started_at > base_end);
     incident.kind = Kind::BelowBaseline;
-    (onset.latest > seam && !good_start && !incident.examples.is_empty()).then_some(incident)
+    (onset.latest > base_end && !good_start && !incident.examples.is_empty()).then_some(incident)
 }

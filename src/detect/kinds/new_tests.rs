@@ -9,22 +9,16 @@ use crate::detect::index::scopes::Candidate;
 use crate::detect::index::series::{Point, Series};
 use crate::detect::index::signal::Signal;
 use crate::detect::index::{Index, Jobs};
-use crate::detect::math::time_distribution::Spread;
+use crate::detect::math::time_distribution::TimeDistribution;
+use crate::detect::params::new_test::{
+    FAILS_ONE_IN, FEWEST_FAILURES, FIRST_RUNS, HEALTHY_RATE, MOST_SEVERITY, NARROW_SCOPE_ODDS, PRESENT_PERCENT,
+    RECOVERED_RATE, RECOVERY_ODDS, RUNS_WITHOUT, SAME_ARRIVAL_DAYS,
+};
 use crate::detect::search::episode::Episode;
 use crate::detect::search::screen::Window;
 use crate::facts::test_name::differ_only_by_suite;
 use crate::model::stats::log_sum;
 use crate::model::{Counts, Finding, Gap, JobIndex, Kind, PerJob, RunIndex, Scope, TestIndex};
-
-/// The failures that a new test needs, and the full runs that its job must have had without it.
-const MIN_FAILURES: usize = 4;
-const RUNS_WITHOUT: usize = 5;
-/// How often a healthy test fails.
-const HEALTHY: f64 = 0.03;
-/// The log odds against healthy, after the price of choosing it, that a scope narrower than all jobs needs.
-const NARROW: f64 = 20.0;
-/// The log odds at which a streak of passes counts as a recovery.
-const RECOVERED: f64 = 6.0;
 
 /// New tests that arrived together and fail in the same runs make one group.
 pub fn groups(index: &Index, signal: &Signal) -> Vec<Group> {
@@ -32,14 +26,14 @@ pub fn groups(index: &Index, signal: &Signal) -> Vec<Group> {
     let mut found: Vec<Group> = (0..signal.hits.len())
         .into_par_iter()
         .map(TestIndex::new)
-        .filter_map(|test| newcomer(index, signal, test))
+        .filter_map(|test| failing_new_test(index, signal, test))
         .collect();
     found.sort_by_key(|group| std::cmp::Reverse(group.episode.hits.len()));
     for new in found {
         let first = |group: &Group| index.at[group.episode.window.start];
         let together = |group: &&mut Group| {
             let shared = new.episode.hits.iter().filter(|run| group.episode.hits.binary_search(run).is_ok());
-            ((first(group) - first(&new)).abs() as f64) < 2.0 * index.day
+            ((first(group) - first(&new)).abs() as f64) < SAME_ARRIVAL_DAYS * index.day
                 && group.episode.recovery.is_some() == new.episode.recovery.is_some()
                 && shared.count() * 2 > new.episode.hits.len()
         };
@@ -55,22 +49,22 @@ pub fn finish(incident: Finding) -> Finding {
     Finding { kind: Kind::NewTest, variants: vec![], ..incident }
 }
 
-fn newcomer(index: &Index, signal: &Signal, test: TestIndex) -> Option<Group> {
+fn failing_new_test(index: &Index, signal: &Signal, test: TestIndex) -> Option<Group> {
     let hits = signal.hits[test].len();
-    if hits < MIN_FAILURES || hits * 20 < index.presence.total(test) {
+    if hits < FEWEST_FAILURES || hits * FAILS_ONE_IN < index.presence.total(test) {
         return None;
     }
     let series = signal.series(index, test);
-    let born = series.runs.words().flatten().next()?;
-    if !index.history.jobs.indices().any(|job| full_runs(index, job, RunIndex::FIRST..born) >= RUNS_WITHOUT) {
+    let first_run = series.runs.words().flatten().next()?;
+    if !index.history.jobs.indices().any(|job| full_runs(index, job, RunIndex::FIRST..first_run) >= RUNS_WITHOUT) {
         return None;
     }
     let series: Vec<Point> = series.points(index, series.runs.words()).collect();
     let narrow = worst_scope(index, &series).and_then(|candidate| {
         let inside = series.iter().filter(|point| candidate.jobs.binary_search(&point.job).is_ok());
-        failing(index, test, born, inside.copied().collect(), candidate.scope.clone())
+        failing(index, test, first_run, inside.copied().collect(), candidate.scope.clone())
     });
-    narrow.or_else(|| failing(index, test, born, series, Scope::default()))
+    narrow.or_else(|| failing(index, test, first_run, series, Scope::default()))
 }
 
 /// The scope that holds the failures best, if it is clear.
@@ -81,32 +75,33 @@ fn worst_scope<'a>(index: &'a Index, series: &[Point]) -> Option<&'a Candidate> 
         let mut total = Counts::default();
         candidate.jobs.iter().for_each(|&job| total += counts[job]);
         let (hits, passes) = (f64::from(total.failures()), f64::from(total.passes));
-        let healthy = hits * HEALTHY.ln() + passes * (-HEALTHY).ln_1p();
+        let healthy = hits * HEALTHY_RATE.ln() + passes * (-HEALTHY_RATE).ln_1p();
         (
-            if hits > HEALTHY * (hits + passes) { fit(hits, hits + passes) - healthy } else { 0.0 }
+            if hits > HEALTHY_RATE * (hits + passes) { fit(hits, hits + passes) - healthy } else { 0.0 }
                 + candidate.log_prior,
             candidate,
         )
     };
     let (odds, best) = index.scopes.all.iter().map(log_odds).max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (odds > NARROW).then_some(best)
+    (odds > NARROW_SCOPE_ODDS).then_some(best)
 }
 
-/// The group of a test that first ran in run `born`, if it has mostly failed in `series`, its runs in `scope`.
-fn failing(index: &Index, test: TestIndex, born: RunIndex, series: Vec<Point>, scope: Scope) -> Option<Group> {
+/// The group of a test that first ran in `first_run`, if it has mostly failed in `series`, its runs in `scope`.
+fn failing(index: &Index, test: TestIndex, first_run: RunIndex, series: Vec<Point>, scope: Scope) -> Option<Group> {
     let (length, recovery) = until_recovery(index, &series);
     let (broken, first) = (&series[..length], *series.first()?);
     let hits: Vec<RunIndex> = broken.iter().filter(|point| point.hit).map(|point| point.run).collect();
     let inside = Jobs::new(index, series.iter().map(|point| point.job));
     // Some checks are recorded only when they fail: they are never seen to pass, and most runs lack them.
     let chances = inside.iter().map(|job| full_runs(index, job, first.run..series[length - 1].run + 1)).sum::<usize>();
-    let failing_from_the_start = broken.iter().take(10).filter(|point| point.hit).count() * 2 > broken.len().min(10);
-    let is_new = hits.len() >= MIN_FAILURES
+    let failing_from_the_start =
+        broken.iter().take(FIRST_RUNS).filter(|point| point.hit).count() * 2 > broken.len().min(FIRST_RUNS);
+    let is_new = hits.len() >= FEWEST_FAILURES
         && hits.len() * 2 > broken.len()
         && failing_from_the_start
-        && inside.iter().any(|job| full_runs(index, job, RunIndex::FIRST..born) >= RUNS_WITHOUT)
-        && (hits.len() < series.len() || series.len() * 10 >= chances * 8)
-        && !is_renamed(index, test, born);
+        && inside.iter().any(|job| full_runs(index, job, RunIndex::FIRST..first_run) >= RUNS_WITHOUT)
+        && (hits.len() < series.len() || series.len() * 100 >= chances * PRESENT_PERCENT)
+        && !is_renamed(index, test, first_run);
     let end = series.get(length).map_or(index.end(), |point| point.run);
     is_new.then(move || Group {
         tests: vec![test],
@@ -114,9 +109,9 @@ fn failing(index: &Index, test: TestIndex, born: RunIndex, series: Vec<Point>, s
             scope,
             chance_inside: PerJob::new(),
             window: Window { scope: 0, start: first.run, end },
-            onset: Spread::default(),
-            severity: (hits.len() as f64 / length as f64).min(0.99),
-            usual: index.per_job(HEALTHY),
+            onset: TimeDistribution::default(),
+            severity: (hits.len() as f64 / length as f64).min(MOST_SEVERITY),
+            usual: index.per_job(HEALTHY_RATE),
             evidence: 0.0,
             log_prior: 0.0,
             stands_out: true,
@@ -129,9 +124,10 @@ fn failing(index: &Index, test: TestIndex, born: RunIndex, series: Vec<Point>, s
     })
 }
 
+/// How many of the job's runs in `range` were not cut short.
 fn full_runs(index: &Index, job: JobIndex, range: Range<RunIndex>) -> usize {
     let earlier = index.runs_of_job[job].iter().take_while(|&&run| run < range.end);
-    earlier.filter(|&&run| run >= range.start && !index.partial.contains(run)).count()
+    earlier.filter(|&&run| run >= range.start && !index.cut_short.contains(run)).count()
 }
 
 /// An earlier test has the same name but for a suite in front of it.
@@ -150,14 +146,14 @@ fn fit(hits: f64, runs: f64) -> f64 {
 }
 
 /// How many points come before the test turned healthy, and when it did; all of them if it has not.
-fn until_recovery(index: &Index, series: &[Point]) -> (usize, Option<Spread>) {
+fn until_recovery(index: &Index, series: &[Point]) -> (usize, Option<TimeDistribution>) {
     let total = series.iter().filter(|point| point.hit).count() as f64;
     let mut hits = 0.0;
     let mut ends: Vec<(usize, f64)> = vec![];
     for (length, pair) in (1..).zip(series.windows(2)) {
         hits += f64::from(u8::from(pair[0].hit));
         let (later, runs) = (total - hits, (series.len() - length) as f64);
-        if later < 0.25 * runs && index.at[pair[0].run] < index.at[pair[1].run] {
+        if later < RECOVERED_RATE * runs && index.at[pair[0].run] < index.at[pair[1].run] {
             ends.push((length, fit(hits, length as f64) + fit(later, runs) - fit(total, series.len() as f64)));
         }
     }
@@ -168,7 +164,7 @@ fn until_recovery(index: &Index, series: &[Point]) -> (usize, Option<Spread>) {
         .map(|&(length, odds)| Gap { from: at(length - 1), to: at(length), chance: (odds - all).exp() })
         .collect();
     match ends.iter().max_by(|a, b| a.1.total_cmp(&b.1)) {
-        Some(&(length, odds)) if odds > RECOVERED => (length, Some(Spread::new(&gaps))),
+        Some(&(length, odds)) if odds > RECOVERY_ODDS => (length, Some(TimeDistribution::new(&gaps))),
         _ => (series.len(), None),
     }
 }

@@ -1,24 +1,20 @@
-//! The model's arithmetic. Each job has its own usual rate `p` of hits; a regression of severity `q` raises it to
+//! The model. Each job has its own usual rate `p` of hits; a regression of severity `q` raises it to
 //! `1 - (1-p)(1-q)`. Both are summed over grids.
 
 use std::array::from_fn;
 
 use once_cell::sync::Lazy;
 
+use crate::detect::params::math::{RATES, SEVERITIES};
 use crate::model::stats::log_sum;
 
-pub const SEVERITIES: [f64; 8] = [0.07, 0.13, 0.22, 0.35, 0.55, 0.75, 0.92, 0.99];
 /// A log Bayes factor for each severity.
 pub type BySeverity = [f64; SEVERITIES.len()];
 
-/// Terms this far below the best, in log odds, are left out of a sum over scopes or times.
-pub const NEGLIGIBLE: f64 = 18.0;
-
-pub const RATES: [f64; 17] =
-    [0.00003, 0.0002, 0.001, 0.003, 0.008, 0.02, 0.045, 0.09, 0.16, 0.26, 0.4, 0.55, 0.7, 0.83, 0.93, 0.98, 0.999];
+/// A value for each usual rate.
 pub type ByRate = [f64; RATES.len()];
 
-/// `ln(1-q)`: what one miss says.
+/// `ln(1-q)` for each severity: the log Bayes factor of one miss.
 pub static MISS: Lazy<BySeverity> = Lazy::new(|| SEVERITIES.map(|q| (-q).ln_1p()));
 
 /// One job's runs of a test, inside a window and out.
@@ -106,12 +102,12 @@ pub fn lift(q: f64, p: f64) -> f64 {
     ratio(q, p).ln()
 }
 
-/// The highest of them.
+/// The highest value.
 pub fn top<const N: usize>(logs: &[f64; N]) -> f64 {
     logs.iter().fold(f64::NEG_INFINITY, |top, &log| if log > top { log } else { top })
 }
 
-/// `exp(log - top)` for each, or 0 from `reach` below the top on; and `top`.
+/// Returns `exp(log - top)` for each value, and `top`. A value that is `reach` or more below the top gives 0.
 pub fn scaled(logs: &ByRate, reach: f64) -> (ByRate, f64) {
     let top = top(logs);
     (from_fn(|k| if logs[k] > top - reach { (logs[k] - top).exp() } else { 0.0 }), top)

@@ -4,10 +4,8 @@
 use statrs::function::factorial::ln_binomial;
 
 use super::bayes::Tally;
+use crate::detect::params::math::ODDS_RATIOS;
 use crate::model::stats::log_sum;
-
-/// By how much a regression may multiply the odds of a hit.
-const ODDS_RATIOS: [f64; 6] = [3.0, 8.0, 25.0, 100.0, 1e3, 1e5];
 
 /// The log Bayes factor of Fisher's noncentral hypergeometric distribution against the central one, with one odds
 /// ratio for all jobs.
@@ -34,8 +32,8 @@ pub fn log_factor(tallies: &[Tally]) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use super::usual_rate::tests::tally;
     use super::*;
+    use crate::detect::math::usual_rate::tests::tally;
 
     #[test]
     fn the_factor_averages_one_over_every_order_of_the_runs() {

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-/// Products side by side. Each factor must lie between 1e-50 and 1e50.
+/// `N` running products. Each factor must lie between 1e-50 and 1e50.
 #[derive(Clone, Copy)]
 pub struct Product<const N: usize> {
     logs: [f64; N],
@@ -12,7 +12,8 @@ pub struct Product<const N: usize> {
 impl<const N: usize> Product<N> {
     pub const ONE: Self = Product { logs: [0.0; N], values: [1.0; N] };
 
-    /// The last factor must be at least as far from 1 as the others, and on the same side as it always is.
+    /// Only the last product is checked for overflow. So the last factor must be at least as far from 1 as the
+    /// others, and either always above 1 or always below it.
     #[inline(always)]
     pub fn times(&mut self, factors: [f64; N]) {
         self.values = from_fn(|k| self.values[k] * factors[k]);

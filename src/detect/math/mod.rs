@@ -1,3 +1,5 @@
+//! Stage 2: the model's arithmetic, on counts and times alone.
+
 pub mod bayes;
 pub mod contrast;
 pub mod log_product;

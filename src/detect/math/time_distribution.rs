@@ -1,18 +1,18 @@
-//! Beliefs about a moment, such as an onset.
+//! A probability distribution over the time of one event, such as an onset.
 
+use crate::detect::params::math::INTERVAL_COVERAGE;
+use crate::detect::params::numeric::NEGLIGIBLE_GAP;
 use crate::model::{Gap, Interval, Time};
-
-const COVERAGE: f64 = 0.95;
 
 /// Gaps in order that do not overlap, whose chances add up to 1. Within a gap, every moment is as likely.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Spread(pub Vec<Gap>);
+pub struct TimeDistribution(pub Vec<Gap>);
 
-impl Spread {
-    /// From gaps that may overlap and need not add up to 1.
-    pub fn new(gaps: &[Gap]) -> Spread {
+impl TimeDistribution {
+    /// Builds one from gaps that may overlap and need not add up to 1.
+    pub fn new(gaps: &[Gap]) -> TimeDistribution {
         let total: f64 = gaps.iter().map(|gap| gap.chance).sum();
-        let gaps = || gaps.iter().filter(|gap| gap.to > gap.from && gap.chance > total * 1e-7);
+        let gaps = || gaps.iter().filter(|gap| gap.to > gap.from && gap.chance > total * NEGLIGIBLE_GAP);
         let mut edges: Vec<Time> = gaps().flat_map(|gap| [gap.from, gap.to]).collect();
         edges.sort_unstable();
         edges.dedup();
@@ -25,7 +25,7 @@ impl Spread {
                 cell.chance += gap.chance / kept * (cell.to - cell.from) as f64 / (gap.to - gap.from) as f64;
             }
         }
-        Spread(cells)
+        TimeDistribution(cells)
     }
 
     /// For ascending times, the chance that the moment has come by each.
@@ -46,11 +46,11 @@ impl Spread {
         let (mut first, mut held, mut best) = (0, 0.0, None::<(Time, Time)>);
         for gap in gaps {
             held += gap.chance;
-            while held - gaps[first].chance >= COVERAGE {
+            while held - gaps[first].chance >= INTERVAL_COVERAGE {
                 held -= gaps[first].chance;
                 first += 1;
             }
-            if held >= COVERAGE && best.is_none_or(|(from, to)| gap.to - gaps[first].from < to - from) {
+            if held >= INTERVAL_COVERAGE && best.is_none_or(|(from, to)| gap.to - gaps[first].from < to - from) {
                 best = Some((gaps[first].from, gap.to));
             }
         }
@@ -70,16 +70,16 @@ mod tests {
 
     #[test]
     fn overlapping_gaps_share_their_chance_by_length() {
-        let spread = Spread::new(&[gap(0, 40, 2.0), gap(30, 40, 2.0)]);
-        assert_eq!(spread.0, [gap(0, 30, 0.375), gap(30, 40, 0.625)]);
-        let by: Vec<_> = spread.by([Time(0), Time(15), Time(30), Time(99)].into_iter()).collect();
+        let times = TimeDistribution::new(&[gap(0, 40, 2.0), gap(30, 40, 2.0)]);
+        assert_eq!(times.0, [gap(0, 30, 0.375), gap(30, 40, 0.625)]);
+        let by: Vec<_> = times.by([Time(0), Time(15), Time(30), Time(99)].into_iter()).collect();
         assert_eq!(by, [0.0, 0.1875, 0.375, 1.0]);
     }
 
     #[test]
     fn the_interval_leaves_out_a_thin_tail_and_ends_on_runs() {
-        let spread = Spread::new(&[gap(0, 100, 0.04), gap(100, 110, 0.2), gap(110, 120, 0.76)]);
-        assert_eq!(spread.interval(), Some(Interval { earliest: Time(100), estimate: Time(120), latest: Time(120) }));
-        assert_eq!(Spread::new(&[]).interval(), None);
+        let times = TimeDistribution::new(&[gap(0, 100, 0.04), gap(100, 110, 0.2), gap(110, 120, 0.76)]);
+        assert_eq!(times.interval(), Some(Interval { earliest: Time(100), estimate: Time(120), latest: Time(120) }));
+        assert_eq!(TimeDistribution::new(&[]).interval(), None);
     }
 }

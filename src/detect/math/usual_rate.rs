@@ -1,45 +1,30 @@
-//! Sums over a test's level: its usual rate across jobs, on which the prior of each job's own rate leans.
+//! Estimates each job's usual rate of hits. A test has a *level*, its typical rate across jobs, and each job's own
+//! rate is expected to lie near that.
 
 use std::array::from_fn;
 
 use once_cell::sync::{Lazy, OnceCell};
 use rustc_hash::FxHashMap;
 
-use super::bayes::{ByRate, GRID, MISS, RATES, SEVERITIES, Tally, over_severities, scaled};
+use super::bayes::{ByRate, GRID, MISS, Tally, over_severities, scaled};
 use super::log_product::Product;
+use crate::detect::params::math::{
+    LEAST_TAIL_SHARE, LEVELS, MOST_TAIL_SHARE, RATE_DEVIATION, RATES, SEVERITIES, TAIL_FLAT_BELOW, TAIL_SLOPE,
+};
+use crate::detect::params::numeric::{CACHED_COUNTS, TOO_SMALL};
 use crate::model::PerJob;
 use crate::model::stats::log_sum;
 
-/// What a test's usual rate across jobs can be, and the share of tests that have each.
-const LEVELS: [(f64, f64); 9] = [
-    (0.00005, 0.35),
-    (0.0004, 0.22),
-    (0.002, 0.16),
-    (0.008, 0.11),
-    (0.03, 0.07),
-    (0.1, 0.04),
-    (0.3, 0.02),
-    (0.65, 0.015),
-    (0.97, 0.015),
-];
 type ByLevel = [f64; LEVELS.len()];
-
-/// How far most jobs' rates lie from the level, in logits.
-const SPREAD: f64 = 1.3;
-/// The least share of jobs whose rate ignores the level, and the power by which high rates are rarer among them.
-const TAIL_SHARE: f64 = 0.03;
-const TAIL_SLOPE: f64 = 0.4;
-/// A term this far below the top, in logs, is left out of a sum over rates.
-const TOO_SMALL: f64 = 30.0;
 
 /// For each level, the prior on a job's rate: near the level, with a heavy tail for the job that is simply worse.
 static RATE_PRIOR: Lazy<[ByRate; LEVELS.len()]> = Lazy::new(|| {
     let logit = |p: f64| (p / (1.0 - p)).ln();
     let normalised = |weights: ByRate| weights.map(|weight| weight / weights.iter().sum::<f64>());
     LEVELS.map(|(level, _)| {
-        let tail_share = (TAIL_SHARE + level.sqrt()).min(0.3);
-        let near = normalised(RATES.map(|rate| (-0.5 * ((logit(rate) - logit(level)) / SPREAD).powi(2)).exp()));
-        let tail = normalised(RATES.map(|rate| rate.max(0.01).powf(-TAIL_SLOPE)));
+        let tail_share = (LEAST_TAIL_SHARE + level.sqrt()).min(MOST_TAIL_SHARE);
+        let near = normalised(RATES.map(|rate| (-0.5 * ((logit(rate) - logit(level)) / RATE_DEVIATION).powi(2)).exp()));
+        let tail = normalised(RATES.map(|rate| rate.max(TAIL_FLAT_BELOW).powf(-TAIL_SLOPE)));
         from_fn(|k| (1.0 - tail_share) * near[k] + tail_share * tail[k])
     })
 });
@@ -47,7 +32,7 @@ static RATE_PRIOR: Lazy<[ByRate; LEVELS.len()]> = Lazy::new(|| {
 /// The log likelihood of each level, over many jobs.
 #[derive(Clone, Copy)]
 struct Levels {
-    /// The last product is below all others, as [`Product`] asks.
+    /// One for each level, and a last one that is below them all, as [`Product::times`] requires.
     products: Product<{ LEVELS.len() + 1 }>,
     log_scale: f64,
 }
@@ -55,7 +40,7 @@ struct Levels {
 impl Levels {
     const FLAT: Levels = Levels { products: Product::ONE, log_scale: 0.0 };
 
-    /// One job, from the log likelihood of each rate.
+    /// One job's likelihood of each level and the log of their scale, from its log likelihood of each rate.
     fn of(logs: &ByRate) -> (ByLevel, f64) {
         let ((likelihood, top), prior) = (scaled(logs, TOO_SMALL), &*RATE_PRIOR);
         let mut levels = ByLevel::default();
@@ -65,12 +50,14 @@ impl Levels {
         (levels, top)
     }
 
-    /// The same on the plain grid. Small counts come up again and again, so they are kept.
+    /// The same from a job's counts. Small counts are cached, since they recur.
     fn of_counts(hits: u32, misses: u32) -> (ByLevel, f64) {
-        const KEPT: (usize, usize) = (8, 1024);
-        static KNOWN: Lazy<Vec<OnceCell<(ByLevel, f64)>>> = Lazy::new(|| vec![OnceCell::new(); KEPT.0 * KEPT.1]);
+        static KNOWN: Lazy<Vec<OnceCell<(ByLevel, f64)>>> =
+            Lazy::new(|| vec![OnceCell::new(); CACHED_COUNTS.0 * CACHED_COUNTS.1]);
         let work_out = || Levels::of(&GRID.log_likelihood(hits, misses));
-        let known = KNOWN.get(hits as usize * KEPT.1 + misses as usize).filter(|_| (misses as usize) < KEPT.1);
+        let known = KNOWN
+            .get(hits as usize * CACHED_COUNTS.1 + misses as usize)
+            .filter(|_| (misses as usize) < CACHED_COUNTS.1);
         known.map_or_else(work_out, |known| *known.get_or_init(work_out))
     }
 
@@ -80,7 +67,7 @@ impl Levels {
         self.log_scale += log_scale;
     }
 
-    /// With the prior on levels.
+    /// The log likelihood of each level, plus its log prior.
     fn logs(&self) -> ByLevel {
         let logs = self.products.logs();
         from_fn(|level| LEVELS[level].1.ln() + logs[level] + self.log_scale)
@@ -104,7 +91,7 @@ pub fn log_rate_prior(tallies: &[Tally]) -> ByRate {
     from_fn(|k| levels.iter().zip(&*RATE_PRIOR).map(|(weight, prior)| weight * prior[k]).sum::<f64>().ln())
 }
 
-/// For each job, its expected rate by the runs outside the window.
+/// Each job's expected rate, from the runs outside the window.
 pub fn usual_rates(tallies: &PerJob<Tally>) -> PerJob<f64> {
     let log_prior = log_rate_prior(&tallies.raw);
     let expected = |tally: &Tally| {
@@ -119,7 +106,7 @@ pub fn usual_rates(tallies: &PerJob<Tally>) -> PerJob<f64> {
 }
 
 /// The log Bayes factor for one window, with the test's level summed out on both sides. It is slower and stricter
-/// than a `Baseline`, because here "no change" may explain the hits by the test being worse than it had seemed.
+/// than a `WindowFactors`, because here "no change" may explain the hits by the test being worse than it had seemed.
 pub fn strict_factor(tallies: &[Tally]) -> f64 {
     // The jobs with no hit inside the window say the same about the level either way.
     let (struck, spared): (Vec<&Tally>, _) = tallies.iter().filter(|it| !it.is_empty()).partition(|it| it.hits_in > 0);

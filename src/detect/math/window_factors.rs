@@ -5,23 +5,20 @@ use std::cell::OnceCell;
 
 use super::bayes::{ByRate, BySeverity, MISS, Tally, scaled};
 use super::usual_rate::log_rate_prior;
+use crate::detect::params::numeric::{OUT_OF_REACH, STRIDE};
 use crate::model::{JobIndex, PerJob};
 
-/// Terms are multiplied up for this many hits and then set anew from their logs, before any can overflow.
-const STRIDE: u32 = 16;
-/// A term this far below the top, in logs, cannot catch up within a stride.
-const OUT_OF_REACH: f64 = 200.0;
-
-pub struct Baseline {
+/// Built for one series. A job's table is filled when it is first needed.
+pub struct WindowFactors {
     tallies: PerJob<Tally>,
     log_prior: ByRate,
     /// For each job and number of hits in a window: `ln E[(1 + q(1-p)/p)^hits]` when nothing changed.
     gains: PerJob<OnceCell<Vec<BySeverity>>>,
 }
 
-impl Baseline {
-    pub fn new(tallies: PerJob<Tally>) -> Baseline {
-        Baseline {
+impl WindowFactors {
+    pub fn new(tallies: PerJob<Tally>) -> WindowFactors {
+        WindowFactors {
             log_prior: log_rate_prior(&tallies.raw),
             gains: vec![OnceCell::new(); tallies.len()].into(),
             tallies,
@@ -34,7 +31,7 @@ impl Baseline {
         from_fn(|q| gain[q] + f64::from(misses) * MISS[q])
     }
 
-    /// What a window's `nth` hit in one job adds to them.
+    /// What a window's `nth` hit in one job adds to that job's log Bayes factors.
     pub fn step(&self, job: JobIndex, nth: u32) -> BySeverity {
         let gains = self.gains(job);
         from_fn(|q| gains[nth as usize][q] - gains[nth as usize - 1][q])
@@ -74,14 +71,14 @@ mod tests {
     fn the_tables_equal_the_plain_sums_however_many_hits_a_job_has() {
         for (hits_in, misses_out) in [(1, 0), (3, 200), (40, 9000), (900, 100), (900, 0)] {
             let tally = Tally { hits_in, misses_out, ..Tally::default() };
-            let (baseline, grid) = (Baseline::new(vec![tally].into()), tally.grid());
+            let (window_factors, grid) = (WindowFactors::new(vec![tally].into()), tally.grid());
             let likelihood = grid.log_likelihood(hits_in, misses_out);
             let sum = |hits: u32, q: usize| {
-                let term = |k: usize| likelihood[k] + baseline.log_prior[k] + f64::from(hits) * grid.lift[q][k];
+                let term = |k: usize| likelihood[k] + window_factors.log_prior[k] + f64::from(hits) * grid.lift[q][k];
                 log_sum(&from_fn::<_, 17, _>(term))
             };
             for hits in 0..=hits_in {
-                for (q, factor) in baseline.factor(JobIndex::new(0), hits, 0).into_iter().enumerate() {
+                for (q, factor) in window_factors.factor(JobIndex::new(0), hits, 0).into_iter().enumerate() {
                     assert!((factor - (sum(hits, q) - sum(0, q))).abs() < 1e-9, "{hits} of {tally:?}");
                 }
             }

@@ -6,16 +6,14 @@ use super::screen::Window;
 use crate::detect::index::Index;
 use crate::detect::index::run_set::Word;
 use crate::detect::index::series::Series;
-use crate::detect::math::bayes::{BySeverity, MISS, NEGLIGIBLE, SEVERITIES, top};
-use crate::detect::math::window_factors::Baseline;
+use crate::detect::math::bayes::{BySeverity, MISS, top};
+use crate::detect::math::window_factors::WindowFactors;
+use crate::detect::params::fit::END_RATE;
+use crate::detect::params::math::SEVERITIES;
+use crate::detect::params::numeric::{HEADROOM, NEGLIGIBLE, TOO_SMALL};
 use crate::model::{Gap, RunIndex, Time};
 
-/// The prior rate at which regressions end, per day.
-const END_RATE: f64 = 0.1;
-/// How far, in logs, factors may outgrow their scale before it is raised.
-const HEADROOM: f64 = 300.0;
-
-/// One gap between runs, where a window could start or end. "It goes on" is an end with no length.
+/// One gap between runs, where a window could start or end. A gap of no length means that it has not ended.
 #[derive(Clone, Copy)]
 pub struct Edge {
     pub from: Time,
@@ -67,13 +65,15 @@ pub fn gaps(edges: &[Edge], total: f64) -> impl Iterator<Item = Gap> {
     edges.iter().map(move |edge| Gap { from: edge.from, to: edge.to, chance: edge.mass * share })
 }
 
+/// Grows windows over one series.
 pub struct Sweep<'a> {
     pub index: &'a Index<'a>,
     pub series: &'a Series,
-    pub baseline: &'a Baseline,
+    pub window_factors: &'a WindowFactors,
 }
 
 impl Sweep<'_> {
+    /// Every start for a window that ends at `end`.
     pub fn starts(&self, scope: u32, end: RunIndex) -> Edges {
         let (index, day) = (self.index, self.index.day);
         self.sweep(
@@ -87,6 +87,7 @@ impl Sweep<'_> {
         )
     }
 
+    /// Every end for a window that starts at `start`.
     pub fn ends(&self, scope: u32, start: RunIndex) -> Edges {
         let index = self.index;
         self.sweep(Window { scope, start, end: index.end() }.runs(index), Word::next, |last, later| match later {
@@ -110,7 +111,7 @@ impl Sweep<'_> {
         let mut edges = Edges { all: vec![], log_scale: f64::NEG_INFINITY };
         let mut hits = self.index.per_job(0);
         let (mut logs, mut best, miss) = (BySeverity::default(), f64::NEG_INFINITY, *MISS);
-        // The misses that `logs` lacks so far, and `logs` as factors if the last point was an edge.
+        // `missed` counts the misses not yet added to `logs`. `factors` is `exp(logs)`, if the last run made an edge.
         let (mut missed, mut factors) = (0u32, None::<BySeverity>);
         let mut advance = |word: &mut Word| {
             if word.bits == 0 {
@@ -124,7 +125,7 @@ impl Sweep<'_> {
                 (at, moment) = moment_of(run);
             }
             let hit = series.hits.contains(run);
-            // Misses of one moment can go in together.
+            // No edge lies within a moment, so a whole word of misses in one moment is counted at once.
             let is_within = moment.start.raw() <= word.place * 64 && word.place * 64 + 64 <= moment.end.raw();
             if is_within && !hit && series.hits.keep(word).bits == 0 {
                 missed += word.size();
@@ -146,7 +147,7 @@ impl Sweep<'_> {
             if hit {
                 let job = index.job[run];
                 hits[job] += 1;
-                let step = self.baseline.step(job, hits[job]);
+                let step = self.window_factors.step(job, hits[job]);
                 logs = from_fn(|q| logs[q] + step[q]);
                 highest = top(&logs);
             }
@@ -157,7 +158,9 @@ impl Sweep<'_> {
                 }
                 let now = factors.insert(match after_one_miss {
                     Some(factors) => from_fn(|q| factors[q] * (1.0 - SEVERITIES[q])),
-                    None => from_fn(|q| if logs[q] > highest - 30.0 { (logs[q] - edges.log_scale).exp() } else { 0.0 }),
+                    None => {
+                        from_fn(|q| if logs[q] > highest - TOO_SMALL { (logs[q] - edges.log_scale).exp() } else { 0.0 })
+                    }
                 });
                 let factor = now.iter().sum::<f64>() / SEVERITIES.len() as f64;
                 let (from, to, prior) = gap(at, next.map(|next| moment_of(next).0));

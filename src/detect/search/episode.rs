@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::evidence::{Bar, repeats, weigh, weighed_runs};
+use super::evidence::{Threshold, repeats, weigh, weighed_runs};
 use super::fit::{fit, tally};
 use super::screen::{Window, propose};
 use crate::detect::index::run_set::Words;
@@ -13,32 +13,26 @@ use crate::detect::index::scopes;
 use crate::detect::index::series::{Counted, Point, Series};
 use crate::detect::index::signal::Signal;
 use crate::detect::index::{Index, Jobs};
-use crate::detect::math::bayes::{MISS, SEVERITIES, lift};
+use crate::detect::math::bayes::{MISS, lift};
 use crate::detect::math::contrast;
-use crate::detect::math::time_distribution::Spread;
+use crate::detect::math::time_distribution::TimeDistribution;
 use crate::detect::math::usual_rate::usual_rates;
+use crate::detect::params::episode::{
+    FEWEST_SEARCHED_HITS, MILD_SEVERITY, MOST_EPISODES, MOST_RUNS_MARGIN, SEPARATE_BELOW, SPLIT_DAYS, SPLIT_ODDS,
+    WEAK_EVIDENCE,
+};
+use crate::detect::params::math::SEVERITIES;
 use crate::model::{Interval, PerJob, PerTest, RunIndex, Scope, TestIndex};
-
-/// Episodes this far short of an incident, in log odds, are still kept: several together may make one.
-pub const WEAK: f64 = -5.0;
-/// The log odds, beyond the price of searching, that a clean stretch needs to cut an episode in two.
-const SPLIT: f64 = 5.0;
-/// A change of no more severity than this is part of the usual noise, unless it is an incident.
-const MILD: f64 = 0.1;
-/// The further log odds that an episode needs to stand out if it holds most of the runs. Short of them, the few
-/// other runs were lucky.
-const NEW_NORMAL: f64 = 5.0;
-const MAX_EPISODES: usize = 24;
 
 /// Every test's episodes.
 #[derive(Default)]
 pub struct Episodes(PerTest<Vec<Episode>>);
 
 impl Episodes {
-    pub fn find(index: &Index, signal: &Signal, bar: Bar) -> Episodes {
+    pub fn find(index: &Index, signal: &Signal, threshold: Threshold) -> Episodes {
         let search = |test: TestIndex| match signal.hits[test].len() {
-            0 | 1 => vec![],
-            _ => episodes(index, signal.counted(index, test), bar),
+            ..FEWEST_SEARCHED_HITS => vec![],
+            _ => episodes(index, signal.counted(index, test), threshold),
         };
         let tests = (0..signal.hits.len()).into_par_iter().with_max_len(8).map(TestIndex::new);
         Episodes(tests.map(search).collect::<Vec<_>>().into())
@@ -51,7 +45,7 @@ impl Episodes {
     /// A series without the runs that a test's other episodes account for.
     pub fn apart_from_others(&self, index: &Index, test: TestIndex, this: &Episode, mut series: Series) -> Series {
         let mut others =
-            self.of(test).iter().filter(|it| it.stands_out && it.share_within(index, this) < 0.3).peekable();
+            self.of(test).iter().filter(|it| it.stands_out && it.share_within(index, this) < SEPARATE_BELOW).peekable();
         if others.peek().is_some() {
             let whole = series.clone();
             others.for_each(|other| series.remove(other.runs()));
@@ -61,18 +55,21 @@ impl Episodes {
     }
 }
 
+/// A scope and a stretch of time in which one series had more hits than usual.
 #[derive(Clone)]
 pub struct Episode {
     pub scope: Scope,
+    /// The jobs in scope.
     pub inside: Arc<Jobs>,
     /// For each job, the chance that it is in scope.
     pub chance_inside: PerJob<f64>,
     pub window: Window,
-    pub onset: Spread,
-    pub recovery: Option<Spread>,
+    pub onset: TimeDistribution,
+    pub recovery: Option<TimeDistribution>,
     pub severity: f64,
+    /// Each job's usual rate of hits.
     pub usual: PerJob<f64>,
-    /// Log odds beyond the bar. Zero or more makes an incident.
+    /// Log odds beyond the threshold. Zero or more makes an incident.
     pub evidence: f64,
     /// The log prior odds of a change with about this scope and these times.
     pub log_prior: f64,
@@ -80,7 +77,8 @@ pub struct Episode {
     pub hits: Vec<RunIndex>,
     /// The model prefers it to no episode, which may only mean that its jobs have always been worse than others.
     pub fits_well: bool,
-    /// Something changed, but perhaps not for the worse: the series may have begun this way.
+    /// Its runs clearly differ from the others, so they do not show what is usual. It need not be a regression: the
+    /// series may have begun this way.
     pub stands_out: bool,
 }
 
@@ -110,7 +108,7 @@ impl Episode {
         self.onset.interval().zip(other.onset.interval()).is_some_and(overlap)
     }
 
-    /// Widens the scope and the window to take in another sighting of the same cause.
+    /// Widens the scope and the window to take in another episode with the same cause.
     pub fn absorb(&mut self, index: &Index, other: &Episode) {
         let is_within = |a: &Episode, b: &Episode| a.inside.iter().all(|job| b.inside.has(job));
         let both = Jobs::new(index, self.inside.iter().chain(other.inside.iter()));
@@ -134,11 +132,12 @@ impl Episode {
 }
 
 /// Takes the best episode, sets its runs aside, and searches again.
-pub fn episodes(index: &Index, mut counted: Counted, bar: Bar) -> Vec<Episode> {
+pub fn episodes(index: &Index, mut counted: Counted, threshold: Threshold) -> Vec<Episode> {
     let (mut found, mut ordinary): (Vec<Episode>, _) = (vec![], Series::of(index, &[]));
-    for _ in 0..MAX_EPISODES {
-        let settled = propose(index, &counted).and_then(|window| settle(index, &counted, &ordinary, window, bar));
-        let Some(episode) = settled else { break };
+    for _ in 0..MOST_EPISODES {
+        let fitted =
+            propose(index, &counted).and_then(|window| fit_episode(index, &counted, &ordinary, window, threshold));
+        let Some(episode) = fitted else { break };
         let stands_out = episode.stands_out;
         let is_last = !episode.fits_well || counted.series.counts(episode.runs()).runs == 0;
         if !stands_out {
@@ -148,7 +147,7 @@ pub fn episodes(index: &Index, mut counted: Counted, bar: Bar) -> Vec<Episode> {
         let real = episode.evidence >= 0.0;
         match found.iter_mut().find(|earlier| real && earlier.evidence >= 0.0 && earlier.began_with(&episode)) {
             Some(earlier) => earlier.absorb(index, &episode),
-            None if stands_out || episode.evidence > WEAK => found.push(episode),
+            None if stands_out || episode.evidence > WEAK_EVIDENCE => found.push(episode),
             None => {}
         }
         if is_last {
@@ -160,18 +159,24 @@ pub fn episodes(index: &Index, mut counted: Counted, bar: Bar) -> Vec<Episode> {
 
 /// The episode nearest to `window`. If a clean stretch cuts it in two, the later part. The `ordinary` runs are no
 /// longer searched, but still show what is usual.
-pub fn settle(index: &Index, counted: &Counted, ordinary: &Series, window: Window, bar: Bar) -> Option<Episode> {
+pub fn fit_episode(
+    index: &Index,
+    counted: &Counted,
+    ordinary: &Series,
+    window: Window,
+    threshold: Threshold,
+) -> Option<Episode> {
     let series = &counted.series;
-    let firm = counted.clone().without(index, series.hollow_passes(index));
-    let fit = fit(index, &firm, window, WEAK + bar.log_odds)?;
+    let trusted = counted.clone().without(index, series.misses_cut_short(index));
+    let fit = fit(index, &trusted, window, WEAK_EVIDENCE + threshold.log_odds)?;
     let mut tallies = tally(index, counted, fit.window);
     let usual = usual_rates(&tallies);
-    let firm_points: Vec<Point> = firm.series.points(index, fit.window.runs(index)).collect();
-    if let Some((lull, resumed)) = lull(index, &firm_points, &usual) {
+    let trusted_points: Vec<Point> = trusted.series.points(index, fit.window.runs(index)).collect();
+    if let Some((paused, resumed)) = clean_stretch(index, &trusted_points, &usual) {
         let part = |kept, dropped: Window| {
-            settle(index, &counted.clone().without(index, dropped.runs(index)), ordinary, kept, bar)
+            fit_episode(index, &counted.clone().without(index, dropped.runs(index)), ordinary, kept, threshold)
         };
-        let (earlier, later) = (Window { end: lull, ..fit.window }, Window { start: resumed, ..fit.window });
+        let (earlier, later) = (Window { end: paused, ..fit.window }, Window { start: resumed, ..fit.window });
         let clear = |episode: &Episode| episode.stands_out || episode.evidence >= 0.0;
         return part(later, earlier).filter(clear).or_else(|| part(earlier, later));
     }
@@ -181,20 +186,20 @@ pub fn settle(index: &Index, counted: &Counted, ordinary: &Series, window: Windo
     for &(scope, chance) in &fit.scopes {
         index.scopes.all[scope as usize].jobs.iter().for_each(|&job| chance_inside[job] += chance);
     }
-    let log_prior = fit.search_cost - bar.log_odds;
+    let log_prior = fit.search_cost - threshold.log_odds;
     let repeats = repeats(index, &points);
     let weighed = weighed_runs(index, counted, ordinary, fit.window, &points, &repeats);
-    let evidence = weigh(index, &weighed, &fit, &points, &usual, bar);
+    let evidence = weigh(index, &weighed, &fit, &points, &usual, threshold);
     repeats.iter().for_each(|&run| tallies[index.job[run]].hits_in -= 1);
     let window = Window { end: fit.end.as_ref().map_or(index.end(), |&(_, run)| run), ..fit.window };
     let others = inside.iter().map(|job| counted.by_job[job].runs as usize).sum::<usize>() - points.len();
-    let margin = if points.len() > others { NEW_NORMAL } else { 0.0 };
+    let margin = if points.len() > others { MOST_RUNS_MARGIN } else { 0.0 };
     Some(Episode {
         scope: index.scopes.all[fit.window.scope as usize].scope.clone(),
         evidence,
         fits_well: fit.factor + log_prior >= 0.0,
         stands_out: evidence >= margin
-            || (fit.severity > MILD && contrast::log_factor(&tallies.raw) + log_prior >= margin),
+            || (fit.severity > MILD_SEVERITY && contrast::log_factor(&tallies.raw) + log_prior >= margin),
         hits: series.hits(window.runs(index)).collect(),
         recovery: fit.end.map(|(when, _)| when),
         window,
@@ -208,7 +213,7 @@ pub fn settle(index: &Index, counted: &Counted, ordinary: &Series, window: Windo
 }
 
 /// The first run of a stretch inside the window that is clearly back to normal, and the first run after it.
-fn lull(index: &Index, points: &[Point], usual: &PerJob<f64>) -> Option<(RunIndex, RunIndex)> {
+fn clean_stretch(index: &Index, points: &[Point], usual: &PerJob<f64>) -> Option<(RunIndex, RunIndex)> {
     let (mut whole, mut best) = (f64::NEG_INFINITY, (f64::NEG_INFINITY, 0, 0));
     for (q, miss) in SEVERITIES.into_iter().zip(*MISS) {
         let mut lifts = index.per_job(None);
@@ -234,6 +239,6 @@ fn lull(index: &Index, points: &[Point], usual: &PerJob<f64>) -> Option<(RunInde
     let resumed = points.get(last + 1).filter(|_| first > 0)?;
     // Passes that all come at once may be one stream that has not got the cause yet.
     let length = index.at[points[last].run] - index.at[points[first].run];
-    let clear = score - whole > SPLIT + (points.len() as f64).ln() && length as f64 > index.day / 4.0;
+    let clear = score - whole > SPLIT_ODDS + (points.len() as f64).ln() && length as f64 > SPLIT_DAYS * index.day;
     clear.then_some((points[first].run, resumed.run))
 }

@@ -1,6 +1,4 @@
-//! Weighs a stretch against the innocent explanations, and says how much evidence makes an incident.
-
-use std::f64::consts::LN_10;
+//! Weighs a window against chance, and says how much evidence makes an incident.
 
 use super::fit::Fit;
 use super::screen::Window;
@@ -11,59 +9,47 @@ use crate::detect::index::signal::Signal;
 use crate::detect::math::bayes::Tally;
 use crate::detect::math::contrast;
 use crate::detect::math::usual_rate::strict_factor;
-use crate::model::{DetectSettings, HOUR, Kind, PerJob, RunIndex, Sensitivity, Time};
-
-/// The most evidence that too few hits can have: worth watching, but no incident.
-const TOO_FEW: f64 = -1.0;
-const MIN_HITS: u32 = 3;
-/// Among presubmits, a pull request counts once, and it takes this many.
-const MIN_PULL_REQUESTS: u32 = 5;
-/// The log odds that every incident needs, and what set-up and flake incidents need on top.
-const BAR: f64 = 0.4;
-const LESSER_KIND: f64 = 3.0;
-/// Added to the number of tests searched, so that a small project gets fewer false alarms than a large one.
-const FEWEST_FAILING: usize = 200;
-const FEWEST_TIMED: usize = 10;
-/// Searching costs at least this, even where many scopes and times fit alike.
-const LEAST_SEARCH_COST: f64 = -2.0;
-/// The prior on rates may add this much to the evidence of the plain contrast, and this share of the rest.
-const PRIOR_SLACK: f64 = 1.5;
-const PRIOR_SHARE: f64 = 0.3;
-/// The rate of a test that often fails wanders, so it needs these log odds more for each unit of its usual rate.
-const WANDER: f64 = 5.0;
-/// This many hits within an hour are a burst.
-const BURST: usize = 3;
+use crate::detect::params::evidence::{
+    ADDED_FAILING_TESTS, ADDED_TIMED_TESTS, BASE_THRESHOLD, BURST_HITS, BURST_LENGTH, FEWEST_HITS,
+    FEWEST_PULL_REQUESTS, LEAST_SEARCH_COST, LESS_URGENT_KIND, PER_LOG_TESTS, PER_USUAL_RATE, PRIOR_ALLOWANCE,
+    PRIOR_SHARE, SENSITIVITY_STEP, TOO_FEW_HITS,
+};
+use crate::model::{DetectSettings, Kind, PerJob, RunIndex, Sensitivity, Time};
 
 /// What an episode must show to be an incident.
 #[derive(Clone, Copy)]
-pub struct Bar {
+pub struct Threshold {
     pub log_odds: f64,
     pub min_drop: f64,
 }
 
-impl Bar {
-    pub fn new(index: &Index, signal: &Signal, settings: &DetectSettings) -> Bar {
+impl Threshold {
+    pub fn new(index: &Index, signal: &Signal, settings: &DetectSettings) -> Threshold {
         // The more tests there are to search, the more often chance alone makes one look broken.
         let history = index.history;
         let searched = match signal.kind {
-            Kind::Duration => history.timings.iter().filter(|timings| !timings.is_empty()).count() + FEWEST_TIMED,
+            Kind::Duration => history.timings.iter().filter(|timings| !timings.is_empty()).count() + ADDED_TIMED_TESTS,
             _ => {
-                history.failures.iter().filter(|failures| failures.len() >= MIN_HITS as usize).count() + FEWEST_FAILING
+                history.failures.iter().filter(|failures| failures.len() >= FEWEST_HITS as usize).count()
+                    + ADDED_FAILING_TESTS
             }
         };
         let chosen = match settings.sensitivity {
-            Sensitivity::Low => LN_10,
+            Sensitivity::Low => SENSITIVITY_STEP,
             Sensitivity::Normal => 0.0,
-            Sensitivity::High => -LN_10,
+            Sensitivity::High => -SENSITIVITY_STEP,
         };
-        // A failing test is the commonest and the most urgent thing to find, so it gets most of the false alarms.
-        let kind = if signal.setup || signal.kind == Kind::FlakeRate { LESSER_KIND } else { 0.0 };
-        Bar { log_odds: BAR + 0.5 * (searched as f64).ln() + chosen + kind, min_drop: settings.min_drop }
+        // A failing test is the most urgent thing to find, so it has the lowest threshold.
+        let kind = if signal.setup || signal.kind == Kind::FlakeRate { LESS_URGENT_KIND } else { 0.0 };
+        Threshold {
+            log_odds: BASE_THRESHOLD + PER_LOG_TESTS * (searched as f64).ln() + chosen + kind,
+            min_drop: settings.min_drop,
+        }
     }
 }
 
-/// Each job's runs as they count for evidence: later runs may not stand in for earlier ones, a job that never passed
-/// before proves nothing, and `repeats` are left out.
+/// Each job's runs as they count for evidence. Runs after the window are left out, and so are the `repeats`, and the
+/// window's runs in any job that had never passed before it.
 pub fn weighed_runs(
     index: &Index,
     Counted { series, by_job }: &Counted,
@@ -91,14 +77,14 @@ pub fn weighed_runs(
     tallies
 }
 
-/// The log odds beyond the bar.
+/// The evidence for a fitted window, in log odds beyond the threshold.
 pub fn weigh(
     index: &Index,
     tallies: &PerJob<Tally>,
     fit: &Fit,
     points: &[Point],
     usual: &PerJob<f64>,
-    bar: Bar,
+    threshold: Threshold,
 ) -> f64 {
     let (mut hits, mut runs, mut expected) = (0.0, 0.0, 0.0);
     for point in points.iter().filter(|point| tallies[point.job].hits_in + tallies[point.job].misses_in > 0) {
@@ -107,18 +93,20 @@ pub fn weigh(
         runs += 1.0;
     }
     let counted: u32 = tallies.iter().map(|tally| tally.hits_in).sum();
-    if counted == 0 || (hits - expected) / runs < bar.min_drop {
+    if counted == 0 || (hits - expected) / runs < threshold.min_drop {
         return f64::NEG_INFINITY;
     }
     let strict = strict_factor(&tallies.raw);
-    let cautious = strict.min(contrast::log_factor(&tallies.raw) + PRIOR_SLACK);
-    let evidence = cautious + PRIOR_SHARE * (strict - cautious) + fit.search_cost.min(LEAST_SEARCH_COST) - bar.log_odds;
-    let evidence = evidence - WANDER * expected / runs;
-    let needed = if index.history.presubmits { MIN_PULL_REQUESTS } else { MIN_HITS };
-    if counted < needed { evidence.min(TOO_FEW) } else { evidence }
+    let cautious = strict.min(contrast::log_factor(&tallies.raw) + PRIOR_ALLOWANCE);
+    let evidence =
+        cautious + PRIOR_SHARE * (strict - cautious) + fit.search_cost.min(LEAST_SEARCH_COST) - threshold.log_odds;
+    let evidence = evidence - PER_USUAL_RATE * expected / runs;
+    let needed = if index.history.presubmits { FEWEST_PULL_REQUESTS } else { FEWEST_HITS };
+    if counted < needed { evidence.min(TOO_FEW_HITS) } else { evidence }
 }
 
-/// The hits that only repeat another, ascending: all but the first of each pull request's, or of the worst hour's.
+/// The hits that are not independent, ascending. For presubmits, those are all but the first of each pull request.
+/// Otherwise they are all but the first of the largest burst.
 pub fn repeats(index: &Index, points: &[Point]) -> Vec<RunIndex> {
     let run = |point: &Point| &index.history.runs[point.run];
     let mut hits: Vec<&Point> = points.iter().filter(|point| point.hit).collect();
@@ -133,10 +121,10 @@ pub fn repeats(index: &Index, points: &[Point]) -> Vec<RunIndex> {
         hits.sort_by_key(|&point| moment(point));
         let burst = |first: usize| {
             let (payload, start) = moment(hits[first]);
-            &hits[first..hits.partition_point(|&point| moment(point) < (payload, start + HOUR))]
+            &hits[first..hits.partition_point(|&point| moment(point) < (payload, start + BURST_LENGTH))]
         };
         let worst = (0..hits.len()).map(burst).max_by_key(|burst| burst.len());
-        let worst = worst.filter(|burst| burst.len() >= BURST);
+        let worst = worst.filter(|burst| burst.len() >= BURST_HITS);
         worst.into_iter().flat_map(|burst| &burst[1..]).map(|point| point.run).collect()
     };
     repeats.sort_unstable();

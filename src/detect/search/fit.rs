@@ -5,37 +5,34 @@ use std::array::from_fn;
 use rustc_hash::FxHashMap;
 
 use super::edges::{Edge, Sweep, gaps, likeliest, mass};
-use super::scope_classes::Rivals;
+use super::scope_classes::ScopeClasses;
 use super::screen::Window;
 use crate::detect::index::Index;
 use crate::detect::index::series::Counted;
-use crate::detect::math::bayes::{BySeverity, SEVERITIES, Tally, over_severities};
-use crate::detect::math::time_distribution::Spread;
-use crate::detect::math::window_factors::Baseline;
+use crate::detect::math::bayes::{BySeverity, Tally, over_severities};
+use crate::detect::math::time_distribution::TimeDistribution;
+use crate::detect::math::window_factors::WindowFactors;
+use crate::detect::params::fit::{FIT_ROUNDS, RECOVERED_ODDS, REOPENED_ODDS};
+use crate::detect::params::math::SEVERITIES;
 use crate::model::stats::log_sum;
 use crate::model::{Counts, PerJob, RunIndex};
 
-const ROUNDS: usize = 3;
-/// The log odds of having ended at which a stretch is over, and at which it was not over after all. Between the two
-/// it stays as it was, so that it does not flap.
-const ENDED: f64 = 4.6;
-const RESUMED: f64 = -2.3;
-
-/// What the model believes about one stretch of a series.
+/// The model's estimates for one stretch of a series.
 pub struct Fit {
     pub window: Window,
     /// The likely scopes, with their chances.
     pub scopes: Vec<(u32, f64)>,
-    pub onset: Spread,
+    pub onset: TimeDistribution,
     /// When it ended, and the first run after that, if the runs show that it has.
-    pub end: Option<(Spread, RunIndex)>,
+    pub end: Option<(TimeDistribution, RunIndex)>,
     pub severity: f64,
     /// The log Bayes factor of `window` alone.
     pub factor: f64,
-    /// The log of the prior mass of the scopes and times that fit about as well: the price of having searched.
+    /// The log of the prior mass of the scopes and times that fit about as well. It is the cost of searching.
     pub search_cost: f64,
 }
 
+/// Each job's hits and misses, inside the window and outside.
 pub fn tally(index: &Index, counted: &Counted, window: Window) -> PerJob<Tally> {
     let split = |(all, within): (&Counts, Counts)| Tally {
         hits_in: within.failures(),
@@ -46,21 +43,22 @@ pub fn tally(index: &Index, counted: &Counted, window: Window) -> PerJob<Tally> 
     counted.by_job.iter().zip(counted.series.by_job(index, window.runs(index))).map(split).collect()
 }
 
-/// Improves the end, the scope and the start in turn until they settle. `None` if `factor` and `search_cost` then
+/// Improves the end, the scope and the start in turn until they fit_episode. `None` if `factor` and `search_cost` then
 /// add up to less than `needed`.
 pub fn fit(index: &Index, counted: &Counted, mut window: Window, needed: f64) -> Option<Fit> {
-    let baseline = &Baseline::new(tally(index, counted, window));
-    let (sweep, rivals) = (Sweep { index, series: &counted.series, baseline }, Rivals::new(index, counted));
+    let window_factors = &WindowFactors::new(tally(index, counted, window));
+    let (sweep, classes) =
+        (Sweep { index, series: &counted.series, window_factors }, ScopeClasses::new(index, counted));
     let (mut ends, mut starts) = (sweep.ends(window.scope, window.start), FxHashMap::default());
-    // Each rival's score over all its own starts, best first, and the runs that they were picked by.
+    // `scores` has each scope's score over all of its starts, best first. `picked_by` is the range that chose them.
     let (mut scores, mut picked_by): (Vec<(u32, f64)>, _) = (vec![], None);
-    for _ in 0..ROUNDS {
+    for _ in 0..FIT_ROUNDS {
         let (before, end) = (window, likeliest_end(index, &ends.all)?);
         window.end = end;
         if picked_by.replace(window.range()) != Some(window.range()) {
-            let scored = rivals.best(index, counted, baseline, window.range()).into_iter().map(|rival| {
-                let edges = starts.entry((rival.scope, end)).or_insert_with(|| sweep.starts(rival.scope, end));
-                (rival.scope, rival.log_prior + edges.log_total())
+            let scored = classes.best(index, counted, window_factors, window.range()).into_iter().map(|class| {
+                let edges = starts.entry((class.scope, end)).or_insert_with(|| sweep.starts(class.scope, end));
+                (class.scope, class.log_prior + edges.log_total())
             });
             scores = scored.collect();
             scores.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
@@ -76,7 +74,7 @@ pub fn fit(index: &Index, counted: &Counted, mut window: Window, needed: f64) ->
     }
     let within =
         counted.series.by_job(index, window.runs(index)).into_iter_enumerated().filter(|(_, counts)| counts.runs > 0);
-    let factors = (within.map(|(job, counts)| baseline.factor(job, counts.failures(), counts.passes)))
+    let factors = (within.map(|(job, counts)| window_factors.factor(job, counts.failures(), counts.passes)))
         .fold(BySeverity::default(), |total, part| from_fn(|q| total[q] + part[q]));
     let factor = over_severities(&factors);
     let over_starts = log_sum(&scores.iter().map(|&(_, score)| score).collect::<Vec<_>>());
@@ -91,23 +89,23 @@ pub fn fit(index: &Index, counted: &Counted, mut window: Window, needed: f64) ->
     let weights = factors.map(|log| (log - log_sum(&factors)).exp());
     Some(Fit {
         window,
-        onset: Spread::new(&onset.collect::<Vec<_>>()),
+        onset: TimeDistribution::new(&onset.collect::<Vec<_>>()),
         scopes,
         end: likeliest(ended)
             .filter(|_| is_over(&ends.all))
-            .map(|best| (Spread::new(&gaps(ended, 1.0).collect::<Vec<_>>()), index.first_run_from(best.to))),
+            .map(|best| (TimeDistribution::new(&gaps(ended, 1.0).collect::<Vec<_>>()), index.first_run_from(best.to))),
         severity: weights.iter().zip(SEVERITIES).map(|(weight, q)| weight * q).sum(),
         factor,
         search_cost,
     })
 }
 
-/// Without "it goes on".
+/// The ends, without the one that means "it goes on".
 fn real_ends(ends: &[Edge]) -> &[Edge] {
     &ends[..ends.len() - usize::from(ends.last().is_some_and(Edge::goes_on))]
 }
 
-/// "It has ended" is judged as a whole against "it goes on", since its chance is spread over many edges.
+/// "It has ended" is judged as a whole against "it goes on", since its chance is times over many edges.
 fn likeliest_end(index: &Index, ends: &[Edge]) -> Option<RunIndex> {
     let (last, ended) = (ends.last()?, real_ends(ends));
     if last.goes_on() && mass(ended) <= last.mass {
@@ -116,9 +114,9 @@ fn likeliest_end(index: &Index, ends: &[Edge]) -> Option<RunIndex> {
     likeliest(ended).map(|edge| index.first_run_from(edge.to))
 }
 
-/// Follows the odds of "it has ended" against "it goes on" from run to run.
+/// Whether it has recovered. The odds of "it has ended" are followed from run to run, so that the answer does not flap.
 fn is_over(ends: &[Edge]) -> bool {
-    let (mut ended, mut over, odds) = (0.0, false, [ENDED, RESUMED].map(f64::exp));
+    let (mut ended, mut over, odds) = (0.0, false, [RECOVERED_ODDS, REOPENED_ODDS].map(f64::exp));
     for edge in ends {
         over = ended > edge.factor * odds[usize::from(over)];
         ended += edge.mass;

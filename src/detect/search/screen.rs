@@ -10,18 +10,12 @@ use crate::detect::index::Index;
 use crate::detect::index::run_set::{Word, Words};
 use crate::detect::index::series::{Counted, Series};
 use crate::detect::math::bayes::{lift, top};
+use crate::detect::params::screen::{END_COST, SCREEN_BORROWED_RUNS, SCREEN_SEVERITIES, SPARE_HITS, WORTH_FITTING};
 use crate::model::{Counts, PerJob, RunIndex};
 
-const SEVERITIES: [f64; 3] = [0.15, 0.5, 0.95];
-type BySeverity = [f64; SEVERITIES.len()];
-/// What one miss says.
-static LOSS: Lazy<BySeverity> = Lazy::new(|| SEVERITIES.map(|q| (-q).ln_1p()));
-/// How many runs' worth of weight the test's overall rate has in each job's.
-const POOLING: f64 = 20.0;
-/// A stretch that has ended has one more thing to explain than one that goes on.
-const END_COST: f64 = 2.5;
-/// The log odds below which nothing is proposed.
-const WORTH_A_LOOK: f64 = 1.0;
+type BySeverity = [f64; SCREEN_SEVERITIES.len()];
+/// The log Bayes factor of one miss.
+static LOSS: Lazy<BySeverity> = Lazy::new(|| SCREEN_SEVERITIES.map(|q| (-q).ln_1p()));
 
 /// A scope, and the runs `start..end` of the history.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,7 +40,7 @@ impl Window {
 pub struct Stretch {
     pub odds: f64,
     pub window: Option<Window>,
-    /// Of equals, the one that ends first wins, and one that has ended wins over one that goes on.
+    /// Breaks ties, lowest first: the run at which it ends, or the maximum if it goes on.
     order: u32,
 }
 
@@ -73,7 +67,7 @@ pub fn best_stretch(index: &Index, counted: &Counted) -> Stretch {
         }
     }
     let hits = counted.series.hits.used_words();
-    let mut best = Stretch { odds: WORTH_A_LOOK, window: None, order: 0 };
+    let mut best = Stretch { odds: WORTH_FITTING, window: None, order: 0 };
     for ((scope, candidate), ceiling) in (0..).zip(&scopes.all).zip(ceilings) {
         if ceiling + candidate.log_prior + 1e-6 > best.odds {
             search(index, &counted.series, &hits, &gains, scope, &mut best);
@@ -94,7 +88,7 @@ fn search(
     let (log_prior, loss) = (index.scopes.all[scope as usize].log_prior, *LOSS);
     let to_undo = loss.map(|loss| -1.0 / loss);
     // The best stretch that ends at the latest hit, the misses since, and how many of them would undo it.
-    let (mut score, mut start) = (BySeverity::default(), [RunIndex::FIRST; SEVERITIES.len()]);
+    let (mut score, mut start) = (BySeverity::default(), [RunIndex::FIRST; SCREEN_SEVERITIES.len()]);
     let (mut missed, mut undoing) = (0, 0);
     let (runs, mut from) = (&index.jobs_in(scope).runs, 0);
     loop {
@@ -109,7 +103,7 @@ fn search(
             score = from_fn(|q| select_unpredictable(carried[q] > 0.0, carried[q], 0.0) + gain[q]);
             start = from_fn(|q| select_unpredictable(carried[q] > 0.0, start[q], run));
             (misses, missed) = (misses.since(run), 0);
-            undoing = top::<{ SEVERITIES.len() }>(&from_fn(|q| score[q] * to_undo[q])) as u32 + 2;
+            undoing = top::<{ SCREEN_SEVERITIES.len() }>(&from_fn(|q| score[q] * to_undo[q])) as u32 + 2;
             if top(&score) - END_COST + log_prior >= best.odds {
                 for (score, start) in score.into_iter().zip(start) {
                     best.offer(score - END_COST + log_prior, Window { scope, start, end: run + 1 }, run.raw());
@@ -123,7 +117,7 @@ fn search(
     }
 }
 
-/// For each job, what one of its hits says.
+/// For each job, the log Bayes factor of one of its hits.
 fn gains(index: &Index, Counted { series, by_job }: &Counted) -> PerJob<BySeverity> {
     let all: Counts = by_job.iter().copied().sum();
     let overall = f64::from(all.failures()) / f64::from(all.runs);
@@ -135,10 +129,15 @@ fn gains(index: &Index, Counted { series, by_job }: &Counted) -> PerJob<BySeveri
     let gain = |(counts, runs): (&Counts, &Vec<RunIndex>)| {
         let hits = match counts.failures() {
             0 => return BySeverity::default(),
-            few @ 1..=2 => few,
-            hits => hits.min(2 * early_hits(runs, counts.runs / 2) + 2),
+            few @ 1..=SPARE_HITS => few,
+            hits => hits.min(2 * early_hits(runs, counts.runs / 2) + SPARE_HITS),
         };
-        SEVERITIES.map(|q| lift(q, (f64::from(hits) + POOLING * overall) / (f64::from(counts.runs) + POOLING)))
+        SCREEN_SEVERITIES.map(|q| {
+            lift(
+                q,
+                (f64::from(hits) + SCREEN_BORROWED_RUNS * overall) / (f64::from(counts.runs) + SCREEN_BORROWED_RUNS),
+            )
+        })
     };
     by_job.iter().zip(&index.runs_of_job).map(gain).collect()
 }

@@ -6,37 +6,41 @@ mod shortlist;
 
 use rayon::prelude::*;
 
-use self::shift::{RUNS_BEFORE, Rise, beyond_noise, clearest_rise};
+use self::shift::{Rise, beyond_noise, clearest_rise};
 use self::shortlist::shortlist;
 use crate::detect::index::Index;
 use crate::detect::index::run_set::Word;
 use crate::detect::index::series::{Counted, Series};
 use crate::detect::index::signal::{Hit, Signal};
+use crate::detect::params::duration::{
+    LEAST_MEMBER_RATIO, LEAST_RATIO, LEAST_RATIO_POWER, LEAST_SECONDS, PHASE_GROWTH, PHASE_RELATIVE_GROWTH,
+    RUNS_BEFORE, SHORTEST_SECONDS,
+};
 use crate::detect::search::episode::Episode;
 use crate::detect::search::screen::propose;
 use crate::model::stats::median;
 use crate::model::{Counts, Finding, Kind, PerJob, RunIndex, Slowdown, TestChange, TestIndex, Timing, words};
 
-/// The smallest slowdown that is an incident, as a ratio of medians and in seconds.
-const MIN_RATIO: f64 = 1.15;
-const MIN_SECONDS: f64 = 1.0;
-
 pub fn signal(index: &Index) -> Signal {
     let history = index.history;
-    let mut signal =
-        Signal { kind: Kind::Duration, setup: false, hits: history.per_test(vec![]), mute: history.per_test(vec![]) };
+    let mut signal = Signal {
+        kind: Kind::Duration,
+        setup: false,
+        hits: history.per_test(vec![]),
+        uninformative: history.per_test(vec![]),
+    };
     let slow = |test: TestIndex| Some((test, slow_runs(index, test, &index.history.timings[test])?));
     for (test, found) in shortlist(index).into_par_iter().filter_map(slow).collect::<Vec<_>>() {
-        (signal.hits[test], signal.mute[test]) = found;
+        (signal.hits[test], signal.uninformative[test]) = found;
     }
     signal
 }
 
-/// A test's slow runs and its runs without a duration, if the slow ones bunch up at all.
+/// A test's slow runs and its runs without a duration, if the slow ones cluster in time at all.
 fn slow_runs(index: &Index, test: TestIndex, timings: &[Timing]) -> Option<(Vec<Hit>, Vec<RunIndex>)> {
     let by_job = by_job(index, timings.iter());
     let mut rises: Vec<Option<Rise>> = by_job.iter().map(|seconds| rise(seconds)).collect();
-    // Beside a clear rise, the best stretch of another job's noise would put its cut among its ordinary runs.
+    // If any job has a clear rise, the unclear ones are noise, and would put a cut among a job's ordinary runs.
     if rises.iter().flatten().any(|rise| rise.clear) {
         rises.iter_mut().for_each(|rise| *rise = rise.filter(|rise| rise.clear));
     }
@@ -76,13 +80,16 @@ fn by_job<'a>(index: &Index, timings: impl Iterator<Item = &'a Timing> + Clone) 
 
 /// One job's clearest rise, if it is large enough to matter.
 fn rise(seconds: &[f64]) -> Option<Rise> {
-    clearest_rise(seconds)
-        .filter(|Rise { usual, slow, .. }| slow / usual >= MIN_RATIO.powf(0.75) && slow - usual >= MIN_SECONDS)
+    clearest_rise(seconds).filter(|Rise { usual, slow, .. }| {
+        slow / usual >= LEAST_RATIO.powf(LEAST_RATIO_POWER) && slow - usual >= LEAST_SECONDS
+    })
 }
 
-/// Each slow run is set against its own job's earlier median, so that a shift in the mix of jobs is no slowdown.
-/// The cut was chosen to fit these runs, which flatters the search, so the rise must also stand clear of the noise.
-/// The runs of a stronger one among the test's `own` episodes are left out: they would lend this one their slowness.
+/// A test's medians before, during and after an episode, if the rise is more than noise. That is checked again here,
+/// because the cut was chosen to fit these same runs.
+///
+/// Each run is compared with its own job's earlier median, so that a shift in the mix of jobs is no slowdown. Runs in
+/// a stronger one of the test's `own` episodes are left out, since they are slow for another reason.
 pub fn slowdown(index: &Index, test: TestIndex, episode: &Episode, own: &[Episode]) -> Option<Slowdown> {
     let stronger: Vec<&Episode> = own.iter().filter(|other| other.evidence > episode.evidence).collect();
     let in_scope = |timing: &&Timing| {
@@ -90,7 +97,7 @@ pub fn slowdown(index: &Index, test: TestIndex, episode: &Episode, own: &[Episod
     };
     let timings = || index.history.timings[test].iter().filter(in_scope);
     let earlier = by_job(index, timings().filter(|timing| timing.run < episode.window.start));
-    let log_ratio = |usual: f64, seconds: f64| (seconds.max(0.001) / usual.max(0.001)).ln();
+    let log_ratio = |usual: f64, seconds: f64| (seconds.max(SHORTEST_SECONDS) / usual.max(SHORTEST_SECONDS)).ln();
     let (mut usual, mut noise) = (PerJob::new(), vec![]);
     for mut seconds in earlier {
         let recent = seconds.len().saturating_sub(RUNS_BEFORE);
@@ -121,18 +128,18 @@ pub fn slowdown(index: &Index, test: TestIndex, episode: &Episode, own: &[Episod
 /// Keeps the tests that slowed enough, the largest ratio first, and names the phase that explains a total.
 pub fn finish(mut incident: Finding) -> Option<Finding> {
     let speeds = |test: &TestChange| {
-        test.duration.map_or((1.0, 1.0), |slowdown| (slowdown.before_s.max(0.001), slowdown.after_s))
+        test.duration.map_or((1.0, 1.0), |slowdown| (slowdown.before_s.max(SHORTEST_SECONDS), slowdown.after_s))
     };
     let ratio = |test: &TestChange| speeds(test).1 / speeds(test).0;
     let growth = |test: &TestChange| speeds(test).1 - speeds(test).0;
     incident.tests.sort_by(|a, b| ratio(b).total_cmp(&ratio(a)));
-    incident.tests.retain(|test| growth(test) >= MIN_SECONDS && ratio(test) > 1.05);
-    let lead = incident.tests.first().filter(|lead| ratio(lead) >= MIN_RATIO)?;
-    // A total grows by as many seconds as its phase, but by a smaller share. Tests that slow alike are just neighbours.
+    incident.tests.retain(|test| growth(test) >= LEAST_SECONDS && ratio(test) > LEAST_MEMBER_RATIO);
+    let lead = incident.tests.first().filter(|lead| ratio(lead) >= LEAST_RATIO)?;
+    // A total grows by as many seconds as its phase, but by a smaller share. Tests that slow alike are not its phases.
     let explained = |total: &&TestChange| {
         speeds(total).0 > speeds(lead).0
-            && (0.6..1.6).contains(&(growth(lead) / growth(total)))
-            && ratio(lead) - 1.0 > 1.1 * (ratio(total) - 1.0)
+            && PHASE_GROWTH.contains(&(growth(lead) / growth(total)))
+            && ratio(lead) - 1.0 > PHASE_RELATIVE_GROWTH * (ratio(total) - 1.0)
     };
     if let Some(total) = incident.tests.iter().rev().find(explained) {
         let (part, whole) = (words::seconds(growth(lead)), words::seconds(growth(total)));

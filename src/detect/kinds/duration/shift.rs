@@ -1,27 +1,16 @@
 //! Whether durations rose, judged by ranks and medians so that a heavy tail counts for little.
 
+use crate::detect::params::duration::{
+    BY_RANK, BY_SIZE, CLEAR_RISE, FEWEST_NOISE_RUNS, LOOKS_BACK, MEDIAN_ERROR, SHORTEST_SECONDS, STRETCH_LENGTHS,
+};
 use crate::model::stats::median;
-
-/// How many of a job's runs before a change say what was usual.
-pub const RUNS_BEFORE: usize = 50;
-/// The shorter look back finds a rise that follows a speed-up.
-const LOOKS_BACK: [usize; 2] = [RUNS_BEFORE, 18];
-/// The lengths of the slow stretches that are tried.
-const LENGTHS: [usize; 8] = [3, 5, 8, 12, 18, 27, 40, 60];
-/// The standard errors that a shift needs by ranks; or by its size, for a few very slow runs, which ranks understate.
-const BY_RANK: f64 = 3.8;
-const BY_SIZE: f64 = 6.0;
-/// The standard errors by ranks that the best stretch of one job's noise hardly ever reaches.
-const CLEAR: f64 = 4.5;
-/// Fewer runs of a job lie too close to their own median to show its noise.
-const SHOW_NOISE: usize = 5;
 
 /// The medians before and within a stretch of one job's runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rise {
     pub usual: f64,
     pub slow: f64,
-    /// It needs no other job's support.
+    /// The rise is beyond doubt from this job's runs alone.
     pub clear: bool,
 }
 
@@ -32,8 +21,8 @@ pub fn clearest_rise(seconds: &[f64]) -> Option<Rise> {
     let mean = |from: usize, to: usize| (sums[to] - sums[from]) / (to - from) as f64;
     let score = |from, start, end| (mean(start, end) - mean(from, start)) / error(start - from, end - start);
     let mut best = (f64::NEG_INFINITY, 0, 0, 0);
-    for start in LENGTHS[0]..=seconds.len().checked_sub(LENGTHS[0])? {
-        let ends = LENGTHS.map(|length| seconds.len().min(start + length));
+    for start in STRETCH_LENGTHS[0]..=seconds.len().checked_sub(STRETCH_LENGTHS[0])? {
+        let ends = STRETCH_LENGTHS.map(|length| seconds.len().min(start + length));
         let after = ends.map(|end| mean(start, end));
         for from in LOOKS_BACK.map(|back| start.saturating_sub(back)) {
             let (before, runs) = (mean(from, start), (start - from) as f64);
@@ -49,14 +38,14 @@ pub fn clearest_rise(seconds: &[f64]) -> Option<Rise> {
     }
     let (score, from, start, end) = best;
     Some(Rise {
-        usual: median(&mut seconds[from..start].to_vec())?.max(0.001),
+        usual: median(&mut seconds[from..start].to_vec())?.max(SHORTEST_SECONDS),
         slow: median(&mut seconds[start..end].to_vec())?,
-        clear: score > CLEAR * seconds.len() as f64 / 12f64.sqrt(),
+        clear: score > CLEAR_RISE * seconds.len() as f64 / 12f64.sqrt(),
     })
 }
 
-/// About the log odds against chance that the runs above the mean lie as much together as they do. It takes no
-/// sorting, and sees a long shift, which a job's few slowest runs understate.
+/// Roughly the log odds that the runs above the mean cluster in time for a reason. It needs no sorting, and it sees a
+/// long shift, which a job's few slowest runs understate.
 pub fn drift(seconds: &[f64]) -> f64 {
     let runs = seconds.len() as f64;
     let mean = seconds.iter().sum::<f64>() / runs;
@@ -79,12 +68,13 @@ pub fn beyond_noise(by_job: &[Vec<f64>], after: &[f64]) -> bool {
     let (all, error) = (ranks(&[&before, after].concat()), error(before.len(), after.len()));
     let mean = |ranks: &[f64]| ranks.iter().sum::<f64>() / ranks.len() as f64;
     let rank_gain = mean(&all[before.len()..]) - mean(&all[..before.len()]);
-    let mut sorted: Vec<f64> = by_job.iter().filter(|runs| runs.len() >= SHOW_NOISE).flatten().copied().collect();
+    let mut sorted: Vec<f64> =
+        by_job.iter().filter(|runs| runs.len() >= FEWEST_NOISE_RUNS).flatten().copied().collect();
     sorted.sort_by(f64::total_cmp);
-    // For normal noise, a median's standard error is 0.93 quartile ranges over the root of the count, and as much
-    // lies between the median and the ninth decile. The second measure notices a slow mode that the first misses.
+    // For normal noise, the quartile range is about the distance from the median to the 90th percentile. The latter
+    // also grows when some runs are always slow, so the larger of the two is taken.
     let part = |percent: usize| sorted[sorted.len() * percent / 100];
-    let noise = || 0.93 * (part(75) - part(25)).max(part(90) - usual);
+    let noise = || MEDIAN_ERROR * (part(75) - part(25)).max(part(90) - usual);
     rank_gain > BY_RANK * error * all.len() as f64 / 12f64.sqrt()
         || (!sorted.is_empty() && slow - usual > BY_SIZE * error * noise())
 }

@@ -1,21 +1,19 @@
 //! Which tests are searched for slowdowns. Every pass has a duration, so the search costs far more than one for
-//! failures, and in a large suite it is kept for the tests whose slow passes bunch up most.
+//! failures, and in a large suite it is kept for the tests whose slow passes cluster most in time.
 
 use rayon::prelude::*;
 
 use super::shift::drift;
-use super::{MIN_SECONDS, by_job, slower_than};
+use super::{by_job, slower_than};
 use crate::detect::index::Index;
 use crate::detect::index::series::{Counted, Series};
+use crate::detect::params::duration::LEAST_SECONDS;
+use crate::detect::params::shortlist::{
+    ALWAYS_TESTS, ALWAYS_TIMINGS, CLUSTERED_ODDS, FOLLOWED_WINDOWS, FOLLOWS_ODDS, SLOWEST_OF_FEW,
+    SLOWEST_OF_FEW_ONE_IN, SLOWEST_ONE_IN,
+};
 use crate::detect::search::screen::{Stretch, Window, best_stretch};
 use crate::model::{Counts, PerJob, TestIndex, Timing};
-
-/// The likeliest tests are always searched: this many, or as many as have this many timings if that is more.
-const ALWAYS: (usize, usize) = (64, 1_000_000);
-/// So is any whose slow passes bunch up by these log odds.
-const SUSPICIOUS: f64 = 16.0;
-/// And any whose slowest passes fall, by these log odds, in the stretch of one of this many likeliest.
-const ALONG: (f64, usize) = (7.0, 256);
 
 /// A test, with its slowest passes as hits.
 struct Screened {
@@ -34,7 +32,7 @@ pub fn shortlist(index: &Index) -> Vec<TestIndex> {
             let (mut least, mut most) = (first, first);
             seconds().any(|seconds| {
                 (least, most) = (least.min(seconds), most.max(seconds));
-                most - least >= MIN_SECONDS
+                most - least >= LEAST_SECONDS
             })
         })
     };
@@ -43,28 +41,28 @@ pub fn shortlist(index: &Index) -> Vec<TestIndex> {
         let mut total = 0;
         let within = tests.take_while(|&test| {
             total += timings[test].len();
-            total <= ALWAYS.1
+            total <= ALWAYS_TIMINGS
         });
-        within.count().max(ALWAYS.0)
+        within.count().max(ALWAYS_TESTS)
     };
     if tests.len() <= always(&mut tests.iter().copied()) {
         return tests;
     }
     let mut ranked: Vec<Screened> = tests.into_par_iter().map(|test| screen(index, test)).collect();
     ranked.sort_by(|a, b| b.odds.total_cmp(&a.odds));
-    let suspicious = ranked.partition_point(|screened| screened.odds >= SUSPICIOUS);
+    let suspicious = ranked.partition_point(|screened| screened.odds >= CLUSTERED_ODDS);
     let (likeliest, rest) = ranked.split_at(suspicious.max(always(&mut ranked.iter().map(|it| it.test))));
-    let stretches: Vec<Window> = likeliest.iter().filter_map(|it| it.stretch).take(ALONG.1).collect();
-    let goes_along = |it: &&Screened| {
-        stretches.iter().any(|stretch| excess(it.series.counts(stretch.runs(index)), it.total) >= ALONG.0)
+    let stretches: Vec<Window> = likeliest.iter().filter_map(|it| it.stretch).take(FOLLOWED_WINDOWS).collect();
+    let follows = |it: &&Screened| {
+        stretches.iter().any(|stretch| excess(it.series.counts(stretch.runs(index)), it.total) >= FOLLOWS_ODDS)
     };
-    likeliest.par_iter().chain(rest.par_iter().filter(goes_along)).map(|it| it.test).collect()
+    likeliest.par_iter().chain(rest.par_iter().filter(follows)).map(|it| it.test).collect()
 }
 
 fn screen(index: &Index, test: TestIndex) -> Screened {
     let timings: &[Timing] = &index.history.timings[test];
     let cut = |mut seconds: Vec<f64>| {
-        let slowest = (seconds.len() / 20).max((seconds.len() / 4).min(8));
+        let slowest = (seconds.len() / SLOWEST_ONE_IN).max((seconds.len() / SLOWEST_OF_FEW_ONE_IN).min(SLOWEST_OF_FEW));
         let Some(place) = seconds.len().checked_sub(slowest + 1) else { return 0.0 };
         let cut = *seconds.select_nth_unstable_by(place, f64::total_cmp).1;
         // Where the slowest are all equal, they are the slow ones.
