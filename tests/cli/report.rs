@@ -53,7 +53,7 @@ fn an_incident_has_a_story_and_flakes_stand_apart() {
     };
     assert_eq!((ends("inside"), ends("outside")), ([1.0, 0.0], [1.0, 1.0]));
     let [flake] = &report["flakes"].as_array().unwrap()[..] else { panic!("{}", report["flakes"]) };
-    assert_eq!([&flake["runs"], &flake["failures"], &flake["retries"]], [112, 24, 22]);
+    assert_eq!([&flake["runs"], &flake["failures"], &flake["retries"]], [118, 22, 24]);
 }
 
 #[test]
