@@ -14,7 +14,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
-use rayon::prelude::*;
 use regex::RegexSet;
 
 use self::dimension::Dimension;
@@ -22,9 +21,8 @@ use self::presence::Presence;
 use self::run_set::{RunSet, Sparse};
 use self::scopes::Scopes;
 use crate::detect::params::index::FULL_HISTORY_DAYS;
+use crate::facts::run_size;
 use crate::model::{DAY, History, JobIndex, ObservedRun, PerJob, PerRun, PerTest, RunIndex, Time};
-
-const USUAL_RUNS: usize = 50;
 
 pub struct Index<'a> {
     pub history: &'a History,
@@ -40,7 +38,7 @@ pub struct Index<'a> {
     pub moments: Vec<(Time, Range<RunIndex>)>,
     /// Each run's position in `moments`.
     pub moment: PerRun<u32>,
-    /// The runs that lack most of the tests that their job usually runs.
+    /// The runs that [`run_size::cut_short`] picks.
     pub cut_short: RunSet,
     /// Whether each test is a row for a whole job or CI step.
     pub is_step: PerTest<bool>,
@@ -82,8 +80,10 @@ impl<'a> Index<'a> {
         let at: PerRun<Time> = history.runs.iter().map(|run| run.at).collect();
         let span = at.first().zip(at.last()).map_or(0, |(&first, &last)| last - first);
         let job: PerRun<JobIndex> = history.runs.iter().map(|run| run.job).collect();
-        let rest = || (Scopes::new(&history.jobs), partial_runs(history, &runs_of_job));
-        let (presence, (scopes, cut_short)) = rayon::join(|| Presence::new(history), rest);
+        let is_step = run_size::step_rows(history, steps);
+        let rest =
+            || (Scopes::new(&history.jobs), run_size::cut_short(history, &run_size::tests_run(history, &is_step)));
+        let (presence, (scopes, is_short)) = rayon::join(|| Presence::new(history), rest);
         let (mut moments, mut moment) = (vec![], PerRun::with_capacity(at.len()));
         for same in at.raw.chunk_by(Time::eq) {
             let first = moment.next_idx();
@@ -102,8 +102,8 @@ impl<'a> Index<'a> {
             job,
             started_at: history.runs.iter().map(|run| run.started_at).collect(),
             roster: history.runs.iter().map(|run| run.roster).collect(),
-            cut_short,
-            is_step: history.tests.raw.par_iter().map(|test| steps.is_match(test)).collect::<Vec<_>>().into(),
+            cut_short: RunSet::of(is_short.len(), is_short.indices().filter(|&run| is_short[run])),
+            is_step,
             day: (span as f64 / FULL_HISTORY_DAYS).clamp(1.0, DAY as f64),
             at,
             runs_of_job,
@@ -162,19 +162,4 @@ impl<'a> Index<'a> {
     pub fn first_run_from(&self, time: Time) -> RunIndex {
         RunIndex::new(self.at.raw.partition_point(|&at| at < time))
     }
-}
-
-fn partial_runs(history: &History, runs_of_job: &PerJob<Vec<RunIndex>>) -> RunSet {
-    let mut cut_short = vec![];
-    for runs in runs_of_job {
-        let size = |&run: &RunIndex| history.rosters[history.runs[run].roster as usize].len() as u32;
-        let sizes: Vec<u32> = runs.iter().map(size).collect();
-        for (place, &run) in runs.iter().enumerate() {
-            let earlier = &sizes[place.saturating_sub(USUAL_RUNS)..place];
-            let much_larger = earlier.iter().filter(|&&size| size > 2 * sizes[place]).count();
-            // A fifth is enough, so that a long streak of cut-short runs does not become the norm.
-            cut_short.extend((much_larger * 5 > earlier.len()).then_some(run));
-        }
-    }
-    RunSet::of(history.runs.len(), cut_short)
 }
