@@ -13,6 +13,7 @@ use crate::detect::params::batch::{
 };
 use crate::detect::search::episode::{self, Episode};
 use crate::detect::search::evidence::Threshold;
+use crate::facts::outage;
 use crate::model::{PerRun, PerTest, RunIndex, TestIndex};
 
 /// Adds the batches that `groups` leave unexplained, in place of the weak groups that were fragments of them.
@@ -78,7 +79,8 @@ fn members(index: &Index, signal: &Signal, unexplained: &PerRun<Vec<TestIndex>>,
     let mut sizes: Vec<usize> = episode.hits.iter().map(|&run| unexplained[run].len()).collect();
     sizes.sort_unstable();
     // An outage would bring in every test.
-    let typical = episode.hits.iter().filter(|&&run| unexplained[run].len() <= 4 * sizes[sizes.len() / 2]);
+    let usual = sizes[sizes.len() / 2] as f64;
+    let typical = episode.hits.iter().filter(|&&run| !outage::is_far_above(unexplained[run].len(), usual));
     let mut counts: BTreeMap<TestIndex, usize> = BTreeMap::new();
     typical.flat_map(|&run| &unexplained[run]).for_each(|&test| *counts.entry(test).or_default() += 1);
     let stands_out = |&(test, here): &(TestIndex, usize)| {
