@@ -129,9 +129,9 @@ fn tests<'a>(scenario: &'a Scenario, tag: Tag, job: &Job, rng: &mut Rng) -> Vec<
             }
         }
     }
-    if rng.f64() < scenario.accidents.wholesale {
+    if rng.f64() < scenario.accidents.outage {
         let lost_from = rng.usize(..rows.len() / 3);
-        rows[lost_from..].iter_mut().for_each(|row| row.set(Status::Fail, &scenario.accidents.wholesale_message, rng));
+        rows[lost_from..].iter_mut().for_each(|row| row.set(Status::Fail, &scenario.accidents.outage_message, rng));
     }
     rows
 }

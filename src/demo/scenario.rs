@@ -89,8 +89,8 @@ fn step_row<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Err
 pub(super) struct Accidents {
     pub install: f64,
     pub install_message: String,
-    pub wholesale: f64,
-    pub wholesale_message: String,
+    pub outage: f64,
+    pub outage_message: String,
 }
 
 #[derive(Deserialize)]
