@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use onset::internals::{Planted, demo_truth, write_demo};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::support::{Outcome, Results, Scratch, assert_contains};
@@ -110,7 +111,7 @@ fn retells_the_story(found: &Value) -> Option<bool> {
 
 #[test]
 fn nineteen_seeds_in_twenty_give_the_three_planted_incidents_with_their_causes_and_nothing_else() {
-    let astray = (1..=20).filter(|seed| {
+    let astray = (1..=20).into_par_iter().filter(|seed| {
         let scratch = Scratch::new();
         scratch.ok(&["demo", "--seed", &seed.to_string()]);
         retells_the_story(&scratch.json(&["--lake", "onset-demo/lake", "detect"])) != Some(true)

@@ -8,7 +8,8 @@ use crate::model::{Finding, State, Time};
 /// Lowers the finding's evidence by what its age and state require.
 pub fn discount(finding: &mut Finding, as_of: Time) {
     let Some(onset) = finding.onset else { return };
-    let first_runs = likeliest_runs(finding).iter().take(YOUNG_RUNS).last().map_or(0, |seen| seen.at - onset.estimate);
+    let first_runs =
+        likeliest_runs(finding).iter().take(YOUNG_RUNS).next_back().map_or(0, |seen| seen.at - onset.estimate);
     let age = (as_of - onset.estimate) as f64 / YOUNG_FOR.max(first_runs) as f64;
     let more = AGE_PENALTY * age.max(1.0).ln() + if finding.state == State::Open { 0.0 } else { ENDED_PENALTY };
     // Adding zero turns -0.0 into 0.0.
