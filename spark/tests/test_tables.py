@@ -29,7 +29,7 @@ def assert_as_ingested(engine: Engine, path: str) -> None:
 
 def documented_spellings() -> list[str]:
     inputs = (Path(__file__).parents[2] / "docs/inputs.md").read_text()
-    table = inputs.partition("| Status | Also, in any case |")[2].partition("\n\n")[0]
+    table = inputs.partition("| Status | Other spellings, in upper or lower case |")[2].partition("\n\n")[0]
     spellings = re.findall("`([^`]+)`", table)
     assert len(spellings) > 30
     return spellings
