@@ -14,7 +14,9 @@ use crate::model::{Counts, JobIndex, RunIndex, TestIndex};
 #[derive(Default)]
 struct JobPast {
     runs: Vec<RunIndex>,
-    /// For each of `runs`, how many steady tests it failed.
+    /// Those of `runs` that were outages.
+    outages: Vec<RunIndex>,
+    /// For each of the others, how many steady tests it failed.
     bursts: Vec<usize>,
     /// For each roster, one run that has it and how many do. Outages are left out.
     rosters: BTreeMap<u32, (RunIndex, u32)>,
@@ -37,14 +39,15 @@ impl JobPast {
         }
         let usual = earlier.iter().rev().copied().filter(|&other| !runs.summaries[other].in_incident);
         let mut past = JobPast { runs: usual.take(MOST_RUNS).collect(), ..JobPast::default() };
-        for &other in past.runs.iter().filter(|&&other| !runs.outages.contains(other)) {
+        let (outages, ordinary): (Vec<RunIndex>, Vec<_>) = past.runs.iter().partition(|&&it| runs.outages.contains(it));
+        for &other in &ordinary {
             past.rosters.entry(all[other].roster).or_insert((other, 0)).1 += 1;
             for &test in &runs.summaries[other].failed {
                 *past.failures.entry(test).or_default() += 1;
             }
         }
         let burst = |&other: &RunIndex| runs.summaries[other].failed.iter().filter(|&&it| past.is_steady(it)).count();
-        JobPast { bursts: past.runs.iter().map(burst).collect(), ..past }
+        JobPast { bursts: ordinary.iter().map(burst).collect(), outages, ..past }
     }
 
     fn is_steady(&self, test: TestIndex) -> bool {
@@ -93,16 +96,26 @@ impl<'a> Baseline<'a> {
         rates(counts, ASSUMED_FAILURES, ASSUMED_FAILURES / self.stray_rate)
     }
 
-    /// For each job, the chance that a run fails about `size` steady tests or more. Outages count here.
-    pub fn burst_rates(&self, size: usize) -> BTreeMap<JobIndex, f64> {
-        let assumed = ASSUMED_FAILURES / size.min(INDEPENDENT_TESTS).pow(2) as f64;
-        let comparable = size.div_ceil(COMPARABLE_BURST).max(SMALLEST_BURST);
-        self.run_rates(assumed, |past| past.bursts.iter().filter(|&&burst| burst >= comparable).count())
+    /// For each job, the chance that a run fails about as many steady tests as these, or more. An earlier outage counts
+    /// only with the failures that it had among these tests, so that it excuses no break of other tests.
+    pub fn burst_rates(&self, tests: &[TestIndex]) -> BTreeMap<JobIndex, f64> {
+        let assumed = ASSUMED_FAILURES / tests.len().clamp(1, INDEPENDENT_TESTS).pow(2) as f64;
+        let comparable = tests.len().div_ceil(COMPARABLE_BURST).max(SMALLEST_BURST);
+        self.run_rates(assumed, |past| {
+            let outages = past.outages.iter().map(|&run| tests.iter().filter(|&&test| self.failed(run, test)).count());
+            past.bursts.iter().copied().chain(outages).filter(|&burst| burst >= comparable).count()
+        })
     }
 
-    /// For each job, the chance that a run is an outage.
-    pub fn outage_rates(&self) -> BTreeMap<JobIndex, f64> {
-        self.run_rates(ASSUMED_OUTAGES, |past| past.runs.iter().filter(|&&run| self.runs.outages.contains(run)).count())
+    /// For each job, the chance that an outage fails `test`. A job that has had no outage is assumed to have had one.
+    pub fn outage_rates(&self, test: TestIndex) -> BTreeMap<JobIndex, f64> {
+        let has_none = self.jobs.values().all(|past| past.outages.is_empty());
+        let assumed = if has_none { ASSUMED_OUTAGES } else { 0.0 };
+        self.run_rates(assumed, |past| past.outages.iter().filter(|&&run| self.failed(run, test)).count())
+    }
+
+    fn failed(&self, run: RunIndex, test: TestIndex) -> bool {
+        self.runs.summaries[run].failed.binary_search(&test).is_ok()
     }
 
     fn run_rates(&self, assumed: f64, hits: impl Fn(&JobPast) -> usize) -> BTreeMap<JobIndex, f64> {

@@ -117,21 +117,21 @@ fn symptoms(
         }
         trials
     };
-    // In an outage, one test's failure is no rarer than the outage. The outage itself is weighed as a burst.
-    let outage_rates = baseline.outage_rates();
-    let outage_rate =
-        |run: &OwnRun| if runs.outages.would_contain(run.run, run.failed.len()) { outage_rates[&run.job] } else { 0.0 };
     // The prior is shared among all tests, since the break could have been in any of them.
     let searched = own.iter().map(|run| runs.summaries[run.run].tests).max().unwrap_or(0).max(own.len()).max(1) as f64;
     let singles = known.iter().map(|(&test, past)| {
-        let rates = baseline.test_rates(past);
+        // In an outage, a test's failure is no rarer than the outages that fail it. The outage is weighed as a burst.
+        let (rates, outage_rates) = (baseline.test_rates(past), baseline.outage_rates(test));
+        let outage_rate = |run: &OwnRun| {
+            if runs.outages.would_contain(run.run, run.failed.len()) { outage_rates[&run.job] } else { 0.0 }
+        };
         let trials = trials(&[test], 1, &|run| rates[&run.job].max(outage_rate(run)));
         Symptom { tests: vec![test], prior: PRIOR_ODDS / searched, trials }
     });
     let bursts = own.iter().filter_map(|run| {
         let steady = |test: &TestIndex| known.contains_key(test) && baseline.is_steady(run.job, *test);
         let tests: Vec<TestIndex> = run.failed.iter().copied().filter(steady).collect();
-        let rates = baseline.burst_rates(tests.len().max(1));
+        let rates = baseline.burst_rates(&tests);
         (tests.len() >= SMALLEST_BURST).then(|| Symptom {
             trials: trials(&tests, (tests.len() / BURST_REPEAT_ONE_IN).max(SMALLEST_BURST), &|run| rates[&run.job]),
             prior: PRIOR_ODDS,

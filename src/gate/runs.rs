@@ -64,7 +64,7 @@ impl<'a> Runs<'a> {
                 of_payload.entry(&**payload).or_default().push(index);
             }
         }
-        for (absent, runs) in absences(history, &is_step, &of_job) {
+        for (absent, runs) in absences(history, &is_step, &of_job, &cut_short) {
             for run in runs {
                 summaries[run].absent = absent;
             }
@@ -110,10 +110,18 @@ fn failures_by_run(history: &History, is_step: &PerTest<bool>) -> PerRun<Summary
 }
 
 /// How many expected tests are absent, and from which runs of payloads. Runs with the same change of roster are
-/// counted once.
-fn absences(history: &History, is_step: &PerTest<bool>, of_job: &PerJob<Vec<RunIndex>>) -> Vec<(usize, Vec<RunIndex>)> {
+/// counted once. A run that was cut short does not show which tests to expect.
+fn absences(
+    history: &History,
+    is_step: &PerTest<bool>,
+    of_job: &PerJob<Vec<RunIndex>>,
+    cut_short: &PerRun<bool>,
+) -> Vec<(usize, Vec<RunIndex>)> {
     let mut changes = FxHashMap::<_, Vec<RunIndex>>::default();
-    for [before @ .., index] in of_job.iter().flat_map(|runs| runs.array_windows::<{ EXPECTED_AFTER + 1 }>()) {
+    let full = |runs: &Vec<RunIndex>| Vec::from_iter(runs.iter().copied().filter(|&run| !cut_short[run]));
+    for [before @ .., index] in
+        Vec::from_iter(of_job.iter().map(full)).iter().flat_map(|runs| runs.array_windows::<{ EXPECTED_AFTER + 1 }>())
+    {
         let (before, run) = (before.map(|other| history.runs[other].roster), &history.runs[*index]);
         if run.payload.is_some() && !before.contains(&run.roster) {
             changes.entry((before, run.roster)).or_default().push(*index);

@@ -7,7 +7,8 @@ use crate::support::{Scratch, assert_contains, hour, shared_data};
 
 /// Payload `pN` has one run of each job, 12 hours after the last. Beside `adds`, with these outcomes, a run has 40
 /// tests that pass and one that fails every third time. A space is no run, `x` one that dies in its set-up,
-/// `B` one that fails six of the 40 and `m` one that lacks ten of them.
+/// `B` one that fails six of the 40, `m` one that lacks ten of them and `s` one that has only five. `O` fails the last 15,
+/// and `N` the first 15.
 fn lake(jobs: &[(&str, &str)]) -> Scratch {
     let mut csv = String::from("job,run_id,started_at,payload,test,status\n");
     for (job, outcomes) in jobs {
@@ -21,8 +22,15 @@ fn lake(jobs: &[(&str, &str)]) -> Scratch {
             }
             row("adds", outcome == 'F');
             row("chronic", n % 3 == 0);
-            (0..if outcome == 'm' { 30 } else { 40 })
-                .for_each(|test| row(&format!("steady {test}"), outcome == 'B' && test < 6));
+            let (ran, failed) = match outcome {
+                'm' => (30, 0..0),
+                's' => (5, 0..0),
+                'B' => (40, 0..6),
+                'N' => (40, 0..15),
+                'O' => (40, 25..40),
+                _ => (40, 0..0),
+            };
+            (0..ran).for_each(|test| row(&format!("steady {test}"), failed.contains(&test)));
         }
     }
     let scratch = Scratch::new();
@@ -172,4 +180,15 @@ fn the_start_of_a_hash_names_one_commit_or_is_an_error() {
     for args in ambiguous {
         assert_contains(&scratch.error(args), "begins several commits");
     }
+}
+
+#[test]
+fn earlier_outages_excuse_only_the_tests_that_they_failed() {
+    let after_outages = |last: &str| at_once(&lake(&[("e2e", &("..O.".repeat(20) + last))]), 80);
+    assert_eq!([after_outages("O"), after_outages("N")], [0, 1]);
+}
+
+#[test]
+fn a_run_that_was_cut_short_does_not_hide_that_the_next_lacks_tests() {
+    assert_eq!(at_once(&lake(&[("e2e", &runs(&[(60, "."), (1, "s"), (1, "m")]))]), 61), 3);
 }
