@@ -9,12 +9,10 @@ use crate::analysis::report;
 use crate::analysis::{Analysis, Context, Selection};
 use crate::config::Config;
 use crate::facts::coverage::{self, Coverage};
-use crate::facts::flaky::{Record, Records, WINDOW_DAYS};
+use crate::facts::flaky::{self, ENOUGH_RUNS, Record, Records, WINDOW_DAYS};
 use crate::facts::test_name::differ_only_by_suite;
-use crate::model::{History, Incident, JobIndex, Kind, TestIndex, Time, mask, words};
+use crate::model::{History, Incident, JobIndex, Kind, PerJob, TestIndex, Time, mask, words};
 
-/// Once jobs with the same variants as this one have run a test this often, other jobs' runs are left out. Judged.
-const ENOUGH_RUNS: usize = 20;
 /// After this many runs of a job that all failed a test, one more failure is not new. Judged.
 const ALWAYS: usize = 5;
 
@@ -185,7 +183,8 @@ impl Judge<'_> {
     /// The test's rate if it is a known flake, and its record before this run in words.
     fn record(&self, records: &Records, test: TestIndex) -> (Option<f64>, String) {
         let (history, job) = (records.history, &self.subject.job);
-        let is_alike = |other: JobIndex| history.jobs[other].variants == job.variants;
+        let alike: PerJob<bool> = history.jobs.iter().map(|other| flaky::kind(other) == flaky::kind(job)).collect();
+        let is_alike = |other: JobIndex| alike[other];
         let (mut own_runs, mut own_failures, mut alike_runs) = (0, 0, 0);
         for (run, failure) in records.results(test) {
             let run = &history.runs[run];

@@ -50,7 +50,7 @@ impl Analysis {
                 continue;
             }
             let incidents = self.incidents_of(history, name);
-            let record = records.of(test, &incidents, |job| is_wanted[job]);
+            let record = records.anywhere(test, &incidents, |job| is_wanted[job]);
             if record.is_flaky() && incidents.iter().all(|incident| incident.ended().is_some()) {
                 flakes.push(Flake {
                     release: history.release.clone(),

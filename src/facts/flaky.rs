@@ -1,13 +1,15 @@
 //! Whether a test is flaky: it keeps failing or needing a retry now and then, with no incident or outage to blame.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regex::RegexSet;
 
 use super::coverage;
 use super::outage::Outages;
 use super::run_size::{step_rows, tests_run};
-use crate::model::{DAY, Failure, History, HistoryRun, Incident, JobIndex, Kind, RunIndex, TestIndex, Time};
+use crate::model::{
+    DAY, Failure, History, HistoryRun, Incident, Job, JobIndex, Kind, RunIndex, Scope, TestIndex, Time, UNKNOWN,
+};
 
 /// How many days of a test's runs are read. Judged.
 pub const WINDOW_DAYS: i64 = 28;
@@ -15,6 +17,8 @@ pub const WINDOW_DAYS: i64 = 28;
 pub const FEWEST_DAYS: usize = 3;
 /// A flaky test went wrong in at least this share of its runs. Judged.
 const LEAST_RATE: f64 = 0.02;
+/// Jobs of one kind are judged apart from the others once they have run a test this often. Judged.
+pub const ENOUGH_RUNS: usize = 20;
 
 /// How a test did in the runs that bear on whether it is flaky.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -82,14 +86,32 @@ impl<'a> Records<'a> {
         ran.map(|run| (run, failures.binary_search_by_key(&run, |failure| failure.run).ok().map(|at| failures[at])))
     }
 
+    /// The record that decides whether `test` is flaky in any of the `chosen` jobs. That is its record in all of them,
+    /// unless it is flaky only among the jobs of one [`kind`].
+    pub fn anywhere(&self, test: TestIndex, incidents: &[&Incident], chosen: impl Fn(JobIndex) -> bool) -> Record {
+        let (history, all) = (self.history, self.of(test, incidents, &chosen));
+        if all.is_flaky() || all.days < FEWEST_DAYS {
+            return all;
+        }
+        let mut kinds = BTreeMap::<_, Vec<_>>::new();
+        for result in self.results(test).filter(|&(run, _)| chosen(history.runs[run].job)) {
+            kinds.entry(kind(history.job_of(&history.runs[result.0]))).or_default().push(result);
+        }
+        let records = kinds.into_values().filter(|it| it.len() >= ENOUGH_RUNS).map(|it| self.record(it, incidents));
+        records.filter(Record::is_flaky).max_by(|a, b| a.rate().total_cmp(&b.rate())).unwrap_or(all)
+    }
+
     /// The record of `test` in the `chosen` jobs. `incidents` are those of this history that name the test.
     ///
     /// It leaves out outages, runs that an incident covers, the failures since the test's last pass, and the jobs in
     /// which the test failed several times and never passed: it is broken there, not flaky.
     pub fn of(&self, test: TestIndex, incidents: &[&Incident], chosen: impl Fn(JobIndex) -> bool) -> Record {
+        self.record(self.results(test).filter(|&(run, _)| chosen(self.history.runs[run].job)).collect(), incidents)
+    }
+
+    fn record(&self, mut results: Vec<(RunIndex, Option<Failure>)>, incidents: &[&Incident]) -> Record {
         let history = self.history;
         let passed = |failure: &Option<Failure>| failure.is_none_or(|failure| failure.flake);
-        let mut results: Vec<_> = self.results(test).filter(|&(run, _)| chosen(history.runs[run].job)).collect();
         let since_last_pass = results.iter().rev().take_while(|(_, failure)| !passed(failure)).count();
         results.truncate(results.len() - since_last_pass);
         results.retain(|&(run, _)| !self.outages.contains(run) && !self.is_covered(run, incidents));
@@ -122,6 +144,13 @@ impl<'a> Records<'a> {
         let mut of_failures = incidents.iter().filter(|incident| incident.kind != Kind::Duration);
         of_failures.any(|incident| coverage::covers(incident, self.history.job_of(run), run.at))
     }
+}
+
+/// What jobs of one kind share: their known variants, or their name if they have none.
+pub fn kind(job: &Job) -> Vec<(&str, &str)> {
+    let known = job.variants.iter().filter(|(_, value)| *value != UNKNOWN);
+    let kind: Vec<_> = known.map(|(dimension, value)| (&**dimension, &**value)).collect();
+    if kind.is_empty() { vec![(Scope::JOB, &job.name)] } else { kind }
 }
 
 fn in_window(run: &HistoryRun, end: Time) -> bool {

@@ -9,6 +9,8 @@ const FEWEST_FAILED: usize = 10;
 const TIMES_USUAL: f64 = 2.0;
 /// A run that fails this share of its tests is an outage however many its job usually fails. Judged.
 const MOST_TESTS: f64 = 0.6;
+/// A run that fails all of its tests is an outage from this many tests on. Judged.
+const FEWEST_OF_ALL: usize = 5;
 
 /// Whether `failed` tests in one run are far more than the `usual` number in runs like it.
 pub fn is_far_above(failed: usize, usual: f64) -> bool {
@@ -49,7 +51,8 @@ impl<'a> Outages<'a> {
     /// Whether the run would be an outage if only `failed` tests had failed in it.
     pub fn would_contain(&self, run: RunIndex, failed: usize) -> bool {
         let most_failed = failed >= FEWEST_FAILED && failed as f64 >= MOST_TESTS * self.tests[run] as f64;
-        most_failed || is_far_above(failed, self.usual[self.history.runs[run].job])
+        let all_failed = failed >= FEWEST_OF_ALL && failed == self.tests[run];
+        most_failed || all_failed || is_far_above(failed, self.usual[self.history.runs[run].job])
     }
 }
 
@@ -76,5 +79,13 @@ mod tests {
     #[test]
     fn failing_most_tests_never_becomes_usual() {
         assert!(ends_in_outage(&[60, 60, 60]) && !ends_in_outage(&[59, 59, 59]));
+    }
+
+    #[test]
+    fn a_small_suite_has_an_outage_when_all_of_it_fails() {
+        let history = history(&["FFFFF", "FFFF.", "FFFF"]);
+        let is_step = history.per_test(false);
+        let outages = Outages::new(&history, &is_step, tests_run(&history, &is_step));
+        assert_eq!(Vec::from_iter(history.runs.indices().map(|run| outages.contains(run))), [true, false, false]);
     }
 }

@@ -52,3 +52,15 @@ fn test_explain_and_the_report_agree() {
         assert_eq!(listed.map_or(Value::Null, |flake| flake["rate"].clone()), explained["rate"], "{test}");
     }
 }
+
+#[test]
+fn a_test_that_is_flaky_in_one_job_is_flaky_and_is_excused_only_there() {
+    let scratch = Scratch::new();
+    let results = Results::default().series("windows", "pays", 6, &with('F', [55, 90, 125]));
+    scratch.ingest("results.csv", results.series("linux", "pays", 6, &with('F', [])).csv());
+    scratch.write("run.xml", r#"<testsuite><testcase name="pays"><failure/></testcase></testsuite>"#);
+    let explained = |job| scratch.json(&["explain", "run.xml", "--job", job])["failures"][0]["verdict"].clone();
+    assert_eq!(["windows", "linux"].map(explained), ["flake", "new"]);
+    assert_eq!(scratch.json(&["test", "pays"])["releases"][0]["verdict"], "chronically-flaky");
+    assert_eq!(scratch.json(&["report"])["flakes"][0]["test"], "pays");
+}

@@ -161,7 +161,7 @@ fn standing(
     let current = own.iter().find(|(_, is_current)| *is_current).map(|&(incident, _)| incident);
     let detected = verdict::Detected { incidents: &incidents, current, watched: found.is_watched(history, wanted) };
     let recent = recent(outcomes, history, window);
-    let record = Records::new(history, steps, history.as_of).of(test, &Vec::from_iter(&incidents), |_| true);
+    let record = Records::new(history, steps, history.as_of).anywhere(test, &Vec::from_iter(&incidents), |_| true);
     let (verdict, reason) = verdict::judge(outcomes, recent.len(), &detected, &record);
     // Split by all of the incident's dimensions together. One at a time, a variant that only overlaps its scope would
     // look like the cause.
