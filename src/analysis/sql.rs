@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::Context;
-use crate::model::words;
+use crate::model::{mask, words};
 
 /// The files of `queries/` that can be run by name.
 const READY: [(&str, &str); 4] = [
@@ -25,7 +25,14 @@ pub struct Answer {
 
 /// Runs `query`, which is SQL or the name of a ready query. `warn` is told if the lake is empty.
 pub fn answer(context: &Context, query: &str, warn: fn(String)) -> Result<Answer> {
-    execute(statement(query)?, context, warn)
+    let mut answer = execute(statement(query)?, context, warn)?;
+    // An older onset may have stored a credential.
+    for (column, cell) in answer.rows.iter_mut().flatten() {
+        if let Value::String(text) = cell {
+            *text = if column == "test" { mask::name(text) } else { mask::credentials(text) }.into_owned();
+        }
+    }
+    Ok(answer)
 }
 
 /// The SQL of the ready query that `query` names, or else `query` itself. A single word is never taken for SQL.

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
 
+use crate::model::mask;
 use crate::render::{self, Document, Render, Terminal, harmless};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -61,5 +62,5 @@ pub fn warn(message: impl Display) {
 
 /// An error and its causes, on one line.
 pub fn error(error: &anyhow::Error) {
-    note(format_args!("error: {error:#}"));
+    note(mask::credentials(&format!("error: {error:#}")));
 }

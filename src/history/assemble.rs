@@ -89,7 +89,7 @@ impl<'a> Assembly<'a> {
                 at,
                 payload: origin.map(|origin| origin.name.clone()),
                 stream: origin.map_or(&no_stream, |origin| &origin.stream).clone(),
-                url: run.url.clone(),
+                url: run.shown_url(),
                 pr: run.pr.clone(),
                 roster,
                 timed: *has_durations,

@@ -24,7 +24,7 @@ pub use self::github::pulled;
 use self::work::Work;
 use crate::config::{GitSource, HttpSettings, Source};
 use crate::lake::{Lake, Tally};
-use crate::model::Time;
+use crate::model::{Time, mask};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -58,6 +58,15 @@ pub struct Outcome {
     pub warnings: Vec<String>,
 }
 
+impl Outcome {
+    /// Warnings and refusals may quote a name, a cell or a link.
+    fn masked(mut self) -> Outcome {
+        let refusals = self.refused.iter_mut().flat_map(|refusal| [&mut refusal.source, &mut refusal.cause]);
+        refusals.chain(&mut self.warnings).chain(&mut self.tally.warnings).for_each(mask::in_place);
+        self
+    }
+}
+
 /// Bad input is refused file by file and listed in the outcome. An error means that the lake failed, and then nothing
 /// was stored.
 pub fn ingest(lake: &Lake, sources: &[Source], options: &Options) -> Result<Outcome> {
@@ -75,7 +84,7 @@ pub fn ingest(lake: &Lake, sources: &[Source], options: &Options) -> Result<Outc
             Source::Prow(source) => prow.ingest(&mut work, source)?,
         }
     }
-    Ok(prow.finish(lake, work.commit()?))
+    Ok(prow.finish(lake, work.commit()?).masked())
 }
 
 /// The source that a path or URL on the command line stands for.

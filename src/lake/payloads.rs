@@ -196,6 +196,8 @@ pub fn read<'a>(files: impl IntoIterator<Item = &'a DataFile> + Clone, which: Ch
     of(Table::Payloads).try_for_each(|file| read_payloads(file, &mut all))?;
     of(Table::Changes).try_for_each(|file| read_changes(file, which, &mut all))?;
     let mut payloads: Vec<Payload> = all.into_values().collect();
+    // An older onset stored titles and links as they were given.
+    payloads.iter_mut().for_each(Payload::mask);
     payloads.sort_by_key(|payload| payload.created_at);
     Ok(payloads)
 }

@@ -1,6 +1,7 @@
 //! Reads the failures, durations and messages of chosen runs, opening only their days.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -9,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::layout::{DataFile, Day, Table};
 use super::read::{self, Rows, cell};
 use super::{Names, Snapshot, message};
-use crate::model::{Status, Time};
+use crate::model::{Status, Time, mask};
 
 /// The runs and tests to read, and the caller's numbers for them.
 pub struct Lookup<'a> {
@@ -71,8 +72,13 @@ impl Snapshot {
         let parts = files.into_par_iter().map(|file| failures_in(file, lookup)).collect::<Result<Vec<_>>>()?;
         let mut signatures = Names::default();
         signatures.intern("");
+        let mut of_stored = FxHashMap::default();
         let renumbered = parts.into_iter().map(|(mut failures, local)| {
-            let numbers: Vec<u32> = local.list().iter().map(|signature| signatures.intern(signature)).collect();
+            // An older onset may have left a credential in a signature.
+            let number = |stored: &Arc<str>| {
+                *of_stored.entry(stored.clone()).or_insert_with(|| signatures.intern(&mask::credentials(stored)))
+            };
+            let numbers: Vec<u32> = local.list().iter().map(number).collect();
             failures.iter_mut().for_each(|failure| failure.signature = numbers[failure.signature as usize]);
             failures
         });
@@ -112,8 +118,11 @@ impl Snapshot {
             let mut found = Vec::new();
             read::scan(file, &["job", "run_id", "test", "message"], |rows| {
                 let message = rows.text("message")?;
-                // Messages in a summary that another engine wrote have not been masked or shortened.
-                let masked = |row| message.get(row).map(|text| message::kept(text).into_owned());
+                // Another engine or an older onset may have left a message long, or a credential in it.
+                let mut kept = FxHashMap::default();
+                let mut masked = |row| {
+                    Some(kept.entry(message.key(row)?).or_insert_with(|| message::kept(message.at(row))).to_string())
+                };
                 lookup.select(rows, |row, run, test| found.extend(masked(row).map(|text| (run, test, text))))
             })?;
             Ok(found)

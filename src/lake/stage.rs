@@ -63,6 +63,7 @@ impl Stage {
 
     /// After an error, part of the batch may be staged: call [`Stage::rollback`].
     pub fn add(&mut self, batch: Batch) -> Result<()> {
+        let batch = batch.masked();
         let tests: Vec<u32> = {
             let mut names = locked(&self.tests);
             batch.tests.iter().map(|test| names.intern(test)).collect()

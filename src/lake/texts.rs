@@ -16,8 +16,8 @@ impl Snapshot {
         sink: impl Fn(u32, &str, &T) + Sync,
     ) -> Result<()> {
         lookup.files(self, Table::Failures).into_par_iter().try_for_each(|file| {
-            // Messages in a summary that another engine wrote have not been masked or shortened.
-            let judge = |text: &str| if file.seal.is_some() { judge(text) } else { judge(&message::kept(text)) };
+            // Another engine or an older onset may have left a message long, or a credential in it.
+            let judge = |text: &str| judge(&message::kept(text));
             read::scan(file, &["job", "run_id", "test", "message"], |rows| {
                 let (test, message) = (rows.required("test")?, rows.text("message")?);
                 let mut judged: Vec<Option<T>> = message.values().map(|_| None).collect();

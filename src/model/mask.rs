@@ -1,80 +1,164 @@
 //! Hides what looks like a credential in text that is about to be stored or shown.
+//! `data/credentials.toml` says what they look like.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
-use once_cell::sync::Lazy;
-use regex::bytes::{Captures, Regex, RegexSet};
+use once_cell::sync::{Lazy, OnceCell};
+use regex::bytes::{Regex, RegexSet};
+use serde::{Deserialize, Deserializer};
 
 const MASK: &[u8] = b"[masked]";
 
-/// What the placeholders in [`SHAPES`] stand for. A quote may be escaped, as it is in JSON within JSON.
-const PARTS: [(&str, &str); 4] = [
-    ("<name>", r"(?i:pass(?:word|wd|phrase)|secret|token|(?:api|access|account|secret|private)[_-]?key|key-data)"),
-    ("<quote>", r#"(?:\\*["'])"#),
-    ("<value>", r#"[^\s"'\\&=][^\s"'\\&]"#),
-    ("<token>", r"[\w.~+/=-]"),
-];
+static RULES: Lazy<Rules> =
+    Lazy::new(|| toml::from_str(include_str!("../../data/credentials.toml")).expect("valid rules"));
+static CLUE: Lazy<Regex> = Lazy::new(|| Regex::new(&format!("(?i-u){}", RULES.clue)).expect("a valid pattern"));
+static SHAPES: Lazy<RegexSet> =
+    Lazy::new(|| RegexSet::new(RULES.shape.iter().map(Shape::expanded)).expect("valid patterns"));
 
-/// A pattern whose one matching group is the secret, and a check that it is not prose.
-type Shape = (&'static str, fn(&[u8]) -> bool);
+#[derive(Deserialize)]
+struct Rules {
+    clue: String,
+    parts: BTreeMap<String, String>,
+    shape: Vec<Shape>,
+}
 
-const SHAPES: [Shape; 15] = [
-    (r"PRIVATE KEY(?: BLOCK)?-----((?:[\w\s+/=\\:,]|-\w){16,})", always),
-    (r#"://[^\s/:@"']*:([^\s/"]+)@(?:sha256:)?|://([\w-]{20,})@"#, always),
-    (r"sha256~([\w-]{6,})", always),
-    (r"(eyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*)", always),
-    (r"(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|ya29\.|hvs\.|[sr]k_live_|AIza)([\w.-]{15,}[\w-])", always),
-    (r"(?:AKIA|ASIA)([A-Z0-9]{16})\b|\b(?:npm_|hf_)([[:alnum:]]{30,})|\b(?:sk-|pypi-)([\w-]{40,})", is_random),
-    (r"hooks\.slack\.com/\w+/([\w/]+)", always),
-    (r#"(?i)authorization<quote>?[:=][ \[]*<quote>?(?:bearer|basic|token|negotiate) +(<token>+)"#, always),
-    (r"(?i)bearer +(<token>{8,})", is_random),
-    (r"(?i)basic +([a-z0-9+/]{4,}=*)", is_login),
-    (r#"(?:<name>|"auth)<quote>? *(?:=>?|:) *(?:"((?:[^"\\\n]|\\.){4,})"|\\+"([^"\\\n]{4,})|'([^'\n]{4,}))"#, always),
-    (r"(?:<name>|(?i:[?&](?:sig|(?:x-\w+-)?signature)))=(<value>*)", always),
-    (r"(?:<name><quote>? *[:=] *|--[\w-]*<name> +|(?i:authorization): *)(<value>{5,})", is_random),
-    (r#"(?i)cookie: *([\w.-]+=[^\r\n"']+)"#, always),
-    (r#"curl [^\n]*?(?:-u|--user) +<quote>?[^\s:]+:([^\s"']+)"#, always),
-];
+#[derive(Deserialize)]
+struct Shape {
+    pattern: String,
+    text: Look,
+    #[serde(default)]
+    name: Look,
+    #[serde(skip)]
+    regex: OnceCell<Regex>,
+}
 
-/// The text with `[masked]` for each token, password and key. Text without one costs a single pass.
+/// What a match must look like to be a secret and not prose.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Look {
+    Any,
+    Stated,
+    Random,
+    #[default]
+    Generated,
+    Login,
+}
+
+/// A message, link or title with `[masked]` for each token, password and key. Most text costs a single pass.
 pub fn credentials(text: &str) -> Cow<'_, str> {
-    static ANY: Lazy<RegexSet> = Lazy::new(|| RegexSet::new(SHAPES.map(pattern)).expect("valid patterns"));
-    static EACH: Lazy<[Regex; SHAPES.len()]> =
-        Lazy::new(|| SHAPES.map(|shape| Regex::new(&pattern(shape)).expect("a valid pattern")));
-    if !ANY.is_match(text.as_bytes()) {
-        return Cow::Borrowed(text);
-    }
-    let masked = ANY.matches(text.as_bytes()).iter().fold(text.as_bytes().to_vec(), |bytes, shape| {
-        EACH[shape].replace_all(&bytes, |found: &Captures| hide(found, SHAPES[shape].1)).into_owned()
-    });
-    Cow::Owned(String::from_utf8_lossy(&masked).into_owned())
+    masked(text, |shape| shape.text)
 }
 
-fn pattern((shape, _): Shape) -> String {
-    PARTS.iter().fold(format!("(?-u){shape}"), |pattern, (name, part)| pattern.replace(name, part))
+/// A test's name, masked only where it holds what looks like a real secret: `login[password=wrong]` stays.
+pub fn name(name: &str) -> Cow<'_, str> {
+    masked(name, |shape| shape.name)
 }
 
-fn hide(found: &Captures, is_secret: fn(&[u8]) -> bool) -> Vec<u8> {
-    let (whole, start) = (&found[0], found.get_match().start());
-    // `docker://name:tag@sha256:…` is an image, not a login.
-    match found.iter().skip(1).flatten().next().filter(|it| is_secret(it.as_bytes()) && !whole.ends_with(b"@sha256:")) {
-        Some(secret) => [&whole[..secret.start() - start], MASK, &whole[secret.end() - start..]].concat(),
-        None => whole.to_vec(),
+/// Applies [`credentials`] to a text where it is.
+pub fn in_place(text: &mut String) {
+    if let Cow::Owned(masked) = credentials(text) {
+        *text = masked;
     }
 }
 
-fn always(_: &[u8]) -> bool {
-    true
+/// Reads a list of tests from a file that may be older than the rules, and applies [`name`] to each.
+pub fn deserialize_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Ok(Vec::<String>::deserialize(deserializer)?.iter().map(|test| name(test).into_owned()).collect())
 }
 
-/// It mixes letters with digits, or has more capitals than a word or a name in camel case does.
+/// Borrows the text if nothing in it changes.
+fn masked(text: &str, look: fn(&Shape) -> Look) -> Cow<'_, str> {
+    let mut bytes = Cow::Borrowed(text.as_bytes());
+    if CLUE.is_match(&bytes) && SHAPES.is_match(&bytes) {
+        for shape in SHAPES.matches(&bytes).iter().map(|index| &RULES.shape[index]) {
+            if let Some(hidden) = shape.hide(&bytes, look(shape)) {
+                bytes = Cow::Owned(hidden);
+            }
+        }
+    }
+    match bytes {
+        Cow::Borrowed(_) => Cow::Borrowed(text),
+        Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
+    }
+}
+
+impl Shape {
+    /// The pattern with its parts filled in, and theirs.
+    fn expanded(&self) -> String {
+        let mut pattern = format!("(?-u){}", self.pattern);
+        let parts = Vec::from_iter(RULES.parts.iter().map(|(name, part)| (format!("{{{name}}}"), part)));
+        while let Some((name, part)) = parts.iter().find(|(name, _)| pattern.contains(name)) {
+            pattern = pattern.replace(name, part);
+        }
+        pattern
+    }
+
+    /// `None` if the text has no secret of this shape.
+    fn hide(&self, text: &[u8], look: Look) -> Option<Vec<u8>> {
+        let regex = self.regex.get_or_init(|| Regex::new(&self.expanded()).expect("a valid pattern"));
+        let (mut hidden, mut copied, mut from) = (Vec::new(), 0, 0);
+        while let Some(found) = regex.captures_at(text, from) {
+            let secret = found.iter().skip(1).flatten().next();
+            // What a pattern matches after its secret may be the start of the next one.
+            from = secret.unwrap_or(found.get_match()).end();
+            if let Some(secret) = secret.filter(|it| !text[it.start()..].starts_with(MASK) && look.fits(it.as_bytes()))
+            {
+                hidden.extend_from_slice(&text[copied..secret.start()]);
+                hidden.extend_from_slice(MASK);
+                copied = secret.end();
+            }
+        }
+        (copied > 0).then(|| [&hidden, &text[copied..]].concat())
+    }
+}
+
+impl Look {
+    fn fits(self, secret: &[u8]) -> bool {
+        match self {
+            Look::Any => true,
+            Look::Stated => !is_switch_or_count(secret),
+            Look::Random => is_random(secret),
+            Look::Generated => secret.split(|byte| b"_-./:=, \n".contains(byte)).any(is_generated),
+            Look::Login => is_login(secret),
+        }
+    }
+}
+
+fn count(text: &[u8], is: fn(&u8) -> bool) -> usize {
+    text.iter().filter(|byte| is(byte)).count()
+}
+
+fn is_switch_or_count(text: &[u8]) -> bool {
+    const SWITCHES: [&str; 9] = ["true", "false", "yes", "no", "on", "off", "none", "null", "nil"];
+    SWITCHES.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
+        || (text.len() <= 5 && text.iter().all(|byte| byte.is_ascii_digit() || b"#./%".contains(byte)))
+}
+
+/// It has more capitals than a word or a name in camel case does.
+fn has_many_capitals(text: &[u8]) -> bool {
+    text.len() >= 12 && count(text, u8::is_ascii_uppercase) * 4 > text.len()
+}
+
+/// A `#` counts as a digit, because it stands for digits in a signature.
 fn is_random(text: &[u8]) -> bool {
-    let count = |is: fn(&u8) -> bool| text.iter().filter(|byte| is(byte)).count();
     let is_url = text.windows(3).any(|part| part == b"://");
-    !is_url && (count(u8::is_ascii_digit) > 0 || (text.len() >= 12 && count(u8::is_ascii_uppercase) * 4 > text.len()))
+    let has_digit = text.iter().any(|&byte| byte.is_ascii_digit() || byte == b'#');
+    text.len() >= 5 && !is_url && (has_digit || has_many_capitals(text))
+}
+
+/// The longer a word is, the less it has to mix digits and capitals with its letters.
+fn is_generated(word: &[u8]) -> bool {
+    let switches = word.windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count();
+    match word.len() {
+        ..8 => false,
+        8..12 => switches >= 2,
+        12..20 => switches >= 1 || (has_many_capitals(word) && count(word, u8::is_ascii_lowercase) > 0),
+        _ => true,
+    }
 }
 
 /// It is `user:password` in Base64.
@@ -88,58 +172,46 @@ fn is_login(text: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::credentials;
+    use std::time::{Duration, Instant};
 
-    #[test]
-    fn each_shape_is_masked_and_its_surroundings_stay() {
-        let long = "Ab3".repeat(14);
-        for (template, secret) in [
-            ("oc login with sha256~{} failed", long.as_str()),
-            ("-H \"Authorization: Bearer {}\" é", "word"),
-            ("map[Authorization:[Basic {}]]", "abcd"),
-            ("sent bearer {} twice", "a1b2c3d4e5"),
-            ("sent Basic {} twice", "dXNlcjpwYXNz"),
-            ("sent Basic {} padded", "dXNlcjpwYXNzMQ=="),
-            ("sent Basic {}… cut", "dXNlcjpwYXNzM"),
-            ("sent Basic {}… cut", "dXNlcjpwYXNzMT"),
-            ("dial postgres://app:{}@db:5432/x", "p@ss:wörd"),
-            ("clone https://{}@example.com/x", &long),
-            ("got {} back", "eyJhbGciOiJub25lIn0.e30.c2ln"),
-            ("\x1b[31mghp_{}\x1b[0m", &long),
-            ("key AKIA{} is unknown", "0000EXAMPLE00000"),
-            ("POST https://hooks.slack.com/services/{}: 404", "T0/B0/xyz"),
-            ("-----BEGIN RSA PRIVATE KEY-----{}-----END RSA PRIVATE KEY-----", "\nMIIabc+/def\nghijklmno==\n"),
-            ("{\"password\": \"{}\", \"user\": \"me\"}", "two \\\" words"),
-            ("{\\\"auth\\\":\\\"{}\\\"}", "abcdef"),
-            ("{'api_key': '{}'}", "abcdef"),
-            ("GET /x?access_token={}&page=2", "abc"),
-            ("GET /x?a=1&X-Amz-Signature={} failed", "abc"),
-            ("AWS_SECRET_ACCESS_KEY={} make", "a/b+c"),
-            ("password: {}\nuser: me", "hunter2"),
-            ("login --token {} --server x", "abc123"),
-            ("Set-Cookie: {}\nDate: today", "id=abc; Path=/"),
-            ("curl -s -u me:{} localhost", "word"),
-        ] {
+    use super::*;
+
+    #[derive(Deserialize)]
+    struct Examples {
+        masked: Vec<(String, String)>,
+        kept: Vec<String>,
+    }
+
+    fn check(kind: &str, mask: fn(&str) -> Cow<str>) {
+        let all: BTreeMap<String, Examples> =
+            toml::from_str(include_str!("../../data/credential_examples.toml")).unwrap();
+        for (template, secret) in &all[kind].masked {
+            let raw = template.replace("{}", &secret.replace("LONG", &"Ab3".repeat(14)));
             let expected = template.replace("{}", "[masked]");
-            assert_eq!(credentials(&template.replace("{}", secret)), expected);
-            assert_eq!(credentials(&expected), expected);
+            assert_eq!(mask(&raw), expected);
+            assert!(matches!(mask(&expected), Cow::Borrowed(_)), "{expected}");
+        }
+        for text in &all[kind].kept {
+            assert_eq!(mask(text), *text);
         }
     }
 
     #[test]
-    fn prose_names_and_digests_stay() {
-        for text in [
-            "failed to get token: context deadline exceeded",
-            "invalid bearer token, bearer authentication failed",
-            "Basic StatefulSet functionality, basic networking",
-            "secret \"pull-secret\" not found",
-            "unexpected token: '<'",
-            "assert token == other",
-            "pull docker://ubuntu:22.04@sha256:0123456789abcdef from https://registry:5000/a@b",
-            "cannot fetch token: https://10.0.0.1:6443/oauth is down",
-            "{\"url\":\"http://host:80\",\"mail\":\"a@example.com\"}",
-        ] {
-            assert_eq!(credentials(text), text);
+    fn each_shape_is_masked_once_and_prose_stays() {
+        check("text", credentials);
+    }
+
+    #[test]
+    fn a_name_loses_only_what_looks_like_a_real_secret() {
+        check("name", name);
+    }
+
+    #[test]
+    fn repetitive_text_takes_no_longer_than_its_length_explains() {
+        for piece in ["token:", "token=a;b=", "://a:b/", "<password>a", "curl -u ", "SECRET_", "name=token ", "pwd='"] {
+            let (text, start) = (piece.repeat(20_000), Instant::now());
+            credentials(&text);
+            assert!(start.elapsed() < Duration::from_secs(20), "{piece}");
         }
     }
 }

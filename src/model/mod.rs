@@ -8,6 +8,7 @@ mod history;
 mod incident;
 mod incident_json;
 pub mod mask;
+mod mask_batch;
 mod ownership;
 mod payload;
 mod payload_job;

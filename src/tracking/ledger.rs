@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::same_incident::{Candidates, Fingerprint};
-use crate::model::{Finding, Identity, Kind, Time};
+use crate::model::{Finding, Identity, Kind, Time, mask};
 
 /// How many of an incident's earliest failed runs, and of its leading tests, are kept.
 const RUNS: usize = 20;
@@ -18,6 +18,7 @@ struct Known {
     kind: Kind,
     /// Job and run id.
     runs: Vec<(String, String)>,
+    #[serde(deserialize_with = "mask::deserialize_names")]
     tests: Vec<String>,
 }
 

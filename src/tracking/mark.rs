@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
 use crate::facts::same_incident::Fingerprint;
-use crate::model::{Incident, Kind};
+use crate::model::{Incident, Kind, mask};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -14,6 +14,7 @@ pub(super) struct Mark {
     pub id: String,
     release: Option<String>,
     kind: Kind,
+    #[serde(deserialize_with = "mask::deserialize_names")]
     pub tests: Vec<String>,
     /// Run ids by job.
     runs: BTreeMap<String, Vec<String>>,

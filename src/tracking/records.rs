@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::mark::Mark;
 use crate::config::{Mistake, parse_toml};
 use crate::lake::replace_file;
-use crate::model::{DAY, Incident, Time};
+use crate::model::{DAY, Incident, Time, mask};
 use crate::source::parse_time;
 
 const HEADER: &str = "\
@@ -79,6 +79,12 @@ impl Record {
 
     pub(super) fn names(&self, id: &str) -> bool {
         self.aliases.iter().chain([&self.incident]).any(|known| known.eq_ignore_ascii_case(id))
+    }
+
+    /// Without the credentials that someone may have pasted into it.
+    fn masked(mut self) -> Record {
+        [&mut self.bug, &mut self.note, &mut self.waive].into_iter().flatten().for_each(mask::in_place);
+        self
     }
 
     /// Each mark takes one line, so that what people wrote is easy to see.
@@ -149,7 +155,7 @@ pub fn add_record(path: &Path, record: &Record) -> Result<()> {
         Some(_) => "\n",
     }
     .to_owned()
-        + &record.text()?;
+        + &record.clone().masked().text()?;
     if old.contains("\r\n") {
         added = added.replace('\n', "\r\n");
     }
@@ -174,5 +180,5 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Record>> {
             record.fault().map_or(Ok(()), |(key, cause)| Err(Mistake::at(&["record", &place.to_string(), key], cause)))
         })
     };
-    Ok(parse_toml(path, bytes, check)?.record)
+    Ok(parse_toml(path, bytes, check)?.record.into_iter().map(Record::masked).collect())
 }

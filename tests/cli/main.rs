@@ -3,6 +3,7 @@
 mod api;
 mod backtest;
 mod changes;
+mod credentials;
 mod demo;
 mod detect;
 mod docs;

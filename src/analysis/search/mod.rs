@@ -203,7 +203,7 @@ fn in_messages(
     let found: Vec<Mutex<Option<Vec<Place>>>> = runs.iter().map(|_| Mutex::default()).collect();
     let judge = |text: &str| Some(pattern.count(text)).filter(|&count| count > 0).map(|n| (n, pattern.excerpt(text)));
     history::scan_messages(snapshot, config, runs, judge, |run, test, judged| {
-        let place = |(count, text)| Place { test: Some(test.into()), count, text, ..Place::default() };
+        let place = |(count, text)| Place { test: Some(mask::name(test).into()), count, text, ..Place::default() };
         locked(&found[run]).get_or_insert_default().extend(judged.clone().map(place));
     })?;
     Ok(found.iter().map(|places| locked(places).take()).collect())
@@ -217,7 +217,7 @@ fn hit(Chosen { run, release, .. }: &Chosen, count: usize, places: Vec<Place>) -
         release: release.clone(),
         payload: run.payload.clone(),
         pr: run.pr.clone(),
-        url: run.url.clone(),
+        url: run.shown_url(),
         count,
         places,
     }
