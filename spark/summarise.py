@@ -5,6 +5,7 @@ import sys
 
 from onset_summary.build import build
 from onset_summary.engine import Engine, Refused
+from onset_summary.mask import masked
 
 
 def start(name: str) -> Engine:
@@ -36,7 +37,7 @@ def main() -> int:
     except expected as error:
         # Spark's errors come with the frames of a Java stack.
         lines = dict.fromkeys(line for line in str(error).splitlines() if line and not line.startswith("\t"))
-        print(f"error: cannot summarise {arguments.results}:", "\n".join(lines), file=sys.stderr)
+        print(masked(f"error: cannot summarise {arguments.results}: " + "\n".join(lines)), file=sys.stderr)
         return 2
     finally:
         engine.close()

@@ -6,7 +6,7 @@ import json
 from contextlib import suppress
 from importlib import resources
 
-from . import columns, source
+from . import columns, mask, replacements, source
 from .engine import Engine, Refused
 
 WORK = "work"
@@ -53,6 +53,8 @@ def build(engine: Engine, results: str, summary: str, payloads: str | None = Non
 def survey(engine: Engine, present: list[str], work: str) -> None:
     """Finds the tests and the runs, and refuses what is wrong with them."""
     engine.view("blanks", sql("blanks"))
+    renames = replacements.find(engine, "masked_names", "SELECT DISTINCT given_test FROM given", work, "name")
+    engine.view("results", sql("masked_results") if renames else "SELECT *, given_test AS test FROM given")
     for name in ("spellings", "tallies"):
         engine.write(name, sql(name), f"{work}/{name}")
     list_cells(engine, present, work)
@@ -66,11 +68,16 @@ def survey(engine: Engine, present: list[str], work: str) -> None:
 def list_cells(engine: Engine, present: list[str], work: str) -> None:
     """Makes the view `cells`: a row for each run, column that describes it, and value. The columns differ by table."""
     of_result = [*columns.REQUIRED, *columns.OF_RESULT, "signature"]
-    names = ", ".join(source.quoted(engine, name) for name in present if name not in of_result)
-    if not names:
+    details = {name: source.quoted(engine, name) for name in present if name not in of_result}
+    if not details:
         engine.view("cells", "SELECT job, run_id, '' AS name, '' AS cell FROM tallies WHERE FALSE")
         return
-    engine.write("details", f"SELECT DISTINCT job, run_id, {names} FROM results", f"{work}/details")
+    names = ", ".join(details.values())
+    runs = f"SELECT DISTINCT job, run_id, {names} FROM given"
+    if "url" in details and replacements.find(engine, "masked_links", "SELECT DISTINCT url FROM given", work):
+        masked = ", ".join((details | {"url": "coalesce(masked, url) AS url"}).values())
+        runs = f"SELECT job, run_id, {masked} FROM ({runs}) AS r LEFT JOIN masked_links ON digest = sha1(url)"
+    engine.write("details", runs, f"{work}/details")
     engine.view("cells", f"SELECT job, run_id, name, cell FROM details UNPIVOT (cell FOR name IN ({names}))")
 
 
@@ -78,6 +85,9 @@ def write_tables(engine: Engine, summary: str, lake: str | None) -> None:
     for name in ("shape_tests", "tests", "shapes"):
         engine.write(name, sql(name), f"{summary}/{WORK}/{name}")
     engine.view("outcomes", sql("outcomes"))
+    suspect = f"status IN ('fail', 'flake') AND regexp_extract(lower(message), '{mask.CLUE}', 0) <> ''"
+    messages = f"SELECT DISTINCT message FROM outcomes WHERE {suspect}"
+    replacements.find(engine, "masked_messages", messages, f"{summary}/{WORK}")
     engine.write("folded", sql("folded"), f"{summary}/{WORK}/folded")
     for name in TABLES:
         engine.write(name, sql(name), f"{summary}/{name}")

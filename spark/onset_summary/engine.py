@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 
@@ -44,11 +45,17 @@ class Engine(Protocol):
         With `partitions_below`, the `name=value` folders below that one are text columns.
         """
 
+    def open_json(self, name: str, file: str, columns: list[str]) -> None:
+        """Makes a view of a file of JSON Lines, whose columns are all text."""
+
     def view(self, name: str, query: str) -> None: ...
 
     def write(self, name: str, query: str, folder: str) -> None:
         """Adds the query's rows to a folder as Parquet, and makes a view of the folder."""
 
     def rows(self, query: str) -> list[tuple[Any, ...]]: ...
+
+    def stream(self, query: str) -> Iterator[tuple[Any, ...]]:
+        """The rows a few at a time. No other query may run until they are read."""
 
     def close(self) -> None: ...

@@ -6,6 +6,7 @@ import glob
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,7 @@ class DuckDB:
         return Path(file).read_text(encoding="utf-8", errors="replace")
 
     def write_text(self, file: str, text: str) -> None:
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
         Path(file).write_text(text, encoding="utf-8")
 
     def copy(self, file: str, target: str) -> None:
@@ -82,6 +84,10 @@ class DuckDB:
                 if kind != first_kind:
                     raise Refused(f"column {column}: it is {first_kind} in {first_file} but {kind} in {file}")
 
+    def open_json(self, name: str, file: str, columns: list[str]) -> None:
+        types = ", ".join(f"{column}: 'TEXT'" for column in columns)
+        self.view(name, f"FROM read_ndjson({listed([file])}, columns = {{{types}}}, hive_partitioning = false)")
+
     def view(self, name: str, query: str) -> None:
         self.connection.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
 
@@ -94,6 +100,9 @@ class DuckDB:
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(query).fetchall()
+
+    def stream(self, query: str) -> Iterator[tuple[Any, ...]]:
+        return iter(self.connection.execute(query).fetchone, None)
 
     def close(self) -> None:
         self.connection.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from py4j.protocol import Py4JJavaError  # type: ignore[import-untyped]
@@ -103,6 +104,10 @@ class Spark:
         frame.createOrReplaceTempView(name)
         return frame.dtypes
 
+    def open_json(self, name: str, file: str, columns: list[str]) -> None:
+        schema = ", ".join(f"{column} STRING" for column in columns)
+        self.session.read.json(unglobbed(file), schema, mode="FAILFAST").createOrReplaceTempView(name)
+
     def view(self, name: str, query: str) -> None:
         self.session.sql(query).createOrReplaceTempView(name)
 
@@ -114,6 +119,9 @@ class Spark:
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return [tuple(row) for row in self.session.sql(query).collect()]
+
+    def stream(self, query: str) -> Iterator[tuple[Any, ...]]:
+        return map(tuple, self.session.sql(query).toLocalIterator())
 
     def close(self) -> None:
         self.session.stop()

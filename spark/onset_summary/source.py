@@ -1,4 +1,4 @@
-"""Opens a lake or a flat table as the view `results`."""
+"""Opens a lake or a flat table as the view `given`, in which a test's name is `given_test`."""
 
 from __future__ import annotations
 
@@ -73,11 +73,12 @@ def open_results(engine: Engine, path: str, in_lake: bool) -> list[str]:
     values = {"duration_s": "CAST(NULL AS DOUBLE)"}
     values |= {name: "CAST(NULL AS STRING)" for name in ("message", "signature", *columns.OF_RUN)}
     for known, (name, kind) in found.items():
-        # onset trusts a signature to be masked, and makes its own where there is none.
+        # Only a lake's signatures are known to come from its messages. onset makes its own where there is none.
         if known != "signature" or in_lake:
             values[known] = checked_value(engine, known, name, kind)
+    values["given_test"] = values.pop("test")
     selected = ", ".join(f"{value} AS {quoted(engine, known)}" for known, value in values.items())
-    engine.view("results", f"SELECT {selected} FROM stored")
+    engine.view("given", f"SELECT {selected} FROM stored")
     return list(found)
 
 

@@ -56,7 +56,7 @@ def row(**cells: str | None) -> str:
 
 
 def content(lake: str) -> dict[str, list[tuple[Any, ...]]]:
-    """What analysis reads, without the ids of the test sets and the messages, which onset masks as it reads."""
+    """What analysis reads, without the ids of the test sets and the messages, which onset cuts as it reads."""
 
     def table(name: str) -> str:
         return f"read_parquet('{lake}/{name}/**/*.parquet', hive_partitioning = false)"
