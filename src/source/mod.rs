@@ -17,6 +17,7 @@ mod links;
 mod properties;
 pub mod prow;
 mod release;
+pub mod report;
 mod since;
 mod sniff;
 mod table;

@@ -1,8 +1,8 @@
 //! What one `<testcase>` says.
 
 use super::Test;
-use super::xml::Element;
 use crate::model::Status;
+use crate::source::report::xml::Element;
 
 /// How many bytes to hold of each end of a long failure text. The lake keeps fewer.
 const TEXT_END: usize = 8 << 10;

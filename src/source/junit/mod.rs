@@ -5,20 +5,16 @@ mod parse;
 mod report;
 #[cfg(test)]
 mod tests;
-mod xml;
 
 use anyhow::Result;
 
 pub use self::report::{Report, Test};
-use self::xml::{Event, Events};
-use super::{Entry, text};
-use crate::model::encoding::{Survey, decode_stream};
+use super::Entry;
+use super::report::xml::{self, Event, Events};
 
 /// One result for each test. An empty, case-less or cut-off report is an error.
 pub fn read(entry: &Entry) -> Result<Report> {
-    let declared = xml::declared_encoding(&text::head(entry)?);
-    let encoding = Survey::of(entry.open())?.xml_encoding(declared.as_deref())?;
-    parse::parse(Events::new(decode_stream(entry.open(), encoding)))
+    parse::parse(xml::open(entry)?)
 }
 
 /// Whether a file that begins with `head` is a report. An `.xml` file without any element is taken for a damaged one.

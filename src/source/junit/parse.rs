@@ -6,11 +6,11 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashSet;
 
 use super::case::{Case, Failure};
-use super::xml::{Element, Event, Events};
 use super::{Report, Test};
 use crate::model::words::count;
 use crate::model::{Status, Time};
 use crate::source::parse_time;
+use crate::source::report::xml::{Element, Event, Events};
 
 /// The most bytes in the name of a suite, a class or a case.
 const MAX_NAME: usize = 64 << 10;

@@ -6,6 +6,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesStart, Event as Raw};
 
+use crate::model::encoding::{Survey, decode_stream};
+use crate::source::{Entry, text};
+
 const MAX_DEPTH: usize = 100;
 /// The most bytes in one tag, comment or unbroken text, each of which is held in memory whole.
 const MAX_PIECE: u64 = 128 << 20;
@@ -99,8 +102,15 @@ impl<R: BufRead> Events<R> {
     }
 }
 
+/// The events of a file, read in the encoding that it names.
+pub fn open(entry: &Entry) -> Result<Events<impl BufRead>> {
+    let declared = declared_encoding(&text::head(entry)?);
+    let encoding = Survey::of(entry.open())?.xml_encoding(declared.as_deref())?;
+    Ok(Events::new(decode_stream(entry.open(), encoding)))
+}
+
 /// The encoding that the XML declaration at the start of `head` names.
-pub fn declared_encoding(head: &str) -> Option<String> {
+fn declared_encoding(head: &str) -> Option<String> {
     let Ok(Raw::Decl(declaration)) = quick_xml::Reader::from_str(head.trim_start()).read_event() else { return None };
     Some(declaration.encoding()?.ok()?.into_owned())
 }

@@ -1,0 +1,90 @@
+//! Test tools' reports. A reader lists the cases that a report holds, and decides nothing about repeated names unless
+//! its tool says that they are retries. `docs/junit.md` has the rules.
+
+mod message;
+pub mod xml;
+
+use anyhow::{Result, ensure};
+
+pub use self::message::append;
+use crate::model::words::thousands;
+use crate::model::{Status, Time};
+
+const MAX_CASES: usize = 1_000_000;
+/// The most bytes of names and messages that one report, or one run's reports together, may hold.
+const MAX_TEXT: usize = 256 << 20;
+/// The year 2000. Tools write 1970 or the year 1 when they have no time.
+const EARLIEST: Time = Time(946_684_800_000);
+
+/// One execution of one test, or all of its tries if the tool says that they are retries.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Case {
+    /// Its suites and its own name, joined by dots.
+    pub name: String,
+    /// [`Status::Flake`] only if the tool says that it passed on a retry.
+    pub status: Status,
+    pub duration_s: Option<f64>,
+    /// Only a failure or a flake has one.
+    pub message: Option<String>,
+    /// The source file of the test.
+    pub file: Option<String>,
+    /// What else may tell it from a case of the same name, such as a browser or an assembly.
+    pub project: Option<String>,
+    /// The tool says that its failure must not gate.
+    pub informing: bool,
+    /// Its tool writes each try as a case of its own.
+    pub repeats_are_tries: bool,
+}
+
+impl Case {
+    pub fn new(name: String, status: Status) -> Case {
+        let (duration_s, message, file, project) = Default::default();
+        Case { name, status, duration_s, message, file, project, informing: false, repeats_are_tries: false }
+    }
+
+    fn text_len(&self) -> usize {
+        self.name.len()
+            + [&self.message, &self.file, &self.project].into_iter().flatten().map(String::len).sum::<usize>()
+    }
+}
+
+/// What one file says.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    cases: Vec<Case>,
+    /// The times at which its suites started.
+    timestamps: Vec<Time>,
+    /// Why the tool calls the run failed, if no failing case explains that.
+    pub failure: Option<String>,
+    pub warnings: Vec<String>,
+    text_len: usize,
+}
+
+impl Report {
+    pub fn cases(&self) -> &[Case] {
+        &self.cases
+    }
+
+    /// Fails if the report has grown past its limits.
+    pub fn add(&mut self, case: Case) -> Result<()> {
+        self.text_len += case.text_len();
+        self.cases.push(case);
+        check_size(self.cases.len(), self.text_len)
+    }
+
+    /// Notes a time at which tests started.
+    pub fn date(&mut self, time: Time) {
+        self.timestamps.extend((time >= EARLIEST).then_some(time));
+    }
+}
+
+fn check_size(cases: usize, text_len: usize) -> Result<()> {
+    ensure!(cases <= MAX_CASES, "a run may have {} tests at most", thousands(MAX_CASES));
+    ensure!(text_len <= MAX_TEXT, "a run's test names and messages may take {} MiB at most", MAX_TEXT >> 20);
+    Ok(())
+}
+
+/// Joins the parts of a name, without the empty ones.
+pub fn dotted(parts: &[&str]) -> String {
+    parts.iter().copied().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join(".")
+}
