@@ -1,11 +1,25 @@
 //! Test tools' reports. A reader lists the cases that a report holds, and decides nothing about repeated names unless
 //! its tool says that they are retries. `docs/junit.md` has the rules.
 
+mod case;
+mod dialect;
+mod dotnet;
+mod gotest;
+mod held;
+mod lines;
 mod message;
+mod nunit;
+mod tap;
+#[cfg(test)]
+mod testing;
+mod trx;
+mod unreadable;
 pub mod xml;
+mod xunit;
 
 use anyhow::{Result, ensure};
 
+pub use self::dialect::Dialect;
 pub use self::message::append;
 use crate::model::words::thousands;
 use crate::model::{Status, Time};
