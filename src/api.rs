@@ -48,7 +48,8 @@ impl Lake {
     /// under `refused`, and the rest goes in.
     pub fn ingest(&self, sources: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Value> {
         let sources: Vec<_> = sources.into_iter().map(|source| ingest::source_of(source.as_ref())).collect();
-        render::value(&ingest(&self.context, &sources, RunFacts::default(), true)?)
+        let options = Options { quiet: true, run: Some(RunFacts::default()), ..Options::default() };
+        render::value(&ingest(&self.context, &sources, options)?)
     }
 
     /// Finds the `incidents`, worst first.
@@ -64,9 +65,9 @@ impl Lake {
     }
 }
 
-/// Reads the sources into the lake. `run` describes the run of any JUnit reports, and `quiet` hides the progress bar.
-pub fn ingest(context: &Context, sources: &[Source], run: RunFacts, quiet: bool) -> Result<Outcome> {
-    let options = Options { quiet, run: Some(run), horizon: None, http: context.config.http.clone() };
+/// Reads the sources into the lake. The settings for HTTP come from the configuration.
+pub fn ingest(context: &Context, sources: &[Source], options: Options) -> Result<Outcome> {
+    let options = Options { http: context.config.http.clone(), ..options };
     ingest::ingest(&context.lake()?, sources, &options)
 }
 

@@ -3,9 +3,11 @@
 WITH sums AS (
     SELECT /*+ BROADCAST(s) */ r.job, r.run_id, min(r.started_at) AS started_at,
            count(*) - count(r.started_at) AS undated,
-           sum(s.h0) AS h0, sum(s.h1) AS h1, sum(s.h2) AS h2, sum(s.h3) AS h3
+           -- A skip adds its four numbers in another order, which makes it differ from the test having run.
+           sum(if(s.status = 'skip', s.h1, s.h0)) AS h0, sum(if(s.status = 'skip', s.h2, s.h1)) AS h1,
+           sum(if(s.status = 'skip', s.h3, s.h2)) AS h2, sum(if(s.status = 'skip', s.h0, s.h3)) AS h3
     FROM results AS r
-    JOIN spellings AS s ON s.test = r.test AND s.spelling = r.status
+    JOIN spellings AS s ON s.test = r.test AND s.spelling = r.status AND s.stated_cases = coalesce(r.cases, 1)
     GROUP BY r.job, r.run_id
 ),
 numbered AS (

@@ -11,7 +11,7 @@ from .engine import Engine, Refused
 
 WORK = "work"
 CATALOG = ["payloads", "changes"]
-TABLES = ["test_sets", "failures", "durations", "runs"]
+TABLES = ["test_sets", "skip_sets", "failures", "durations", "runs"]
 MAX_PROBLEMS = 10
 
 
@@ -53,8 +53,8 @@ def build(engine: Engine, results: str, summary: str, payloads: str | None = Non
 def survey(engine: Engine, present: list[str], work: str) -> None:
     """Finds the tests and the runs, and refuses what is wrong with them."""
     engine.view("blanks", sql("blanks"))
-    renames = replacements.find(engine, "masked_names", "SELECT DISTINCT given_test FROM given", work, "name")
-    engine.view("results", sql("masked_results") if renames else "SELECT *, given_test AS test FROM given")
+    if replacements.find(engine, "masked_names", "SELECT DISTINCT given_test FROM given", work, "name"):
+        engine.view("results", sql("masked_results"))
     for name in ("spellings", "tallies"):
         engine.write(name, sql(name), f"{work}/{name}")
     list_cells(engine, present, work)
@@ -67,7 +67,7 @@ def survey(engine: Engine, present: list[str], work: str) -> None:
 
 def list_cells(engine: Engine, present: list[str], work: str) -> None:
     """Makes the view `cells`: a row for each run, column that describes it, and value. The columns differ by table."""
-    of_result = [*columns.REQUIRED, *columns.OF_RESULT, "signature"]
+    of_result = [*columns.REQUIRED, *columns.OF_RESULT, *columns.OF_LAKE_RESULT, "signature"]
     details = {name: source.quoted(engine, name) for name in present if name not in of_result}
     if not details:
         engine.view("cells", "SELECT job, run_id, '' AS name, '' AS cell FROM tallies WHERE FALSE")
@@ -92,7 +92,7 @@ def write_tables(engine: Engine, summary: str, lake: str | None) -> None:
     for name in TABLES:
         engine.write(name, sql(name), f"{summary}/{name}")
     if lake and (files := source.visible_files(engine, f"{lake}/runs")):
-        engine.open("lake_runs", files)
+        source.open_runs(engine, files)
         engine.write("runs", sql("empty_runs"), f"{summary}/runs")
     if not engine.rows("SELECT 1 FROM runs WHERE has_durations LIMIT 1"):
         engine.remove(f"{summary}/durations")

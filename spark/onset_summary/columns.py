@@ -12,6 +12,16 @@ OF_RESULT = ["duration_s", "message"]
 OF_RUN = ["release", "payload", "url", "pr"]
 # A table with all three has the shape of a lake's results. In any other they are ignored, as `onset ingest` does.
 OF_LAKE = ["variants", "state", "signature"]
+# What only a lake's results have, with its type. A lake of format 1 lacks these too.
+OF_LAKE_RESULT = {"file": "STRING", "cases": "BIGINT", "failed_cases": "BIGINT", "informing": "BOOLEAN"}
+OF_LAKE_RUN = {
+    "start_is_guess": "BOOLEAN",
+    "exit_code": "BIGINT",
+    "failure": "STRING",
+    "unread": "STRING",
+    "attempt": "BIGINT",
+    "length_s": "DOUBLE",
+}
 
 TYPES = {
     "text": r"string|varchar|void|\"null\"",
@@ -57,7 +67,7 @@ def recognise(columns: list[tuple[str, str]]) -> dict[str, tuple[str, str]]:
     is_lake = set(OF_LAKE) <= {name for name, _ in columns}
     found: dict[str, tuple[str, str]] = {}
     for name, kind in columns:
-        known = meaning(name)
+        known = name if is_lake and name in OF_LAKE_RESULT | OF_LAKE_RUN else meaning(name)
         if known is None or (known in OF_LAKE and not is_lake):
             continue
         if known in found:
@@ -75,6 +85,11 @@ def convert(engine: Engine, known: str, cell: str, kind: str) -> Conversion | No
     """`None` if a column with this meaning cannot have this type."""
     family = next((family for family, pattern in TYPES.items() if re.fullmatch(pattern, kind)), None)
     text = f"CAST({cell} AS STRING)"
+    if known in OF_LAKE_RESULT:
+        return Conversion(f"CAST({cell} AS {OF_LAKE_RESULT[known]})")
+    if known in OF_LAKE_RUN:
+        # A run's details travel as text, in the view `cells`.
+        return Conversion(f"CAST(CAST({cell} AS {OF_LAKE_RUN[known]}) AS STRING)")
     if known == "started_at":
         # DuckDB would round nanoseconds. Spark hands them over as integers.
         return time(engine, f"epoch_ns({cell})", "integer") if kind == "timestamp_ns" else time(engine, cell, family)

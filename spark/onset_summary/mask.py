@@ -15,7 +15,7 @@ CLUE: str = RULES["clue"]
 
 
 def is_switch_or_count(text: bytes) -> bool:
-    return re.fullmatch(rb"(?i)true|false|yes|no|on|off|none|null|nil|[0-9#./%]{0,5}", text) is not None
+    return re.fullmatch(rb"(?i)ok|true|false|yes|no|on|off|none|null|nil|[0-9#./%]{0,5}", text) is not None
 
 
 def has_many_capitals(text: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""Opens a lake or a flat table as the view `given`, in which a test's name is `given_test`."""
+"""Opens a lake or a flat table as the view `given`, where a test's name is `given_test`, and as `results`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from . import columns
 from .engine import Engine, Refused
 
 FORMAT_FILE = "format.json"
-FORMAT = {"format": 1}
+FORMAT = {"format": 2}
+READABLE = [{"format": 1}, FORMAT]
 
 
 def visible_files(engine: Engine, path: str) -> list[str]:
@@ -23,11 +24,11 @@ def is_lake(engine: Engine, path: str) -> bool:
     if path.endswith(".parquet") or not engine.exists(f"{path}/{FORMAT_FILE}"):
         return False
     try:
-        is_known = json.loads(engine.read_text(f"{path}/{FORMAT_FILE}")) == FORMAT
+        is_known = json.loads(engine.read_text(f"{path}/{FORMAT_FILE}")) in READABLE
     except ValueError:
         is_known = False
     if not is_known:
-        raise Refused(f"{path}/{FORMAT_FILE} does not hold {json.dumps(FORMAT)}, the only format that this job reads")
+        raise Refused(f"{path}/{FORMAT_FILE} does not name format 1 or 2, the only formats that this job reads")
     if engine.exists(f"{path}/journal.json"):
         raise Refused(f"a write to {path} is unfinished; `onset status` finishes it")
     return True
@@ -65,13 +66,14 @@ def open_files(engine: Engine, files: list[str]) -> list[tuple[str, str]]:
 
 
 def open_results(engine: Engine, path: str, in_lake: bool) -> list[str]:
-    """Makes the view, and returns the names of the columns that the table has."""
+    """Makes the views, and returns the names of the columns that the table has."""
     files = visible_files(engine, path)
     if not files:
         raise Refused(f"there are no files at {path}")
     found = columns.recognise(open_files(engine, files))
     values = {"duration_s": "CAST(NULL AS DOUBLE)"}
     values |= {name: "CAST(NULL AS STRING)" for name in ("message", "signature", *columns.OF_RUN)}
+    values |= {name: f"CAST(NULL AS {kind})" for name, kind in columns.OF_LAKE_RESULT.items()}
     for known, (name, kind) in found.items():
         # Only a lake's signatures are known to come from its messages. onset makes its own where there is none.
         if known != "signature" or in_lake:
@@ -79,7 +81,15 @@ def open_results(engine: Engine, path: str, in_lake: bool) -> list[str]:
     values["given_test"] = values.pop("test")
     selected = ", ".join(f"{value} AS {quoted(engine, known)}" for known, value in values.items())
     engine.view("given", f"SELECT {selected} FROM stored")
+    engine.view("results", "SELECT *, given_test AS test FROM given")
     return list(found)
+
+
+def open_runs(engine: Engine, files: list[str]) -> None:
+    """Makes the view `lake_runs`, with nulls for the details that the lake's format lacks."""
+    present = {name for name, _ in engine.open("stored_runs", files)}
+    missing = "".join(f", NULL AS {name}" for name in columns.OF_LAKE_RUN if name not in present)
+    engine.view("lake_runs", f"SELECT *{missing} FROM stored_runs")
 
 
 def checked_value(engine: Engine, known: str, name: str, kind: str) -> str:

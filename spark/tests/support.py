@@ -69,7 +69,7 @@ def content(lake: str) -> dict[str, list[tuple[Any, ...]]]:
             FROM {table("runs")} LEFT JOIN (
                 SELECT test_set, list(test ORDER BY test) AS tests FROM {table("test_sets")} GROUP BY test_set
             ) USING (test_set)""",
-        "sets": f"SELECT count(DISTINCT test_set) FROM {table('test_sets')}",
+        "sets": f"SELECT count(DISTINCT test_set) FROM {table('runs')}",
         "failures": f"SELECT job, run_id, test, status FROM {table('failures')}",
     }
     timed = "SELECT job, run_id, test, duration_s::FLOAT FROM"

@@ -24,7 +24,7 @@ def lake() -> str:
 
 
 def assert_same_answers(lake: str, summary: str) -> None:
-    tables = {"format.json", "runs", "failures", "test_sets", "durations", "payloads", "changes"}
+    tables = {"format.json", "runs", "failures", "test_sets", "skip_sets", "durations", "payloads", "changes"}
     assert {name for name in os.listdir(summary) if not name.startswith(".")} == tables
     assert content(summary) == content(lake)
     expected = incidents(lake)

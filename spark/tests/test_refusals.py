@@ -131,7 +131,7 @@ def test_a_lake_that_cannot_be_read(duck: Engine) -> None:
     onset("lake", "ingest", "in.parquet")
     Path("lake/journal.json").write_text("{}")
     assert_refused(duck, "lake", "is unfinished")
-    Path("lake/format.json").write_text('{"format":2}')
+    Path("lake/format.json").write_text('{"format":3}')
     assert_refused(duck, "lake", "the only format")
 
 

@@ -145,6 +145,39 @@ def test_messages_are_masked_and_cut_and_changes_carried_over(duck: Engine) -> N
     assert not any(TOKEN in text or "hunter2" in text for text in shown)
 
 
+def test_the_columns_that_only_a_lake_has(engine: Engine) -> None:
+    lake = {"variants": "NULL::TEXT", "state": "'finished'", "signature": "NULL::TEXT"}
+    details = {"start_is_guess": "true", "exit_code": "3", "failure": "'killed'", "unread": "'a.xml'", "attempt": "2"}
+    second = lake | details | {"run_id": "'2'", "length_s": "0.1::DOUBLE"}
+    rows = [
+        row(**lake, cases="3"),
+        row(**lake, test="'other'", status="'skip'", cases="2"),
+        row(**second, status="'fail'", file="'a.py'", cases="3", failed_cases="2", informing="true"),
+        row(**lake, run_id="'3'", cases="1"),
+        row(**lake, run_id="'4'", status="'skip'"),
+    ]
+    write("in.parquet", union(rows))
+    summarise(engine, "in.parquet")
+
+    def select(query: str, table: str) -> list[tuple[object, ...]]:
+        return duckdb.execute(f"SELECT {query} FROM 'summary/{table}/*.parquet' ORDER BY ALL").fetchall()
+
+    assert select("file, cases, failed_cases, informing", "failures") == [("a.py", 3, 2, True)]
+    assert select(f"run_id, {', '.join(details)}, length_s", "runs")[:2] == [
+        ("1", *[None] * 6),
+        ("2", True, 3, "killed", "a.xml", 2, 0.1),
+    ]
+    sets = {member[0]: member[1:] for member in select("test_set, test, cases", "test_sets")}
+    skips = {member[0]: member[1] for member in select("test_set, test", "skip_sets")}
+    assert (len(sets), len(skips)) == (2, 2)
+    assert [(sets.get(ran), skips.get(skipped)) for _, ran, skipped in select("run_id, test_set, skip_set", "runs")] == [
+        (("login", 3), "other"),
+        (("login", None), None),
+        (("login", None), None),
+        (None, "login"),
+    ]
+
+
 def test_the_sql_has_no_backslash() -> None:
     """Spark reads one in a literal as an escape, and DuckDB does not."""
     names = [file.stem for file in (Path(__file__).parents[2] / "queries/summary").glob("*.sql")]

@@ -75,9 +75,13 @@ pub fn explain(context: &Context, request: Request) -> Result<Explanation> {
 
 fn explain_subject(subject: Subject, analysis: &Analysis, config: &Config) -> Result<Explanation> {
     let mut notes = subject.warnings.clone();
+    if !subject.informing.is_empty() {
+        let (count, first) = (words::count(subject.informing.len(), "informing test"), &subject.informing[0]);
+        notes.push(format!("{count} failed too, such as {first:?}; such tests do not gate."));
+    }
     let history = baseline(&subject, analysis, &mut notes);
     let steps = config.detect.steps()?;
-    let any_test = subject.failures.iter().any(|(test, _)| !steps.is_match(test));
+    let any_test = !subject.informing.is_empty() || subject.failures.iter().any(|(test, _)| !steps.is_match(test));
     let (echoes, own): (Vec<_>, Vec<_>) =
         subject.failures.iter().partition(|(test, _)| any_test && steps.is_match(test));
     let masked = |text: &str| mask::credentials(text).into_owned();

@@ -54,7 +54,7 @@ impl Findings {
             found.with_context(|| format!("--base-release: the lake has no runs of release {base:?}"))
         });
         let base = base.transpose()?;
-        let newest_run = histories.iter().flat_map(|history| &history.runs).map(|run| run.started_at).max();
+        let newest_run = histories.iter().filter_map(History::newest_start).max();
         let mut survey = Survey { newest_run: newest_run.unwrap_or_default(), timed, ..Survey::default() };
         let (mut firm, mut weak) = (vec![], vec![]);
         for history in histories {

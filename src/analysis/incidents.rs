@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::Inquiry;
 use super::findings::{Findings, Survey};
+use crate::facts::test_name::Naming;
 use crate::lake::Lake;
 use crate::model::{Catalog, Example, Finding, Identity, Incident, Message, Time, Triage};
 use crate::suspects::{Ranker, Suspects};
@@ -50,10 +51,11 @@ impl Inquiry<'_> {
     ) -> Result<Incidents> {
         let (config, as_of) = (self.config, self.question.as_of);
         let mut also_in = detect::other_releases(&firm).into_iter();
-        let identities = identify(self.lake, &mut firm, &mut weak, &survey, as_of)?;
+        let naming = &*history::naming(self.snapshot, config)?;
+        let identities = identify(self.lake, naming, &mut firm, &mut weak, &survey, as_of)?;
         let records = config.triage.as_deref().map(tracking::read_records).transpose()?.unwrap_or_default();
         let tracked: Vec<Tracked> = firm.iter().zip(&identities).map(|(it, known)| Tracked::new(it, known)).collect();
-        let triage = tracking::triage(&tracked, &records, catalog, config, as_of.unwrap_or_else(Time::now));
+        let triage = tracking::triage(&tracked, &records, catalog, naming, as_of.unwrap_or_else(Time::now));
 
         let mut known = vec![];
         for ((finding, identity), triage) in firm.into_iter().zip(identities).zip(triage) {
@@ -107,6 +109,7 @@ fn incident(known: Known, messages: Vec<Message>, ranker: Option<&Ranker>) -> In
 /// The stored ledger is left as it is when looking at the past, or when the lake cannot be written.
 fn identify(
     lake: &Lake,
+    naming: &Naming,
     firm: &mut Vec<Finding>,
     weak: &mut Vec<Finding>,
     survey: &Survey,
@@ -120,6 +123,7 @@ fn identify(
         })?;
         let old = old.unwrap_or_default();
         let mut ledger = old.clone();
+        ledger.rename(naming);
         let now = |finding: &Finding| survey.as_of(finding);
         ledger.recall(firm, weak, now);
         identities = ledger.identify(firm, now);

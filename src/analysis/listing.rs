@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::incidents::Incidents;
 use super::{Analysis, Context, Selection, SilentJob, free_in_background, history_of};
 use crate::model::stats::median;
-use crate::model::{DAY, History, Incident, Job, Scope, State, Time};
+use crate::model::{DAY, History, Incident, Job, Scope, State, Time, words};
 
 /// How long an incident stays listed after it ended.
 const LISTED_FOR: i64 = 14 * DAY;
@@ -61,6 +61,8 @@ impl Listing {
             histories.flat_map(|history| &history.jobs).any(|job| job.name == silent.job && wanted.contains(job))
         };
         let mut warnings = selection.age_notes(analysis.histories.iter().filter(chosen));
+        warnings.extend(analysis.histories.iter().filter(chosen).filter_map(unread_reports));
+        warnings.extend(super::status::idle_renames(&analysis.naming));
         if releases.is_empty() {
             warnings.push("No run has finished by then, which is too little history to judge.".into());
         }
@@ -140,7 +142,7 @@ impl Coverage {
             release: history.release.clone(),
             presubmits: history.presubmits,
             as_of: history.as_of,
-            newest_run: history.runs.iter().map(|run| run.started_at).max().unwrap_or_default(),
+            newest_run: history.newest_start().unwrap_or_default(),
             jobs: history.jobs.len(),
             runs: history.runs.len(),
             tests: history.tests.len(),
@@ -151,4 +153,18 @@ impl Coverage {
                 .all(|(job, runs)| runs < ENOUGH_RUNS || !wanted.contains(job)),
         }
     }
+}
+
+/// A warning, if recent runs may hide failures.
+fn unread_reports(history: &History) -> Option<String> {
+    const DAYS: i64 = 7;
+    let recent = history.runs.iter().filter(|run| history.as_of - run.started_at < DAYS * DAY);
+    let unread: Vec<_> = recent.filter_map(|run| Some((run, run.unread.as_ref()?))).collect();
+    let (newest, cause) = unread.last().filter(|_| !history.presubmits)?;
+    Some(format!(
+        "{} of the last {DAYS} days had a report that could not be read, such as run {} of {} ({cause}).",
+        words::count(unread.len(), "run"),
+        newest.id,
+        history.job_of(newest).name
+    ))
 }

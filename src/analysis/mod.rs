@@ -8,6 +8,7 @@ mod context;
 pub mod explain;
 mod findings;
 mod flakes;
+pub mod forget;
 mod gate;
 mod incidents;
 mod listing;
@@ -16,6 +17,7 @@ mod place;
 pub mod pull;
 pub mod rates;
 pub mod report;
+mod reported;
 pub mod retention;
 pub mod search;
 mod selection;
@@ -28,6 +30,8 @@ pub mod suspects;
 mod terms;
 pub mod test;
 pub mod triage;
+
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 
@@ -42,6 +46,7 @@ pub use self::selection::Selection;
 use self::store::Store;
 pub use self::terms::Terms;
 use crate::config::Config;
+use crate::facts::test_name::Naming;
 use crate::history::{self, Loaded, View};
 use crate::lake::{Lake, Snapshot, StoredRun};
 use crate::model::words::did_you_mean;
@@ -59,6 +64,7 @@ pub struct Analysis {
     pub silent_jobs: Vec<SilentJob>,
     /// The start of the newest run in view.
     pub newest_run: Time,
+    pub naming: Arc<Naming>,
     as_of: Option<Time>,
     /// Every payload, and the periodic runs in view that name one, by start, job and id.
     payloads: Vec<Payload>,
@@ -143,11 +149,27 @@ impl Inquiry<'_> {
         }
     }
 
-    fn analysis(&self, Loaded { histories, runs, payloads }: Loaded, found: Incidents, catalog: Catalog) -> Analysis {
+    fn analysis(
+        &self,
+        Loaded { histories, runs, payloads, naming }: Loaded,
+        found: Incidents,
+        catalog: Catalog,
+    ) -> Analysis {
         let Incidents { incidents, watching, survey } = found;
         let (silent_jobs, newest_run, as_of) = (survey.silent_jobs, survey.newest_run, self.question.as_of);
         let payload_runs = gate::payload_runs(runs, as_of);
-        Analysis { histories, catalog, incidents, watching, silent_jobs, newest_run, as_of, payloads, payload_runs }
+        Analysis {
+            histories,
+            catalog,
+            incidents,
+            watching,
+            silent_jobs,
+            newest_run,
+            naming,
+            as_of,
+            payloads,
+            payload_runs,
+        }
     }
 }
 

@@ -15,5 +15,5 @@ pub fn pull(context: &Context, now: Time, quiet: bool) -> Result<Outcome> {
          --config; JUnit reports go in through `onset ingest`"
     );
     let horizon = config.retention.days.map(|days| retention::horizon(&lake, days, now)).transpose()?.flatten();
-    ingest::ingest(&lake, &config.sources, &Options { quiet, run: None, horizon, http: config.http.clone() })
+    ingest::ingest(&lake, &config.sources, &Options { quiet, horizon, http: config.http.clone(), ..Options::default() })
 }

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 
 use crate::analysis::Analysis;
+use crate::facts::misdated;
 use crate::lake::Lake;
 use crate::model::{DAY, Incident, Time};
 
@@ -12,9 +13,10 @@ use crate::model::{DAY, Incident, Time};
 const AFTERMATH: i64 = 14 * DAY;
 
 /// The start of the oldest day that is kept even if no incident needs it; `None` for an empty lake. `days` count back
-/// from the newest day with a run, so that the lake is not emptied while CI is idle.
+/// from the newest day with a run, so that the lake is not emptied while CI is idle, or by one misdated run.
 pub fn horizon(lake: &Lake, days: u32, now: Time) -> Result<Option<Time>> {
-    Ok(lake.snapshot()?.days().into_iter().rfind(|&day| day <= now).map(|newest| newest - span(days)))
+    let past: Vec<Time> = lake.snapshot()?.days().into_iter().filter(|&day| day <= now).collect();
+    Ok(misdated::usual_span(&past).map(|(_, newest)| newest - span(days)))
 }
 
 /// Deletes the days before the horizon that no incident needs. Returns how many it deleted.

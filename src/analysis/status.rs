@@ -8,9 +8,14 @@ use serde::Serialize;
 
 use super::Context;
 use crate::config::Config;
-use crate::history::release_order;
+use crate::facts::misdated;
+use crate::facts::test_name::{self, Churn, Naming};
+use crate::history::{self, Loaded, View, release_order};
 use crate::lake::{Inventory, Snapshot, StoredRun};
 use crate::model::{RunState, Time};
+
+/// The most misdated runs that are named.
+const MISDATED_SHOWN: usize = 5;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Status {
@@ -51,7 +56,7 @@ pub struct Holding {
 
 /// Damage to the lake is no error: the result describes it.
 pub fn status(context: &Context) -> Result<Status> {
-    let snapshot = context.snapshot()?;
+    let snapshot = context.lake()?.snapshot_as_it_is()?;
     let inventory = snapshot.inspect()?;
     let sound = inventory.problems.is_empty();
     let releases = match holdings(&snapshot, &context.config) {
@@ -59,9 +64,46 @@ pub fn status(context: &Context) -> Result<Status> {
         Err(_) if !sound => Vec::new(),
         holdings => holdings?,
     };
-    let notes = (sound && releases.is_empty()).then(|| context.empty_lake()).into_iter().collect();
+    let notes = match (sound, releases.is_empty()) {
+        (false, _) => vec![],
+        (true, true) => vec![context.empty_lake()],
+        (true, false) => notes(&snapshot, &context.config)?,
+    };
     let lake = context.lake_dir().display().to_string();
     Ok(Status { lake, inventory, sound, checked_at: Time::now(), releases, notes })
+}
+
+/// A warning for each entry of `[renames]` that does nothing.
+pub(super) fn idle_renames(naming: &Naming) -> impl Iterator<Item = String> {
+    naming.unused_renames.iter().map(|key| format!("The entry {key:?} of [renames] matches no test."))
+}
+
+/// What is no damage, but makes answers worse.
+fn notes(snapshot: &Snapshot, config: &Config) -> Result<Vec<String>> {
+    let Loaded { histories, runs, naming, .. } = history::load_with_sources(snapshot, config, &View::default())?;
+    let mut notes: Vec<String> = idle_renames(&naming).collect();
+    for history in histories.iter().filter(|history| !history.presubmits) {
+        for Churn { job, examples } in test_name::churn(history) {
+            let (job, [a, b]) = (&history.jobs[job].name, [0, 1].map(|place| &history.tests[examples[place]]));
+            notes.push(format!(
+                "Test names in {job} change from run to run, such as {a:?} and {b:?}, so those tests have no history. \
+                 A pattern in [renames] can join them."
+            ));
+        }
+    }
+    let now = Time::now();
+    let future = runs.iter().map(|it| &it.run).filter(|run| misdated::is_in_the_future(run.started_at, now));
+    let late = histories.iter().flat_map(|history| {
+        let after = history.runs.iter().filter(|run| run.started_at > history.as_of);
+        after.map(|run| (&history.job_of(run).name, &run.id, run.started_at))
+    });
+    for (job, id, start) in future.map(|run| (&run.job, &run.id, run.started_at)).chain(late).take(MISDATED_SHOWN) {
+        notes.push(format!(
+            "Run {id:?} of {job} is dated {start} UTC, far after the others, so it does not count as the newest. \
+             If that date is wrong, `onset forget` removes the run."
+        ));
+    }
+    Ok(notes)
 }
 
 fn holdings(snapshot: &Snapshot, config: &Config) -> Result<Vec<Holding>> {

@@ -1,62 +1,60 @@
-//! The run that `onset explain` is asked about: one in the lake, or JUnit reports that are not.
+//! The run that `onset explain` is asked about: one in the lake, or test reports that are not.
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::{Analysis, Inquiry};
+use super::{Analysis, Inquiry, reported};
 use crate::config::Config;
 use crate::history;
 use crate::ingest::RunFacts;
 use crate::lake::Snapshot;
-use crate::model::{Example, History, HistoryRun, Job, PayloadJob, RunIndex, Status, Time, UNKNOWN, mask, words};
-use crate::source::{self, Format, Found, junit};
+use crate::model::{
+    Example, History, HistoryRun, Job, OWN_VERDICT, PayloadJob, Run, RunIndex, Status, Time, UNKNOWN, mask, words,
+};
+use crate::source::report::Gathered;
 
 /// How many of the jobs that share a run id an error names.
 const NAMED_JOBS: usize = 5;
 
 /// The run to explain, as the user describes it.
 pub struct Request {
-    /// A run's id or link, or the path of JUnit reports.
+    /// A run's id or link, or the path of test reports.
     pub run: String,
     pub job: Option<String>,
     /// The release to judge it against.
     pub release: Option<String>,
     pub as_of: Option<Time>,
-    /// This and the next two describe JUnit reports, and are refused for a stored run.
+    /// This and the rest describe test reports, and are refused for a stored run.
     pub variants: Vec<(String, String)>,
     pub started_at: Option<Time>,
     pub payload: Option<String>,
+    pub exit_code: Option<i32>,
 }
 
 impl Request {
-    /// Reads the JUnit reports, if `run` is a path that exists.
-    pub(super) fn reports(&self, lake: &Path) -> Result<Option<junit::Report>> {
+    /// Reads the test reports, if `run` is a path that exists.
+    pub(super) fn reports(&self, lake: &Path) -> Result<Option<Gathered>> {
         let path = Path::new(&self.run);
         if path.exists() {
-            return read_reports(path, lake).map(Some);
+            return reported::read(path, lake, self.exit_code.is_some_and(|code| code != 0)).map(Some);
         }
         ensure!(
-            self.variants.is_empty() && self.started_at.is_none() && self.payload.is_none(),
-            "--variant, --started-at and --payload describe a JUnit report, and RUN names no file"
+            self.variants.is_empty() && self.started_at.is_none() && self.payload.is_none() && self.exit_code.is_none(),
+            "--variant, --started-at, --payload and --exit-code describe a test report, and RUN names no file"
         );
         Ok(None)
     }
 
     /// The run of `reports`, or without them the stored run that this names.
-    pub(super) fn subject(
-        self,
-        reports: Option<junit::Report>,
-        analysis: &Analysis,
-        inquiry: &Inquiry,
-    ) -> Result<Subject> {
-        let Request { run, job, release, as_of, variants, started_at, payload } = self;
+    pub(super) fn subject(self, reports: Option<Gathered>, analysis: &Analysis, inquiry: &Inquiry) -> Result<Subject> {
+        let Request { run, job, release, as_of, variants, started_at, payload, exit_code } = self;
         let Some(reports) = reports else {
             let stored = Subject::stored(&run, job.as_deref(), analysis, inquiry.snapshot, inquiry.config)?;
             return Ok(Subject { release: release.or(stored.release), ..stored });
         };
         let variants = variants.into_iter().collect();
-        let facts = RunFacts { job, started_at, payload, release, variants, ..RunFacts::default() };
+        let facts = RunFacts { job, started_at, payload, release, variants, exit_code, ..RunFacts::default() };
         Subject::reported(run, reports, facts, analysis, inquiry.config, as_of.unwrap_or_else(Time::now))
     }
 }
@@ -75,6 +73,8 @@ pub(super) struct Subject {
     pub retried: usize,
     /// Each failed test and its message.
     pub failures: Vec<(String, String)>,
+    /// The failed tests that their tool says must not gate. They are not among `failures`.
+    pub informing: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -103,6 +103,10 @@ impl Subject {
                 Err(_) => {}
             }
         }
+        if let Some(cause) = &run.unread {
+            bail!("a report of run {:?} could not be read, so failures may be hidden ({cause})", run.id);
+        }
+        let informing = examples.extract_if(.., |it| history.informing.contains(&it.test)).map(|it| it.test).collect();
         let messages = history::messages(snapshot, config, &examples)?;
         Ok(Subject {
             name: run.id.clone(),
@@ -115,20 +119,21 @@ impl Subject {
             tests: history.rosters[run.roster as usize].len(),
             retried,
             failures: examples.into_iter().map(|example| example.test).zip(messages).collect(),
+            informing,
             warnings: vec![],
         })
     }
 
-    /// The run that produced `report`. It began at `now` unless the facts or the report say when.
+    /// The run that produced `reports`. It began at `now` unless the facts or the reports say when.
     fn reported(
         name: String,
-        report: junit::Report,
+        reports: Gathered,
         facts: RunFacts,
         analysis: &Analysis,
         config: &Config,
         now: Time,
     ) -> Result<Subject> {
-        let run = facts.unstored(report.timestamp.unwrap_or(now))?;
+        let run = Run { failure: reports.failure(), ..facts.unstored(reports.start(Time::now()), now)? };
         let (mut release, mut variants) = config.classify(&run.job, run.release.as_deref(), &run.variants);
         // Stored runs of the job may have a release and variants that its name does not give.
         let newest = analysis.histories.iter().rev().filter(|it| release.is_none() || it.release == release);
@@ -144,10 +149,17 @@ impl Subject {
                 .for_each(|(_, it)| *it = UNKNOWN.into());
         }
         let is_failure = |status| status == Status::Fail || (status == Status::Flake && config.detect.flakes_fail);
-        let count = |is: &dyn Fn(Status) -> bool| report.tests.iter().filter(|test| is(test.status)).count();
-        let failed = report.tests.iter().filter(|test| is_failure(test.status));
-        let failures =
-            failed.map(|it| (config.test_identity(&it.identity).into(), it.message.clone().unwrap_or_default()));
+        let mut periodic = analysis.histories.iter().rev().filter(|it| !it.presubmits);
+        let past = periodic.find(|it| release.is_none() || it.release == release);
+        let tests = reported::tests(&reports, &run.job, run.exit_code == Some(0), past, &analysis.naming);
+        let count = |is: &dyn Fn(Status) -> bool| tests.iter().filter(|test| is(test.status)).count();
+        let (informing, failed): (Vec<_>, Vec<_>) =
+            tests.iter().filter(|test| is_failure(test.status)).partition(|test| test.detail.informing);
+        let mut failures =
+            Vec::from_iter(failed.iter().map(|it| (it.name.clone(), it.message.clone().unwrap_or_default())));
+        failures.extend(
+            run.own_failure(count(&|status| status == Status::Fail) > 0).map(|cause| (OWN_VERDICT.to_owned(), cause)),
+        );
         let same_payload = analysis.histories.iter().flat_map(|history| &history.runs);
         let mut same_payload =
             same_payload.filter(|it| run.payload.is_some() && it.payload.as_deref() == run.payload.as_deref());
@@ -162,28 +174,11 @@ impl Subject {
             at: created.unwrap_or(run.started_at),
             tests: count(&|status| status != Status::Skip),
             retried: count(&|status| status == Status::Flake && !is_failure(status)),
-            failures: failures.collect(),
-            warnings: report.warnings.clone(),
+            failures,
+            informing: informing.into_iter().map(|test| test.name.clone()).collect(),
+            warnings: reports.reports().flat_map(|(_, report)| report.warnings.clone()).collect(),
         })
     }
-}
-
-/// Merges the JUnit reports in a file, an archive or a folder. A damaged one is an error, since it may hide a failure.
-fn read_reports(path: &Path, lake: &Path) -> Result<junit::Report> {
-    let mut all = junit::Report::default();
-    source::walk(path, lake, &mut |found| match found {
-        Found::File { entry, .. } => {
-            let mut read = || match source::sniff(&entry)? {
-                Some(Format::Junit) => all.absorb(junit::read(&entry)?),
-                _ => Ok(()),
-            };
-            read().with_context(|| format!("cannot read {}", entry.name))
-        }
-        Found::Other => Ok(()),
-        Found::Unreadable { name, cause } => Err(cause.context(format!("cannot read {name}"))),
-    })?;
-    ensure!(!all.tests.is_empty(), "{} holds no JUnit report", path.display());
-    Ok(all)
 }
 
 fn find<'a>(

@@ -91,7 +91,7 @@ impl TriageFile<'_> {
 
     /// Lists the triage of incident `id`, or else all of it. Waivers expire by `now`.
     pub fn list(&self, id: Option<&str>, now: Time) -> Result<TriageList> {
-        let TriageFile { path, context, analysis, .. } = self;
+        let TriageFile { path, analysis, .. } = self;
         let chosen = id.map(|id| analysis.incident(id)).transpose()?.map(|incident| incident.id.clone());
         let records = tracking::read_records(path)?;
 
@@ -108,7 +108,7 @@ impl TriageFile<'_> {
             }
         }
         if chosen.is_none() {
-            for place in tracking::unmatched(&records, &analysis.incidents, &context.config) {
+            for place in tracking::unmatched(&records, &analysis.incidents, &analysis.naming) {
                 let record = &records[place];
                 list.unmatched.push(Unmatched {
                     record: place + 1,

@@ -10,7 +10,7 @@ use crate::analysis::explain::{Category, explain};
 use crate::analysis::subject::Request;
 use crate::model::Time;
 
-const FOR_FILES: &str = "For JUnit reports (inside CI, found by themselves)";
+const FOR_FILES: &str = "For test reports (inside CI, found by themselves)";
 
 /// Say of each failure in a run whether it is a known incident, a known flake or new
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ Examples:
   onset explain 42 --job unit
   onset explain junit.xml --job e2e-gcp-ovn --fail-on-new")]
 pub struct Args {
-    /// A run's id or link; or a JUnit report, or a folder or archive of them, which is not ingested
+    /// A run's id or link; or a test report, or a folder or archive of them, which is not ingested
     run: String,
     /// The run's job
     #[arg(long, value_name = "NAME")]
@@ -39,17 +39,20 @@ pub struct Args {
     /// A variant of the run, such as platform=gcp; may be repeated
     #[arg(long = "variant", value_name = "DIM=VALUE", value_parser = variant, help_heading = FOR_FILES)]
     variants: Vec<(String, String)>,
-    /// When it began [default: the report's time, else --as-of, else now]
+    /// When it began [default: the report's time outside CI, else --as-of, else now]
     #[arg(long, value_name = "TIME", value_parser = time, help_heading = FOR_FILES)]
     started_at: Option<Time>,
     /// The payload or commit that it tested
     #[arg(long, value_name = "NAME", help_heading = FOR_FILES)]
     payload: Option<String>,
+    /// The test command's own exit code. Any but 0 is a failure, even if no test failed
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = FOR_FILES)]
+    exit_code: Option<i32>,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
-    let Args { run, job, release, as_of, variants, started_at, payload, .. } = args;
-    let explanation = explain(context, Request { run, job, release, as_of, variants, started_at, payload })?;
+    let Args { run, job, release, as_of, variants, started_at, payload, exit_code, .. } = args;
+    let explanation = explain(context, Request { run, job, release, as_of, variants, started_at, payload, exit_code })?;
     args.output.print(&explanation)?;
     Ok(if args.fail_on_new && explanation.count(Category::New) > 0 { Exit::Found } else { Exit::Done })
 }

@@ -8,13 +8,14 @@ use super::output::{self, Output};
 use crate::analysis::Context;
 use crate::api;
 use crate::config::Source;
-use crate::ingest::{self, RunFacts};
+use crate::ingest::{self, Options, RunFacts};
 use crate::model::{Scope, Time, Variants};
 
 const EXAMPLES: &str = "\
 Examples:
   onset ingest reports/ --variant os=linux       # inside CI
-  onset ingest reports/ --job unit --run-id 1041
+  onset ingest reports/ --job unit --run-id 1041 --exit-code 1
+  onset ingest --each-folder saved/ --job unit   # months of saved runs
   onset ingest . --branch main                   # a git repository
   onset ingest results.csv changes.csv
   onset ingest testgrid.tar.xz payloads/
@@ -26,7 +27,7 @@ docs/inputs.md describes the files, docs/git.md repositories, and docs/services.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Files, folders or archives: JUnit XML, tables of results or changes (CSV, TSV, JSON Lines, Parquet), TestGrid tables and
+    /// Files, folders or archives: test reports (JUnit, TRX, NUnit, xUnit.net, go test -json, TAP), tables of results or changes (CSV, TSV, JSON Lines, Parquet), TestGrid tables and
     /// release-controller JSON. The content tells the format. Also git repositories, and the URLs of files, TestGrid,
     /// release controllers and Prow
     #[arg(required = true, value_name = "SOURCE")]
@@ -34,6 +35,10 @@ pub struct Args {
     /// The branch to read of a git repository [default: its default branch]
     #[arg(long, value_name = "NAME", value_parser = text)]
     branch: Option<String>,
+    /// Take each folder or archive in SOURCE for one run. Its name is the run's id, and a commit's hash in that name
+    /// is the payload
+    #[arg(long, conflicts_with_all = ["run_id", "started_at", "payload", "url", "exit_code"])]
+    each_folder: bool,
     /// Show no progress
     #[arg(long, short)]
     quiet: bool,
@@ -46,7 +51,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "The run of JUnit reports (GitHub Actions, GitLab CI, Jenkins and Prow supply defaults)")]
+#[command(next_help_heading = "The run of test reports (GitHub Actions, GitLab CI, Jenkins and Prow supply defaults)")]
 struct RunFlags {
     /// The job's name
     #[arg(long, value_name = "NAME", value_parser = text)]
@@ -54,7 +59,7 @@ struct RunFlags {
     /// The run's id within its job; give each attempt its own
     #[arg(long, value_name = "ID", value_parser = text)]
     run_id: Option<String>,
-    /// When the run began [default: the reports' earliest timestamp, or else now]
+    /// When the run began [default: now inside CI, else the reports' time, else now]
     #[arg(long, value_name = "TIME", value_parser = time)]
     started_at: Option<Time>,
     /// The commit or payload under test. A short hash needs at least 7 digits
@@ -72,6 +77,9 @@ struct RunFlags {
     /// The pull request or side branch under test, which makes the run a presubmit
     #[arg(long, value_name = "PR")]
     pr: Option<String>,
+    /// The test command's own exit code. Any but 0 fails the run, even if no test failed
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    exit_code: Option<i32>,
     /// The branch is no side branch, though it is not the default one
     #[arg(long)]
     mainline: bool,
@@ -88,8 +96,20 @@ impl RunFlags {
         }
         // A script may pass a variable that is empty in some runs.
         let [payload, release, url, pr] = [self.payload, self.release, self.url, self.pr].map(|flag| text(&flag?).ok());
-        let RunFlags { job, run_id: id, started_at, mainline, .. } = self;
-        Ok(RunFacts { job, id, started_at, payload, release, url, pr, variants, mainline })
+        let RunFlags { job, run_id: id, started_at, mainline, exit_code, .. } = self;
+        Ok(RunFacts {
+            job,
+            id,
+            started_at,
+            payload,
+            release,
+            url,
+            pr,
+            variants,
+            mainline,
+            exit_code,
+            ..RunFacts::default()
+        })
     }
 }
 
@@ -103,7 +123,13 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         }
     }
     ensure!(!unused, "--branch chooses a branch of a git repository, but no source is the top folder of one");
-    let outcome = api::ingest(context, &sources, args.run.facts()?, args.quiet)?;
+    let options = Options {
+        quiet: args.quiet,
+        each_folder: args.each_folder,
+        run: Some(args.run.facts()?),
+        ..Options::default()
+    };
+    let outcome = api::ingest(context, &sources, options)?;
     tell(&outcome);
     args.output.print(&outcome)?;
     Ok(if outcome.refused.is_empty() { Exit::Done } else { Exit::Error })

@@ -7,6 +7,7 @@ mod demo;
 mod detect;
 mod explain;
 mod flags;
+mod forget;
 mod gate;
 mod globals;
 mod ingest;
@@ -88,6 +89,7 @@ enum Command {
     Backtest(backtest::Args),
     Sql(sql::Args),
     Status(status::Args),
+    Forget(forget::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -114,6 +116,7 @@ impl Command {
             Command::Backtest(args) => backtest::run(args, context),
             Command::Sql(args) => sql::run(args, context),
             Command::Status(args) => status::run(args, context),
+            Command::Forget(args) => forget::run(args, context),
             Command::Schema(args) => schema::run(args),
             Command::Completions(args) => completions::run(args),
         }

@@ -25,7 +25,7 @@ pub use self::http::HttpSettings;
 use self::nightly::{NotifySettings, ReportSettings, RetentionSettings};
 pub use self::source::{GitSource, GithubSource, ProwSource, Source};
 use self::variants::VariantRules;
-use crate::model::{DetectSettings, GateSettings, SuspectSettings, Variants};
+use crate::model::{DetectSettings, GateSettings, Renames, SuspectSettings, Variants};
 
 /// The configuration that is read from the working folder when no other is named.
 pub const FILE_NAME: &str = "onset.toml";
@@ -49,7 +49,7 @@ pub struct Config {
     pub notify: NotifySettings,
     pub retention: RetentionSettings,
     variants: VariantRules,
-    /// Maps a test's old identity to its new one.
+    /// Maps a test's old name, or a pattern between slashes, to its new name.
     renames: BTreeMap<String, String>,
 }
 
@@ -86,15 +86,8 @@ impl Config {
         self.variants.classify(job, stated_release, stated)
     }
 
-    /// The name that a test goes by today.
-    pub fn test_identity<'a>(&'a self, name: &'a str) -> &'a str {
-        self.later_names(name).last().unwrap_or(name)
-    }
-
-    /// Each former name of a test, and the name that it goes by today.
-    #[cfg(any(test, feature = "sql-system"))]
-    pub fn renames(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.renames.keys().map(|old| (old.as_str(), self.test_identity(old)))
+    pub fn renames(&self) -> Renames {
+        Renames::new(&self.renames)
     }
 
     /// Changes whenever a setting that bears on the analysis does, but not with comments or layout.
@@ -132,7 +125,9 @@ impl Config {
                 .map_err(|cause| Mistake::at(&["detect", "step_patterns", &index.to_string()], cause))?;
         }
         for (old, new) in &self.renames {
-            if new.trim().is_empty() {
+            if let Some(pattern) = Renames::pattern_in(old) {
+                rule::compile(pattern).map_err(|cause| Mistake::at(&["renames", old], cause))?;
+            } else if new.trim().is_empty() {
                 return Err(Mistake::at(&["renames", old], format!("{old:?} is renamed to nothing")));
             }
             if self.later_names(old).take(self.renames.len()).any(|name| name == old) {
@@ -201,6 +196,7 @@ mod tests {
             ("lake = ''", 1, "is empty"),
             (r#"lake = "C:\data""#, 1, "single quotes"),
             ("[renames]\na = 'b'\nb = 'c'\nc = 'b'", 3, "lead back to it"),
+            ("[renames]\n'/(a/' = 'b'", 2, "unclosed group"),
             ("[variants]\nreplcae = true", 2, "did you mean `replace`?"),
             ("[variants.platfrom]\ndefault = 'x'", 1, "did you mean `platform`?"),
             ("[variants.job]\ndefault = 'x'", 1, "cannot name a dimension"),
@@ -233,13 +229,6 @@ mod tests {
         let config = parse("[[sources]]\nkind = 'prow'\npath = 'copy'\nsince = 2024-01-02\n").unwrap();
         let (path, since) = (Some("ci/copy".into()), Some("2024-01-02".into()));
         assert_eq!(config.sources, [Source::Prow(ProwSource { path, since, ..ProwSource::default() })]);
-    }
-
-    #[test]
-    fn renames_are_followed_to_the_end() {
-        let config = parse("[renames]\n'a.b c' = 'd'\nd = 'e'").unwrap();
-        assert_eq!(["a.b c", "d", "e", "f"].map(|name| config.test_identity(name)), ["e", "e", "e", "f"]);
-        assert_eq!(Vec::from_iter(config.renames()), [("a.b c", "e"), ("d", "e")]);
     }
 
     #[test]

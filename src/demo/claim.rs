@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use twox_hash::XxHash3_64;
 use walkdir::WalkDir;
 
-use crate::lake::Lake;
+use crate::lake::{self, Lake};
 
 /// The state file that lists the demo's data.
 const CLAIM: &str = "demo.json";
@@ -37,6 +37,7 @@ pub fn clear(lake: &Lake) -> Result<()> {
     }
     let tables: BTreeSet<_> = found.keys().filter_map(|path| path.iter().next()).map(|name| root.join(name)).collect();
     let state = files(root)?.into_iter().find(|path| path.ends_with(CLAIM) && path.iter().count() == 2);
+    lake::remove_file(&root.join(lake::MANIFEST))?;
     // The state folder is removed last, so that the next demo can finish an interrupted removal.
     for folder in tables.into_iter().chain(state.and_then(|path| Some(root.join(path.parent()?)))) {
         fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;

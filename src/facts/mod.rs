@@ -4,8 +4,11 @@
 
 pub mod coverage;
 pub mod flaky;
+pub mod implied_passes;
 pub mod lag;
+pub mod misdated;
 pub mod outage;
+pub mod repeats;
 pub mod run_size;
 pub mod same_incident;
 pub mod test_name;

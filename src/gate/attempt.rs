@@ -20,7 +20,8 @@ pub struct Attempt {
     pub end: End,
     /// Its job has the variants that can block.
     pub has_variants: bool,
-    pub unreadable: bool,
+    /// Why one of its reports could not be read.
+    pub unread: Option<String>,
     /// How many tests it ran.
     pub tests: usize,
     /// How many tests it lacks that its job's last runs all had.

@@ -67,8 +67,11 @@ pub fn check(payload: &Payload, attempts: &[Attempt], roles: &Roles) -> (Vec<Job
             reasons.push(missing("No job that can block has finished its tests on it; it needs 1 run.".into(), 1));
         }
     }
-    for run in attempts.iter().filter(|run| run.unreadable) {
-        let text = format!("A report of run {} of {} could not be read, so failures may be hidden.", run.id, run.job);
+    for (run, cause) in attempts.iter().filter_map(|run| Some((run, run.unread.as_ref()?))) {
+        let text = format!(
+            "A report of run {} of {} could not be read, so failures may be hidden ({cause}).",
+            run.id, run.job
+        );
         reasons.push(Reason { url: run.url.clone(), ..Reason::new(Effect::Holds, Cause::UnreadableReport, text) });
     }
     jobs.sort_by_key(|job| !job.blocking);

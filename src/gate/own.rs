@@ -43,8 +43,7 @@ pub fn reasons(runs: &Runs, own: &[RunIndex], carried: &[&Incident], roles: &Rol
         };
         let can_block = roles.is_blocking(job) && roles.blocks_on(Kind::PassRate);
         let failed = runs.summaries[run].failed.iter().filter(|&&test| !carried.iter().any(|it| explains(it, test)));
-        let (serious, other) =
-            failed.partition(|&&test| can_block && !roles.policy.informing_tests.is_match(name(test)));
+        let (serious, other) = failed.partition(|&&test| can_block && !roles.policy.only_informs(history, name(test)));
         let job = history.runs[run].job;
         blocking.extend(can_block.then_some(OwnRun { run, job, failed: serious }));
         informing.push(OwnRun { run, job, failed: other });

@@ -17,7 +17,7 @@ const AGGREGATOR: &str = "aggregator-";
 pub struct Policy<'a> {
     pub settings: &'a GateSettings,
     pub steps: RegexSet,
-    pub informing_tests: RegexSet,
+    informing_tests: RegexSet,
     jobs: RegexSet,
 }
 
@@ -29,6 +29,11 @@ impl<'a> Policy<'a> {
             informing_tests: RegexSet::new(&settings.informing_tests).context("gate.informing_tests")?,
             jobs: RegexSet::new(&settings.jobs).context("gate.jobs")?,
         })
+    }
+
+    /// Whether the settings or the test's own tool say that it must not gate.
+    pub fn only_informs(&self, history: &History, test: &str) -> bool {
+        self.informing_tests.is_match(test) || history.informing.contains(test)
     }
 
     pub fn has_variants(&self, job: &Job) -> bool {
@@ -115,7 +120,7 @@ impl<'a> Roles<'a> {
             Err("it is mild, and the evidence for it is thin")
         } else if !history.jobs.iter().any(struck) {
             Err("it strikes no blocking job")
-        } else if tests.all(|test| self.policy.informing_tests.is_match(&test.name)) {
+        } else if tests.all(|test| self.policy.only_informs(history, &test.name)) {
             Err("its tests only inform")
         } else {
             Ok(())

@@ -13,9 +13,7 @@ use super::params::required::EXPECTED_AFTER;
 use super::policy::{Policy, is_doubtful};
 use crate::facts::outage::Outages;
 use crate::facts::{coverage, run_size};
-use crate::model::{
-    History, Incident, Kind, LOST, OVERALL, Payload, PerJob, PerRun, PerTest, RunIndex, RunState, TestIndex,
-};
+use crate::model::{History, Incident, Kind, OVERALL, Payload, PerJob, PerRun, PerTest, RunIndex, RunState, TestIndex};
 
 /// What the gate needs to know of one run.
 #[derive(Clone, Default)]
@@ -29,8 +27,6 @@ pub struct Summary {
     cut_short: bool,
     /// How many expected tests it lacks.
     absent: usize,
-    /// One of its reports could not be read.
-    unreadable: bool,
 }
 
 pub struct Runs<'a> {
@@ -85,17 +81,12 @@ impl<'a> Runs<'a> {
     }
 }
 
-/// Summaries with only `failed` and `unreadable` set.
+/// Summaries with only `failed` set.
 fn failures_by_run(history: &History, is_step: &PerTest<bool>) -> PerRun<Summary> {
     let mut summaries = history.per_run(Summary::default());
     for (test, failures) in history.failures.iter_enumerated() {
-        let lost = history.tests[test] == LOST;
-        for failure in failures {
-            let summary = &mut summaries[failure.run];
-            summary.unreadable |= lost;
-            if !failure.flake && !lost {
-                summary.failed.push(test);
-            }
+        for failure in failures.iter().filter(|failure| !failure.flake) {
+            summaries[failure.run].failed.push(test);
         }
     }
     let overall = history.test_index(OVERALL);
@@ -163,12 +154,12 @@ pub fn attempts(all: &[Runs], unread: &[Unread], policy: &Policy) -> BTreeMap<St
                 url: run.url.clone(),
                 end: match summary {
                     Summary { cut_short: true, .. } => End::Died,
-                    _ if summary.failed.is_empty() && !summary.unreadable => End::Passed,
+                    _ if summary.failed.is_empty() && run.unread.is_none() => End::Passed,
                     Summary { tests: 0, .. } => End::FailedUnseen,
                     _ => End::Failed,
                 },
                 has_variants: policy.has_variants(job),
-                unreadable: summary.unreadable,
+                unread: run.unread.clone(),
                 tests: summary.tests,
                 absent: summary.absent,
             });
@@ -187,7 +178,7 @@ pub fn attempts(all: &[Runs], unread: &[Unread], policy: &Policy) -> BTreeMap<St
                 RunState::Finished => End::FailedUnseen,
             },
             has_variants: policy.has_variants(job),
-            unreadable: false,
+            unread: None,
             tests: 0,
             absent: 0,
         });

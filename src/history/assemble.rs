@@ -10,8 +10,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::identities::Identities;
 use super::select::Selection;
-use crate::lake::{Names, StoredFailure, StoredRun, TestSets};
-use crate::model::{Failure, History, HistoryRun, Payload, PerRun, Roster, RunIndex, TestIndex, Time, Timing};
+use crate::facts::repeats::{self, Mixed};
+use crate::lake::{Members, Names, StoredFailure, StoredRun, TestSets};
+use crate::model::{Failure, History, HistoryRun, Payload, PerRun, Roster, RunIndex, TestIndex, Time, Timing, mask};
 
 /// When each payload that a run names was created, and its stream.
 pub struct Origins<'a>(FxHashMap<&'a str, Origin>);
@@ -93,6 +94,8 @@ impl<'a> Assembly<'a> {
                 pr: run.pr.clone(),
                 roster,
                 timed: *has_durations,
+                repeats: Arc::default(),
+                unread: run.unread.first().map(|unread| mask::credentials(&unread.cause).into_owned()),
             },
         );
         history.runs = runs.collect::<Vec<_>>().into();
@@ -102,10 +105,10 @@ impl<'a> Assembly<'a> {
     }
 
     /// Makes the rosters from `sets`. On entry, each run's `roster` is an index into `sets`.
-    fn set_rosters(&mut self, sets: &[&[u32]]) {
+    fn set_rosters(&mut self, sets: &[&Members]) {
         let (history, tests, identities) = (&mut self.history, &mut self.tests, self.identities);
         let mut used = vec![false; identities.of_stored.len()];
-        sets.iter().for_each(|set| set.iter().for_each(|&name| used[name as usize] = true));
+        sets.iter().for_each(|set| set.tests.iter().for_each(|&name| used[name as usize] = true));
         for (&identity, _) in identities.of_stored.iter().zip(used).filter(|&(_, used)| used) {
             tests[identity as usize] = Some(TestIndex::default());
         }
@@ -114,8 +117,16 @@ impl<'a> Assembly<'a> {
         }
         let numbers: Vec<TestIndex> =
             identities.of_stored.iter().map(|&identity| tests[identity as usize].unwrap_or_default()).collect();
-        let roster_of = |set: &&[u32]| {
-            let mut roster: Roster = set.iter().map(|&name| numbers[name as usize]).collect();
+        let repeats_of = |set: &&Members| {
+            let mut repeats: Vec<_> =
+                set.repeats.iter().map(|&(name, cases)| (numbers[name as usize], cases)).collect();
+            repeats.sort_unstable();
+            Arc::from(repeats)
+        };
+        let repeats: Vec<Arc<[_]>> = sets.iter().map(repeats_of).collect();
+        history.runs.iter_mut().for_each(|run| run.repeats = repeats[run.roster as usize].clone());
+        let roster_of = |set: &&Members| {
+            let mut roster: Roster = set.tests.iter().map(|&name| numbers[name as usize]).collect();
             if !roster.is_sorted_by(|a, b| a < b) {
                 roster.sort_unstable();
                 roster.dedup();
@@ -166,10 +177,27 @@ impl<'a> Assembly<'a> {
         let mut stored: Vec<Vec<StoredFailure>> = sizes.into_iter().map(Vec::with_capacity).collect();
         stretches.into_iter().flatten().for_each(|&failure| stored[failure.test as usize].push(failure));
         drop(parts);
+        let mut mixed = vec![];
+        for (failures, test) in stored.iter().zip(&self.tests).filter_map(|(failures, test)| Some((failures, (*test)?)))
+        {
+            if failures.last().is_some_and(|newest| newest.informing) {
+                self.history.informing.insert(self.history.tests[test].clone());
+            }
+            let open = failures.iter().filter(|failure| failure.passed_cases > 0 && !flakes_fail);
+            mixed.extend(open.map(|it| Mixed {
+                test,
+                run: RunIndex::from_raw(it.run),
+                passed: it.passed_cases.into(),
+            }));
+        }
         let fold = |same: &[StoredFailure]| {
             let StoredFailure { run, test: identity, .. } = same[0];
             let passed_under_another_name = self.identities.shared[identity as usize]
-                && self.identities.of(self.sets.of(self.stored[run as usize])?).filter(|&ran| ran == identity).count()
+                && self
+                    .identities
+                    .of(&self.sets.of(self.stored[run as usize])?.tests)
+                    .filter(|&ran| ran == identity)
+                    .count()
                     > same.len();
             let flake = !flakes_fail && (passed_under_another_name || same.iter().any(|failure| failure.flake));
             let signature =
@@ -183,6 +211,7 @@ impl<'a> Assembly<'a> {
         by_test.iter_mut().flatten().for_each(|failure| failure.signature = ranks[failure.signature as usize]);
         self.history.signatures = used.iter().map(|signature| signature.to_string()).collect();
         self.history.failures = by_test.into();
+        repeats::settle(&mut self.history, mixed);
         Ok(())
     }
 

@@ -2,8 +2,49 @@
 
 use std::sync::Arc;
 
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
 use crate::config::Config;
-use crate::lake::Names;
+use crate::facts::test_name::{Naming, SeenRun, Sightings};
+use crate::lake::{Names, Snapshot, StoredRun, TestSets};
+
+/// The lake's runs, oldest first, and their sets of tests.
+pub fn summary(snapshot: &Snapshot) -> Result<(Vec<StoredRun>, TestSets)> {
+    let (runs, sets) = rayon::join(|| snapshot.runs(), || snapshot.test_sets(|_| true));
+    let (mut runs, mut sets) = (runs?, sets?);
+    snapshot.upgrade_summary(&mut runs, &mut sets)?;
+    Ok((runs, sets))
+}
+
+/// The names that the lake's tests go by. They depend on the whole lake, so that every view has the same ones.
+pub fn naming(snapshot: &Snapshot, config: &Config) -> Result<Arc<Naming>> {
+    match snapshot.naming.get() {
+        Some(known) => Ok(known.clone()),
+        None => summary(snapshot).and_then(|(runs, sets)| naming_from(snapshot, config, &runs, &sets)),
+    }
+}
+
+/// As [`naming`], for a caller that has the [`summary`].
+pub fn naming_from(snapshot: &Snapshot, config: &Config, runs: &[StoredRun], sets: &TestSets) -> Result<Arc<Naming>> {
+    if let Some(known) = snapshot.naming.get() {
+        return Ok(known.clone());
+    }
+    let names: Vec<&str> = sets.names.list().iter().map(|name| &**name).collect();
+    let mut sightings = Sightings { names: names.len(), sets: vec![], runs: Vec::with_capacity(runs.len()) };
+    let (mut jobs, mut set_numbers) = (FxHashMap::default(), FxHashMap::default());
+    for stored @ StoredRun { run, test_set, .. } in runs {
+        let next = jobs.len() as u32;
+        let job = *jobs.entry((&run.job, &run.variants)).or_insert(next);
+        let set = *set_numbers.entry(test_set).or_insert(sightings.sets.len() as u32);
+        if set as usize == sightings.sets.len() {
+            sightings.sets.push(&sets.of(stored)?.tests);
+        }
+        sightings.runs.push(SeenRun { job, set, is_presubmit: run.pr.is_some() });
+    }
+    let naming = Arc::new(Naming::new(&names, &sightings, config.renames(), snapshot.is_masked()));
+    Ok(snapshot.naming.get_or_init(|| naming).clone())
+}
 
 pub struct Identities {
     /// The tests' current names, ascending.
@@ -15,10 +56,9 @@ pub struct Identities {
 }
 
 impl Identities {
-    pub fn new(stored: &Names, config: &Config) -> Identities {
+    pub fn new(stored: &Names, naming: &Naming) -> Identities {
         let mut distinct = Names::default();
-        let identities = stored.list().iter().map(|name| config.test_identity(name));
-        let numbers: Vec<_> = identities.map(|name| distinct.intern(name)).collect();
+        let numbers: Vec<_> = stored.list().iter().map(|name| distinct.intern(&naming.present(name))).collect();
         let (names, ranks) = distinct.ranked(numbers.iter().copied());
         let of_stored: Vec<_> = numbers.into_iter().map(|number| ranks[number as usize]).collect();
         let mut uses = vec![0u32; names.len()];

@@ -1,17 +1,19 @@
 //! Builds histories from the lake's summary.
 
 use std::iter::once;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
-use super::View;
 use super::assemble::{Assembly, Origins};
-use super::identities::Identities;
+use super::identities::{self, Identities};
 use super::select::select;
+use super::{View, verdicts};
 use crate::config::Config;
-use crate::lake::{Lookup, Snapshot, StoredFailure, StoredRun, locked};
+use crate::facts::implied_passes;
+use crate::facts::test_name::Naming;
+use crate::lake::{Lookup, Names, Snapshot, StoredFailure, StoredRun, locked};
 use crate::model::{History, Payload, RunIndex, RunState, Timing};
 
 /// Histories, and what they were picked from.
@@ -21,6 +23,7 @@ pub struct Loaded {
     pub runs: Vec<StoredRun>,
     /// Every payload of the lake, oldest first, without its changes.
     pub payloads: Vec<Payload>,
+    pub naming: Arc<Naming>,
 }
 
 /// The finished runs in view: a history for each release, in the order of versions, with its presubmits after it.
@@ -31,8 +34,8 @@ pub fn load(snapshot: &Snapshot, config: &Config, view: &View) -> Result<Vec<His
 }
 
 pub fn load_with_sources(snapshot: &Snapshot, config: &Config, view: &View) -> Result<Loaded> {
-    let (stored, sets) = rayon::join(|| snapshot.runs(), || snapshot.test_sets(|_| true));
-    let (mut stored, sets) = (stored?, sets?);
+    let (mut stored, sets) = identities::summary(snapshot)?;
+    let naming = identities::naming_from(snapshot, config, &stored, &sets)?;
     let mut bare = Vec::new();
     if !view.bare_verdicts && stored.iter().any(|run| run.is_bare_verdict()) {
         let full = stored.iter().filter(|run| !run.is_bare_verdict() && run.run.state == RunState::Finished);
@@ -41,7 +44,7 @@ pub fn load_with_sources(snapshot: &Snapshot, config: &Config, view: &View) -> R
     }
     let payloads = snapshot.bare_payloads()?;
     let in_view = payloads.partition_point(|payload| payload.created_at.in_view(view.as_of));
-    let names = || (Identities::new(&sets.names, config), Origins::new(&stored, &payloads[..in_view]));
+    let names = || (Identities::new(&sets.names, &naming), Origins::new(&stored, &payloads[..in_view]));
     let (selections, (identities, origins)) = rayon::join(|| select(&stored, config, view), names);
     let selections = selections?.into_iter();
     let assemble = |selection| Assembly::new(selection, &stored, &origins, &sets, &identities);
@@ -78,9 +81,20 @@ pub fn load_with_sources(snapshot: &Snapshot, config: &Config, view: &View) -> R
     if view.durations {
         add_timings(snapshot, &Lookup::new(timed.into_iter(), &identity_of), &homes, &mut assemblies)?;
     }
-    let histories = assemblies.into_iter().map(|assembly| assembly.history).collect();
+    let steps = config.detect.steps()?;
+    let mut rows: Vec<_> = assemblies.iter().map(|it| implied_passes::find(&it.history, &steps)).collect();
+    let skipped = if rows.iter().all(Vec::is_empty) { Names::default() } else { snapshot.skipped_tests()? };
+    let skipped: FxHashSet<_> = skipped.list().iter().map(|name| naming.present(name)).collect();
+    let mut histories = vec![];
+    for (Assembly { mut history, stored, .. }, rows) in assemblies.into_iter().zip(&mut rows) {
+        rows.retain(|it| !skipped.contains(&*history.tests[it.row]));
+        implied_passes::add(&mut history, rows);
+        verdicts::add(&mut history, &stored);
+        histories.push(history);
+    }
+    drop(skipped);
     stored.append(&mut bare);
-    Ok(Loaded { histories, runs: stored, payloads })
+    Ok(Loaded { histories, runs: stored, payloads, naming })
 }
 
 fn add_timings(snapshot: &Snapshot, timed: &Lookup, homes: &[(usize, u32)], assemblies: &mut [Assembly]) -> Result<()> {

@@ -12,7 +12,9 @@ pub mod sql;
 #[cfg(test)]
 mod tests;
 mod timings;
+mod verdicts;
 
+pub use identities::naming;
 pub use load::{Loaded, load, load_with_sources};
 pub use messages::messages;
 pub use search::{Chosen, choose, scan_messages};

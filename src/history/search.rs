@@ -44,6 +44,7 @@ pub fn scan_messages<T>(
     sink: impl Fn(usize, &str, &T) + Sync,
 ) -> Result<()> {
     let keys = (0..).zip(runs).map(|(number, Chosen { run, .. })| (number, &*run.job, &*run.id, run.started_at));
-    let sink = |run: u32, test: &str, judged: &T| sink(run as usize, config.test_identity(test), judged);
+    let naming = super::naming(snapshot, config)?;
+    let sink = |run: u32, test: &str, judged: &T| sink(run as usize, &naming.present(test), judged);
     snapshot.scan_messages(&Lookup::new(keys, &|_| Some(0)), judge, sink)
 }

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::View;
 use crate::config::Config;
+use crate::facts::misdated;
 use crate::lake::{Snapshot, StoredRun};
 use crate::model::{History, Job, JobIndex, PerJob, RunState, Scope, Time, UNKNOWN};
 
@@ -59,8 +60,9 @@ pub fn select(stored: &[StoredRun], config: &Config, view: &View) -> Result<Vec<
     }
     let mut selections = Vec::new();
     for ((release, presubmits), runs) in groups {
-        let newest = runs.iter().map(|&(place, _)| place).max().map(|place| stored[place].run.started_at);
-        let as_of = view.as_of.or(newest).unwrap_or(Time(0));
+        let mut starts: Vec<Time> = runs.iter().map(|&(place, _)| stored[place].run.started_at).collect();
+        starts.sort_unstable();
+        let as_of = view.as_of.or(misdated::usual_span(&starts).map(|(_, newest)| newest)).unwrap_or(Time(0));
         let present = runs.chunk_by(|a, b| a.1 == b.1).map(|same| same[0].1);
         let (jobs, numbers) = number_jobs(&kinds, present.collect(), &scope);
         let runs: Vec<_> = runs.into_iter().filter_map(|(place, kind)| Some((place, *numbers.get(&kind)?))).collect();
@@ -75,6 +77,7 @@ pub fn select(stored: &[StoredRun], config: &Config, view: &View) -> Result<Vec<
 
 fn classify(stored: &[StoredRun], config: &Config, as_of: Option<Time>) -> Vec<Kind> {
     let (mut kinds, mut seen, mut latest) = (Vec::new(), FxHashMap::default(), FxHashMap::default());
+    let now = Time::now();
     for (place, StoredRun { run, .. }) in stored.iter().enumerate() {
         let mut look_up = || {
             *seen.entry((&run.job, &run.release, &run.variants)).or_insert_with(|| {
@@ -89,7 +92,10 @@ fn classify(stored: &[StoredRun], config: &Config, as_of: Option<Time>) -> Vec<K
             *index = look_up();
         }
         *like = run;
-        if run.state == RunState::Finished && run.started_at.in_view(as_of) {
+        if run.state == RunState::Finished
+            && run.started_at.in_view(as_of)
+            && !misdated::is_in_the_future(run.started_at, now)
+        {
             kinds[*index].runs.push((place, run.pr.is_some()));
         }
     }

@@ -10,6 +10,7 @@ use serde_json::{Number, Value};
 use tempfile::TempDir;
 
 use crate::config::Config;
+use crate::facts::test_name::Naming;
 use crate::lake::Snapshot;
 use crate::model::{Run, UNKNOWN};
 
@@ -82,7 +83,7 @@ fn open(snapshot: &Snapshot, config: &Config, spill: &Path) -> Result<Connection
     let settings = duckdb::Config::default().enable_autoload_extension(false)?;
     let connection = Connection::open_in_memory_with_flags(settings).context("cannot start DuckDB")?;
     derive(&connection, snapshot, config)?;
-    let any_renames = list_renames(&connection, config)?;
+    let any_renames = list_renames(&connection, &*super::naming(snapshot, config)?)?;
     let mut readable = Vec::new();
     let mut script = String::new();
     // An empty view would give a wrong answer with no warning.
@@ -128,14 +129,14 @@ fn derive(connection: &Connection, snapshot: &Snapshot, config: &Config) -> Resu
 }
 
 /// Makes the table of the tests' former names, and says whether there are any.
-fn list_renames(connection: &Connection, config: &Config) -> Result<bool> {
+fn list_renames(connection: &Connection, naming: &Naming) -> Result<bool> {
     connection.execute_batch("CREATE TABLE onset.renames (former TEXT, present TEXT)")?;
     let mut appender = connection.appender_to_db("renames", "onset")?;
-    for (former, present) in config.renames() {
+    for (former, present) in naming.former_names() {
         appender.append_row(appender_params_from_iter([former, present]))?;
     }
     appender.flush()?;
-    Ok(config.renames().next().is_some())
+    Ok(naming.former_names().next().is_some())
 }
 
 impl View {

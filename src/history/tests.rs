@@ -180,5 +180,5 @@ fn a_summary_from_another_engine_reads_the_same() {
     assert_eq!(histories(&foreign, with_durations()), histories(&Scratch::with(sample()), with_durations()));
     assert_eq!(foreign.problems(), [""; 0]);
     let refusal = foreign.lake.stage().unwrap().commit().unwrap_err();
-    assert!(refusal.to_string().contains("not add to it"), "{refusal}");
+    assert!(format!("{refusal:#}").contains("not add to it"), "{refusal}");
 }

@@ -19,7 +19,8 @@ pub fn timings(
 ) -> Result<BTreeMap<RunIndex, f32>> {
     let timed = runs.map(|index| (index, &history.runs[index])).filter(|(_, run)| run.timed);
     let keys = timed.map(|(index, run)| (index.raw(), &*history.job_of(run).name, &*run.id, run.started_at));
-    let is_it = |name: &str| (config.test_identity(name) == test).then_some(0);
+    let naming = super::naming(snapshot, config)?;
+    let is_it = |name: &str| (naming.present(name) == test).then_some(0);
     let mut lookup = Lookup::new(keys, &is_it);
     lookup.sparse = true;
     let found = Mutex::new(BTreeMap::<RunIndex, f32>::new());

@@ -75,6 +75,7 @@ fn github(env: Env) -> Ci {
             id: build.clone().map(|id| with_attempt(id, ".")),
             url: url.map(|url| with_attempt(url, "/attempts/")),
             payload: env("GITHUB_SHA"),
+            attempt: env("GITHUB_RUN_ATTEMPT").and_then(|attempt| attempt.parse().ok()),
             pr,
             ..RunFacts::default()
         },

@@ -1,4 +1,4 @@
-//! What is known about the run that an ingest's JUnit reports belong to.
+//! What is known about the run that an ingest's test reports belong to.
 
 use anyhow::{Result, bail};
 
@@ -17,6 +17,12 @@ pub struct RunFacts {
     pub variants: Variants,
     /// Treat the run as one of the main line, whatever its branch.
     pub mainline: bool,
+    pub exit_code: Option<i32>,
+    pub attempt: Option<u32>,
+    /// onset is running inside this run's CI build, so the clock dates it.
+    pub is_live: bool,
+    /// It is one of a folder of saved runs.
+    pub is_saved: bool,
 }
 
 impl RunFacts {
@@ -41,15 +47,24 @@ impl RunFacts {
             started_at: self.started_at.or(run.started_at),
             payload: self.payload.or(run.payload),
             url: self.url.or(run.url),
+            attempt: run.attempt,
+            is_live: true,
             pr: pr.or(side_branch.map(|branch| branch.name)),
             ..self
         };
         (facts, warning)
     }
 
-    /// The run as an ingest here would store it, but with an empty job or id where that is unknown.
-    pub fn unstored(self, guess: Time) -> Result<Run> {
+    /// The facts that a folder of saved runs shares. The CI build that reads them gives at most their job's name.
+    pub(super) fn of_saved_runs(self) -> RunFacts {
+        RunFacts { job: self.job.or_else(|| Ci::detect()?.run.job), ..self }
+    }
+
+    /// The run as an ingest here would store it, but with an empty job or id where that is unknown. `reported` is the
+    /// start that its reports give.
+    pub fn unstored(self, reported: Option<Time>, now: Time) -> Result<Run> {
         let (facts, _) = self.completed(Ci::detect());
+        let guess = reported.filter(|_| !facts.is_live).unwrap_or(now);
         let (job, id) = (facts.job.clone().unwrap_or_default(), facts.id.clone().unwrap_or_default());
         let run = RunFacts { job: Some(job.clone()), id: Some(id), ..facts }.run(guess)?;
         Ok(if job.is_empty() { Run { job, ..run } } else { run })
@@ -57,7 +72,8 @@ impl RunFacts {
 
     /// The run, which began at `guess` unless its start is known.
     pub(super) fn run(&self, guess: Time) -> Result<Run> {
-        let RunFacts { job, id, started_at, payload, release, url, pr, variants, .. } = self.clone();
+        let RunFacts { job, id, started_at, payload, release, url, pr, variants, exit_code, attempt, .. } =
+            self.clone();
         let (mut job, id) = match (job, id) {
             (Some(job), Some(id)) => (job, id),
             (None, None) => return unknown("job and run", "--job NAME and --run-id ID"),
@@ -79,6 +95,8 @@ impl RunFacts {
             url,
             pr,
             variants: variants.into(),
+            exit_code,
+            attempt,
             ..Run::default()
         })
     }
@@ -90,7 +108,7 @@ fn dashed(id: &str) -> String {
 
 fn unknown(what: &str, flags: &str) -> Result<Run> {
     bail!(
-        "a JUnit report does not name its {what}; give `onset ingest` {flags}, \
+        "a test report does not name its {what}; give `onset ingest` {flags}, \
          or run it in GitHub Actions, GitLab CI, Jenkins or Prow"
     )
 }

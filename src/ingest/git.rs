@@ -123,8 +123,7 @@ fn unread_report(repository: &Repository, folder: &Path, lake: &Path) -> Result<
     for path in repository.untracked_xml()?.into_iter().map(|path| folder.join(path)).filter(|path| path.is_file()) {
         let mut is_report = false;
         source::walk(&path, lake, &mut |found| {
-            is_report |=
-                matches!(found, Found::File { entry, .. } if matches!(source::sniff(&entry), Ok(Some(Format::Junit))));
+            is_report |= matches!(found, Found::File { entry, .. } if matches!(source::sniff(&entry), Ok(Some(Format::Report(_)))));
             Ok(())
         })?;
         if is_report {

@@ -4,6 +4,7 @@ mod ci;
 mod controller;
 mod facts;
 mod files;
+mod folders;
 mod git;
 mod github;
 mod hashes;
@@ -30,7 +31,9 @@ use crate::model::{Time, mask};
 pub struct Options {
     /// Show no progress, even on a terminal.
     pub quiet: bool,
-    /// The run that JUnit reports belong to. A CI system's environment fills its gaps. With `None`, reports are
+    /// Each folder in a source is a run of its own.
+    pub each_folder: bool,
+    /// The run that test reports belong to. A CI system's environment fills its gaps. With `None`, reports are
     /// refused.
     pub run: Option<RunFacts>,
     /// Runs that started before this are left out.
@@ -46,6 +49,12 @@ pub struct Refusal {
     pub cause: String,
 }
 
+impl Refusal {
+    fn new(source: &str, cause: &anyhow::Error) -> Refusal {
+        Refusal { source: source.to_owned(), cause: format!("{cause:#}") }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Outcome {
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
@@ -59,6 +68,14 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    fn add(&mut self, other: Outcome) {
+        self.tally += other.tally;
+        self.refused.extend(other.refused);
+        self.files_read += other.files_read;
+        self.files_passed_over += other.files_passed_over;
+        self.warnings.extend(other.warnings);
+    }
+
     /// Warnings and refusals may quote a name, a cell or a link.
     fn masked(mut self) -> Outcome {
         let refusals = self.refused.iter_mut().flat_map(|refusal| [&mut refusal.source, &mut refusal.cause]);
@@ -78,6 +95,9 @@ pub fn ingest(lake: &Lake, sources: &[Source], options: &Options) -> Result<Outc
             Source::Url { url, token_env } => remote::ingest(&mut work, url, token_env.as_deref())?,
             Source::Testgrid { url, jobs, token_env } => testgrid::ingest(&mut work, url, jobs, token_env.as_deref())?,
             Source::ReleaseController { url, token_env } => controller::ingest(&mut work, url, token_env.as_deref())?,
+            Source::Files { path } if options.each_folder => {
+                folders::ingest(&mut work, path, &options.run.clone().unwrap_or_default().of_saved_runs())?
+            }
             Source::Files { path } => files::ingest(&mut work, path)?,
             Source::Git(source) => git::ingest(&mut work, source)?,
             Source::Github(source) => github.ingest(&mut work, source)?,

@@ -17,19 +17,19 @@ fn key(run: &Run) -> Key {
 #[derive(Clone, Copy, Default)]
 struct Known {
     /// Whether or how it ended.
-    outcome: bool,
+    state: Option<RunState>,
     url: bool,
     payload: bool,
 }
 
 impl Known {
     fn of(run: &Run, has_overall: bool) -> Known {
-        let outcome = has_overall || run.state != RunState::Finished;
-        Known { outcome, url: run.url.is_some(), payload: run.payload.is_some() }
+        let state = Some(run.state).filter(|&state| has_overall || state != RunState::Finished);
+        Known { state, url: run.url.is_some(), payload: run.payload.is_some() }
     }
 
     fn add(&mut self, more: Known) {
-        self.outcome |= more.outcome;
+        self.state = self.state.filter(|&state| state != RunState::Pending).or(more.state).or(self.state);
         self.url |= more.url;
         self.payload |= more.payload;
     }
@@ -65,20 +65,17 @@ impl PayloadRuns {
         let snapshot = lake.snapshot()?;
         let overall = snapshot.test_sets(|test| test == OVERALL)?;
         for stored in snapshot.runs()?.iter().filter(|stored| !stored.is_bare_verdict()) {
-            let has_overall = overall.of(stored).is_ok_and(|tests| !tests.is_empty());
+            let has_overall = overall.of(stored).is_ok_and(|members| !members.tests.is_empty());
             self.known.entry(key(&stored.run)).or_default().add(Known::of(&stored.run, has_overall));
         }
         let runs = self.runs.into_iter().map(|(mut run, status)| {
             let known = self.known.get(&key(&run)).copied().unwrap_or_default();
             run.url.take_if(|_| known.url);
             run.payload.take_if(|_| known.payload);
-            if known.outcome {
-                // `Pending` never replaces a stored state.
-                run.state = RunState::Pending;
-            }
+            run.state = known.state.unwrap_or(run.state);
             let result =
-                status.filter(|_| !known.outcome).map(|status| TestResult { test: 0, status, duration_s: None });
-            RunResults { run, results: Vec::from_iter(result), messages: Vec::new() }
+                status.filter(|_| known.state.is_none()).map(|status| TestResult { test: 0, status, duration_s: None });
+            RunResults { run, results: Vec::from_iter(result), ..RunResults::default() }
         });
         Ok(Batch { tests: vec![OVERALL.to_owned()], runs: runs.collect(), ..Batch::default() })
     }

@@ -33,6 +33,7 @@ pub fn ingest(work: &mut Work, url: &str, token_env: Option<&str>) -> Result<()>
     let name = shown_url(url);
     let download = || work.http.download(&Request::new(url)?.token(token(token_env, url)?.as_ref()));
     let before = work.judged();
+    work.reports.enter(&name);
     match download() {
         Ok(entry) => source::walk_entry(&entry, &mut |found| files::take(work, found))?,
         Err(cause) => work.refuse(&name, cause),

@@ -1,101 +1,193 @@
-//! Gathers an ingest's JUnit reports, which are all of one run.
+//! Gathers the test reports of one run.
 
-use anyhow::{Error, Result, ensure};
+use std::collections::BTreeSet;
 
-use super::ci::Ci;
-use super::{Options, RunFacts};
-use crate::model::{Batch, Time, words};
+use anyhow::{Error, Result, anyhow, bail, ensure};
+
+use super::{Outcome, Refusal, RunFacts, folders};
+use crate::facts::misdated;
+use crate::model::{Batch, Payload, Run, Time, Unread, mask, words};
 use crate::source::Entry;
-use crate::source::junit::{self, Report};
+use crate::source::report::{Dialect, Gathered, Report};
+
+const EACH_FOLDER: &str = "if each of its folders is a run, use `onset ingest --each-folder` with --job NAME";
+
+/// A run cannot be older than what it tested. If its reports say so, they all came from a cache.
+pub fn date_after_payload(batch: &mut Batch, payloads: &[Payload]) {
+    for run in batch.runs.iter_mut().map(|seen| &mut seen.run).filter(|run| run.start_is_guess) {
+        if let Some(Ok(Some(payload))) = run.payload.as_deref().map(|name| Payload::find(payloads, name)) {
+            run.started_at = run.started_at.max(payload.created_at.min(Time::now()));
+        }
+    }
+}
 
 pub struct Reports {
-    facts: RunFacts,
-    branch_warning: Option<String>,
-    in_ci: bool,
-    /// The input is the configuration's sources, which do not belong to a single run.
-    pulling: bool,
-    /// A flag describes the run, so a report is expected.
-    expected: bool,
-    /// A report was found, whether readable or not.
-    seen: bool,
-    folded: Report,
-    /// The first refused file that is a report or may hold some, and the cause.
-    lost: Option<String>,
+    /// `None` if the input is the configuration's sources, which do not belong to a single run.
+    facts: Option<RunFacts>,
+    /// The file, folder or address that is being read, and the first one that held a report.
+    source: String,
+    first_source: Option<String>,
+    /// How many reports were found, readable or not.
+    pub found: usize,
+    /// The folders just below a source that hold reports, and the commits in their names.
+    folders: BTreeSet<String>,
+    commits: BTreeSet<String>,
+    gathered: Gathered,
+    unread: Vec<Unread>,
+    outcome: Outcome,
 }
 
 impl Reports {
-    pub fn new(options: &Options) -> Reports {
-        let ci = options.run.as_ref().and_then(|_| Ci::detect());
-        let stated = options.run.clone().unwrap_or_default();
-        let (in_ci, expected) = (ci.is_some(), stated != RunFacts::default());
-        let (facts, branch_warning) = stated.completed(ci);
-        let pulling = options.run.is_none();
-        Reports { facts, branch_warning, in_ci, pulling, expected, seen: false, folded: Report::default(), lost: None }
+    pub fn new(facts: Option<RunFacts>) -> Reports {
+        let (source, first_source, folders, commits, gathered, unread, outcome) = Default::default();
+        Reports { facts, source, first_source, found: 0, folders, commits, gathered, unread, outcome }
     }
 
-    /// Folds a report into the run, or refuses it whole. Returns warnings.
-    pub fn read(&mut self, entry: &Entry) -> Result<Vec<String>> {
-        self.seen = true;
-        self.fold(entry).inspect_err(|cause| self.lose(&entry.name, cause))
+    /// Says which source the next files come from.
+    pub fn enter(&mut self, source: &str) {
+        self.source = source.replace('\\', "/");
+    }
+
+    /// Takes a report into the run, or refuses it whole.
+    pub fn read(&mut self, entry: &Entry, dialect: Dialect) {
+        self.note(&entry.name);
+        // The cause is the same for every report, so `finish` states it once.
+        if self.run(Time::default()).is_err() {
+            return;
+        }
+        let (path, mut report) = (entry.name.replace('\\', "/"), Report::default());
+        let read = dialect.read(entry, &mut report);
+        let (first_test, warnings) = (report.first_test(), std::mem::take(&mut report.warnings));
+        match read.and_then(|()| self.gathered.add(&path, report)) {
+            Ok(()) => {
+                self.outcome.files_read += 1;
+                self.outcome.warnings.extend(warnings.iter().map(|warning| format!("{}: {warning}", entry.name)));
+            }
+            Err(cause) => {
+                self.lose(&entry.name, first_test, &cause);
+                self.outcome.refused.push(Refusal::new(&entry.name, &cause));
+            }
+        }
     }
 
     /// Records a file so damaged that its format is unknown. `archive` is set if it may hold other files.
     pub fn unreadable(&mut self, name: &str, cause: &Error, archive: bool) {
         let lower = name.to_lowercase();
-        let named_xml = [".xml", ".xml.gz", ".xml.xz"].iter().any(|end| lower.ends_with(end));
-        self.seen |= named_xml;
-        if named_xml || archive {
-            self.lose(name, cause);
+        let plain = lower.trim_end_matches(".gz").trim_end_matches(".xz");
+        let named_report = [".xml", ".trx", ".tap", "-result.json"].iter().any(|end| plain.ends_with(end));
+        if named_report {
+            self.note(name);
+        }
+        if named_report || archive {
+            self.lose(name, None, cause);
         }
     }
 
-    /// The run's batch, if there were reports and the run could be identified.
-    pub fn finish(self, warnings: &mut Vec<String>) -> Option<Batch> {
-        let Reports { facts, mut folded, .. } = self;
-        if !self.seen {
-            let unused = "the flags that describe a run apply only to JUnit reports, and none was found";
-            warnings.extend(self.expected.then(|| unused.to_owned()));
+    /// Adds what happened to `outcome`, and returns the run's batch if there is one. `undated` gives the start of a run
+    /// that nothing else dates.
+    pub fn finish(mut self, outcome: &mut Outcome, undated: impl FnOnce(&mut Outcome) -> Time) -> Option<Batch> {
+        if self.found == 0 && self.facts.as_ref().is_none_or(|facts| facts.exit_code.is_none()) {
             return None;
         }
-        // Each report has already been refused for the same cause.
-        let run = facts.run(folded.timestamp.unwrap_or_else(Time::now)).ok()?;
-        warnings.extend(self.branch_warning);
-        if run.start_is_guess && folded.timestamp.is_none() && !self.in_ci && !folded.tests.is_empty() {
-            warnings.push("no report says when it ran, so a new run is dated now; --started-at gives the time".into());
-        }
-        if let Some(cause) = self.lost {
-            folded.mark_incomplete(cause);
-            warnings.push(format!(
-                "run {:?} of {:?} lacks a report; so that it does not look clean, onset adds the failing test {:?}",
+        let source = self.first_source.take().unwrap_or_else(|| self.source.clone());
+        outcome.refused.append(&mut self.outcome.refused);
+        let run = match self.complete_run(|| undated(outcome)) {
+            Ok(run) => run,
+            Err(cause) => {
+                outcome.refused.push(Refusal::new(&source, &cause));
+                return None;
+            }
+        };
+        outcome.files_read += self.outcome.files_read;
+        outcome.warnings.append(&mut self.outcome.warnings);
+        if !run.unread.is_empty() {
+            outcome.warnings.push(format!(
+                "run {:?} of {:?} lacks {}, so it will not look clean until that is ingested",
                 run.id,
                 run.job,
-                crate::model::LOST
+                words::count(run.unread.len(), "report")
             ));
         }
-        Some(folded.into_batch(run))
+        if self.repeats_tests_in_folders() {
+            outcome
+                .warnings
+                .push(format!("the folders of {source} hold the same tests, and were read as one run; {EACH_FOLDER}"));
+        }
+        let job_passed = run.exit_code == Some(0);
+        Some(self.gathered.into_batch(run, job_passed))
     }
 
-    fn fold(&mut self, entry: &Entry) -> Result<Vec<String>> {
+    fn run(&self, guess: Time) -> Result<Run> {
+        let Some(facts) = &self.facts else {
+            bail!(
+                "a test report names no run, so a source in the configuration cannot read it, even inside CI; \
+                 move it out of the source, and give each run's reports to `onset ingest`"
+            );
+        };
         ensure!(
-            !self.pulling,
-            "a JUnit report names no run, so a source in the configuration cannot read it, even inside CI; \
-             move it out of the source, and give each run's reports to `onset ingest`"
+            self.commits.len() < 2 || facts.is_saved,
+            "its folders are named after different commits; {EACH_FOLDER}"
         );
-        let mut report = junit::read(entry)?;
-        self.facts.run(Time::default())?;
-        let mut warnings = std::mem::take(&mut report.warnings);
-        if let clashes @ [first, ..] = &self.folded.clashes(&report)[..] {
-            warnings.push(format!(
-                "it and another report disagree on {}, such as {first:?}, and a fail with a pass counts as a flake; \
-                 if these are different runs, ingest each with its own --run-id or --variant",
-                words::count(clashes.len(), "test")
-            ));
-        }
-        self.folded.absorb(report)?;
-        Ok(warnings)
+        facts.run(guess).map_err(|cause| if self.folders.len() > 1 { anyhow!("{cause}; {EACH_FOLDER}") } else { cause })
     }
 
-    fn lose(&mut self, name: &str, cause: &Error) {
-        self.lost.get_or_insert_with(|| format!("refused {name}: {cause:#}"));
+    fn complete_run(&self, undated: impl FnOnce() -> Time) -> Result<Run> {
+        let (now, mut run) = (Time::now(), self.run(Time::default())?);
+        let says_something = self.gathered.has_cases() || self.gathered.failure().is_some();
+        ensure!(
+            says_something || !self.unread.is_empty() || run.own_failure(false).is_some(),
+            "its reports have no test case"
+        );
+        if run.start_is_guess {
+            let is_live = self.facts.as_ref().is_some_and(|facts| facts.is_live);
+            run.started_at = if is_live { now } else { self.gathered.start(now).unwrap_or_else(undated) };
+        }
+        ensure!(
+            !misdated::is_in_the_future(run.started_at, now),
+            "the run starts at {} UTC, which is in the future; --started-at gives the right time",
+            run.started_at
+        );
+        let sound_reports =
+            self.gathered.reports().map(|(path, report)| (path.to_owned(), report.first_test())).collect();
+        Ok(Run { unread: self.unread.clone(), sound_reports, ..run })
+    }
+
+    /// Whether the reports look like those of several runs: in three folders or more, and with one first test.
+    fn repeats_tests_in_folders(&self) -> bool {
+        let firsts: Vec<_> = self.gathered.reports().filter_map(|(_, report)| report.first_test()).collect();
+        self.folders.len() > 2 && firsts.iter().filter(|&first| *first == firsts[0]).count() >= self.folders.len()
+    }
+
+    /// A file's path within the source, or its name if it is the source.
+    fn within(&self, name: &str) -> String {
+        let name = name.replace('\\', "/");
+        let below = name.strip_prefix(self.source.trim_end_matches('/')).and_then(|rest| rest.strip_prefix('/'));
+        below
+            .filter(|rest| !rest.is_empty())
+            .or(name.trim_end_matches('/').rsplit('/').next())
+            .unwrap_or_default()
+            .to_owned()
+    }
+
+    fn note(&mut self, name: &str) {
+        self.found += 1;
+        self.first_source.get_or_insert_with(|| self.source.clone());
+        if let Some((folder, _)) = self.within(name).split_once('/') {
+            self.commits.extend(folders::hashes_in(folder).find(|hash| hash.len() >= 40).map(str::to_owned));
+            self.folders.insert(folder.to_owned());
+        }
+    }
+
+    fn lose(&mut self, name: &str, first_test: Option<String>, cause: &Error) {
+        let (mut file, path) = (self.within(name), name.replace('\\', "/"));
+        // With no test to know it by, only its folder tells it from another shard's report.
+        if first_test.is_none() {
+            let above = path.strip_suffix(&file).and_then(|above| above.trim_end_matches('/').rsplit('/').next());
+            file = above
+                .filter(|folder| !["", ".", ".."].contains(folder))
+                .map_or(file.clone(), |it| format!("{it}/{file}"));
+        }
+        let cause = mask::credentials(&format!("{file}: {cause:#}")).into_owned();
+        self.unread.push(Unread { file: mask::credentials(&file).into_owned(), first_test, cause });
     }
 }

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result, anyhow, bail};
 
+use super::ci::Ci;
 use super::payload_runs::PayloadRuns;
 use super::progress::Progress;
-use super::reports::Reports;
-use super::{Options, Outcome, Refusal, hashes};
+use super::reports::{Reports, date_after_payload};
+use super::{Options, Outcome, Refusal, RunFacts, hashes};
+use crate::facts::misdated;
 use crate::lake::{Lake, Stage, Tally};
-use crate::model::Batch;
+use crate::model::{Batch, Run, Time};
 use crate::source::http::Client;
 use crate::source::{Emit, Reader};
 
@@ -20,6 +22,7 @@ pub struct Work<'a> {
     /// Clone it to use it on other threads, or within a unit.
     pub http: Arc<Client>,
     pub reports: Reports,
+    branch_warning: Option<String>,
     /// What was not fetched, because the lake has it.
     pub up_to_date: Tally,
     payload_runs: PayloadRuns,
@@ -36,6 +39,9 @@ impl<'a> Work<'a> {
         let (stage, progress) = (lake.stage()?, Progress::new(options.quiet));
         let http = Arc::new(Client::new(&options.http));
         let (up_to_date, payload_runs, notes) = Default::default();
+        let completed =
+            options.run.clone().filter(|_| !options.each_folder).map(|stated| stated.completed(Ci::detect()));
+        let (facts, branch_warning) = completed.unzip();
         Ok(Work {
             up_to_date,
             payload_runs,
@@ -45,7 +51,8 @@ impl<'a> Work<'a> {
             options,
             http,
             outcome: Outcome::default(),
-            reports: Reports::new(options),
+            reports: Reports::new(facts),
+            branch_warning: branch_warning.flatten(),
             stage,
             reader: Reader::default(),
             progress,
@@ -58,6 +65,7 @@ impl<'a> Work<'a> {
         self.progress.reading(name);
         let (mut lake_error, mut payload_runs) = (None, PayloadRuns::default());
         let read = read(&mut self.reader, &mut |mut batch| {
+            refuse_future(&batch)?;
             drop_expired(&mut batch, self.options);
             self.progress.add(batch.runs.iter().map(|run| run.results.len()).sum());
             payload_runs.note(&batch);
@@ -87,11 +95,11 @@ impl<'a> Work<'a> {
 
     /// How many units have been kept or refused.
     pub fn judged(&self) -> usize {
-        self.outcome.files_read + self.outcome.refused.len()
+        self.outcome.files_read + self.outcome.refused.len() + self.reports.found
     }
 
     pub fn refuse(&mut self, source: &str, cause: Error) {
-        self.outcome.refused.push(Refusal { source: source.to_owned(), cause: format!("{cause:#}") });
+        self.outcome.refused.push(Refusal::new(source, &cause));
     }
 
     /// Queues a state file, to be written once the data is safely in the lake.
@@ -99,12 +107,40 @@ impl<'a> Work<'a> {
         self.notes.push((name, content));
     }
 
-    pub fn commit(mut self) -> Result<Outcome> {
-        if let Some(batch) = self.reports.finish(&mut self.outcome.warnings) {
-            self.payload_runs.note(&batch);
-            self.has_hashes |= hashes::are_in(&batch);
-            self.stage.add(batch)?;
+    /// Stages a batch that has been read whole.
+    pub fn keep(&mut self, batch: Batch) -> Result<()> {
+        self.progress.add(batch.runs.iter().map(|run| run.results.len()).sum());
+        self.payload_runs.note(&batch);
+        self.has_hashes |= hashes::are_in(&batch);
+        self.stage.add(batch)?;
+        self.stage.checkpoint();
+        Ok(())
+    }
+
+    fn finish_reports(&mut self) -> Result<()> {
+        let reports = std::mem::replace(&mut self.reports, Reports::new(None));
+        let is_described =
+            !self.options.each_folder && self.options.run.as_ref().is_some_and(|it| *it != RunFacts::default());
+        let found = reports.found;
+        let undated = |outcome: &mut Outcome| {
+            let warning = "no report says when it ran, so a new run is dated now; --started-at gives the time";
+            outcome.warnings.extend((outcome.refused.is_empty()).then(|| warning.to_owned()));
+            Time::now()
+        };
+        let Some(mut batch) = reports.finish(&mut self.outcome, undated) else {
+            let unused = "the flags that describe a run apply only to test reports, and none was found";
+            self.outcome.warnings.extend((is_described && found == 0).then(|| unused.to_owned()));
+            return Ok(());
+        };
+        self.outcome.warnings.extend(self.branch_warning.take());
+        if batch.runs.iter().any(|seen| seen.run.start_is_guess && seen.run.payload.is_some()) {
+            date_after_payload(&mut batch, &self.lake.snapshot()?.bare_payloads()?);
         }
+        self.keep(batch)
+    }
+
+    pub fn commit(mut self) -> Result<Outcome> {
+        self.finish_reports()?;
         self.progress.writing();
         let mut payload_runs = self.payload_runs.into_batch(self.lake)?;
         drop_expired(&mut payload_runs, self.options);
@@ -123,6 +159,16 @@ impl<'a> Work<'a> {
             self.outcome.warnings.push(format!("cannot check the runs for short hashes of commits: {cause:#}"));
         }
         Ok(Outcome { tally, ..self.outcome })
+    }
+}
+
+fn refuse_future(batch: &Batch) -> Result<()> {
+    let now = Time::now();
+    match batch.runs.iter().map(|seen| &seen.run).find(|run| misdated::is_in_the_future(run.started_at, now)) {
+        Some(Run { job, id, started_at, .. }) => {
+            bail!("run {id:?} of {job:?} starts at {started_at} UTC, which is in the future")
+        }
+        None => Ok(()),
     }
 }
 

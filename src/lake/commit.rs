@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::day::{Arrival, DayPlan, DayWriter, Home};
 use super::index::{self, Index};
@@ -11,6 +12,8 @@ use super::journal::Transaction;
 use super::layout::{self, Day, Table};
 use super::segment::Segment;
 use super::{Stage, Tally, merge, payloads};
+use crate::model::Run;
+use crate::model::words::count;
 
 /// How many days are written at once. Each holds a segment or two in memory.
 const DAYS_AT_ONCE: usize = 4;
@@ -19,8 +22,7 @@ pub fn commit(stage: &Stage) -> Result<Tally> {
     if stage.runs.is_empty() && stage.payloads.is_empty() && !stage.lake.exists()? {
         return Ok(Tally::default());
     }
-    stage.lake.create()?;
-    let transaction = Transaction::begin(stage.lake.path())?;
+    let transaction = stage.lake.begin_write()?;
     let mut tally = store_runs(&transaction, stage)?;
     tally += payloads::store(&transaction, &stage.payloads)?;
     transaction.commit()?;
@@ -28,14 +30,15 @@ pub fn commit(stage: &Stage) -> Result<Tally> {
 }
 
 fn store_runs(to: &Transaction, stage: &Stage) -> Result<Tally> {
-    let keys = stage.runs.iter().map(|staged| index::key(&staged.run)).collect();
-    let (index, sets) = Index::open(to, &keys, &stage.tests)?;
+    let keys = |run: &Run| [index::key(run), index::key_of(&run.job, &run.id_apart())];
+    let (index, sets) = Index::open(to, &stage.runs.iter().flat_map(|staged| keys(&staged.run)).collect())?;
     let mut days = index.days.clone();
     days.extend(stage.runs.iter().map(|staged| Day::of(staged.run.started_at)));
     let list = |day| Ok((day, Segment::list(to.root(), day)?));
     let mut stored = days.into_par_iter().map(list).collect::<Result<BTreeMap<_, _>>>()?;
 
-    let mut plans = plan(stage, &stored);
+    let mut tally = Tally::default();
+    let mut plans = plan(stage, &stored, &mut tally.warnings);
     for day in days_left_behind(to, &plans, &stored)? {
         plans.entry(day).or_default().fold = true;
         if !stored.contains_key(&day) {
@@ -56,7 +59,6 @@ fn store_runs(to: &Transaction, stage: &Stage) -> Result<Tally> {
         std::iter::from_fn(next).map(write).collect::<Result<Vec<(Day, Tally)>>>()
     };
     let lanes = (0..DAYS_AT_ONCE).into_par_iter().map(lane).collect::<Result<Vec<_>>>()?;
-    let mut tally = Tally::default();
     lanes.into_iter().flatten().collect::<BTreeMap<_, _>>().into_values().for_each(|day| tally += day);
 
     let set_ids = sets.write(to, &stage.tests)?;
@@ -65,26 +67,43 @@ fn store_runs(to: &Transaction, stage: &Stage) -> Result<Tally> {
 }
 
 /// Merges each staged run's facts with the stored ones, and assigns the run to the day of its start.
-fn plan(stage: &Stage, stored: &BTreeMap<Day, Vec<Segment>>) -> BTreeMap<Day, DayPlan> {
-    let mut homes = vec![None; stage.runs.len()];
+fn plan(stage: &Stage, stored: &BTreeMap<Day, Vec<Segment>>, warnings: &mut Vec<String>) -> BTreeMap<Day, DayPlan> {
+    let mut homes = FxHashMap::default();
     for (&day, segments) in stored {
         for (segment, runs) in segments.iter().map(|segment| &segment.runs).enumerate() {
-            for (place, known) in runs.iter().enumerate() {
-                if let Some(slot) = stage.slot_of(&known.run) {
-                    homes[slot as usize] = Some((Home { day, segment, place }, &known.run));
-                }
+            for (place, known) in runs.iter().map(|known| &known.run).enumerate() {
+                homes.insert((&*known.job, &*known.id), (Home { day, segment, place }, known));
             }
         }
     }
-    let mut plans = BTreeMap::<Day, DayPlan>::new();
-    for ((slot, staged), found) in (0..).zip(&stage.runs).zip(homes) {
-        let mut run = found.map_or(&staged.run, |(_, known)| known).clone();
-        merge::update_run(&mut run, &staged.run);
+    let (mut plans, mut taken, mut apart) = (BTreeMap::<Day, DayPlan>::new(), FxHashSet::default(), vec![]);
+    for (slot, staged) in (0..).zip(&stage.runs) {
+        let seen = &staged.run;
+        let stored_as = |id: &str| homes.get(&(&*seen.job, id)).copied();
+        let mut id = seen.id_apart();
+        if stored_as(&id).is_none() && stored_as(&seen.id).is_none_or(|(_, known)| !known.differs_from(seen)) {
+            id = if taken.contains(&(&seen.job, seen.id.clone())) { id } else { seen.id.clone() };
+        }
+        while !taken.insert((&seen.job, id.clone())) {
+            id.push('+');
+        }
+        let found = stored_as(&id);
+        apart.extend((found.is_none() && id != seen.id).then(|| (seen, id.clone())));
+        let mut run =
+            found.map_or_else(|| Run { id, sound_reports: vec![], ..seen.clone() }, |(_, known)| known.clone());
+        merge::update_run(&mut run, seen);
         let (day, home) = (Day::of(run.started_at), found.map(|(home, _)| home));
         if let Some(home) = home.filter(|home| home.day != day) {
             plans.entry(home.day).or_default().departures.insert(home);
         }
         plans.entry(day).or_default().arrivals.push(Arrival { slot, run, home });
+    }
+    if let Some((Run { job, id, .. }, stored_id)) = apart.first() {
+        warnings.push(format!(
+            "kept {} apart from a run with the same id and another payload or variant: run {id:?} of {job:?} is \
+             stored as {stored_id:?}",
+            count(apart.len(), "run")
+        ));
     }
     plans
 }

@@ -144,7 +144,7 @@ impl<'a> DayWriter<'a> {
         if let Some(test) = merged.clash {
             let test = locked(&self.stage.tests).list()[test as usize].clone();
             self.tally.warnings.push(format!(
-                "run {:?} of {:?} already had another result for {test:?}, which now counts as a flake; \
+                "run {:?} of {:?} already had another result for {test:?}, so the two count as cases of one name; \
                  if these are different runs, give each its own run id or variant",
                 run.id, run.job
             ));

@@ -9,11 +9,11 @@ use rustc_hash::FxHashSet;
 
 use super::journal::Transaction;
 use super::layout::{self, DataFile, Day, Table};
+use super::read;
 use super::segment::{self, Segment};
 use super::sets::{self, NewSets};
 use super::write::{self, optional, required};
-use super::{Names, read};
-use crate::model::{Run, Status};
+use crate::model::Run;
 
 /// A file of this size is not merged again.
 const FULL_FILE_BYTES: u64 = 1 << 20;
@@ -22,7 +22,11 @@ const FULL_FILE_BYTES: u64 = 1 << 20;
 pub type Entry = (u64, Option<Day>);
 
 pub fn key(run: &Run) -> u64 {
-    layout::hash([&run.job, "\0", &run.id].concat().as_bytes())
+    key_of(&run.job, &run.id)
+}
+
+pub fn key_of(job: &str, id: &str) -> u64 {
+    layout::hash([job, "\0", id].concat().as_bytes())
 }
 
 pub fn read(file: &DataFile, mut visit: impl FnMut(Entry)) -> Result<()> {
@@ -33,6 +37,7 @@ pub fn read(file: &DataFile, mut visit: impl FnMut(Entry)) -> Result<()> {
     })
 }
 
+#[derive(Default)]
 pub struct Index {
     files: Vec<DataFile>,
     /// Entries that are in none of `files`.
@@ -43,7 +48,7 @@ pub struct Index {
 
 impl Index {
     /// Looks up the runs with these keys, and learns which sets are stored. Rebuilds a lost or damaged index.
-    pub fn open(to: &Transaction, keys: &FxHashSet<u64>, tests: &Mutex<Names>) -> Result<(Index, NewSets)> {
+    pub fn open(to: &Transaction, keys: &FxHashSet<u64>) -> Result<(Index, NewSets)> {
         let files = layout::list(to.root(), &[Table::Index], None)?;
         let (mut days, mut stored_sets) = (BTreeSet::new(), FxHashSet::default());
         let mut visit = |(key, day): Entry| match day {
@@ -54,7 +59,7 @@ impl Index {
             return Ok((Index { files, unsaved: Vec::new(), days }, NewSets::new(stored_sets)));
         }
         files.iter().for_each(|file| to.remove(file));
-        let (unsaved, sets) = rebuild(to, tests)?;
+        let (unsaved, sets) = rebuild(to)?;
         let days = unsaved.iter().filter(|(key, _)| keys.contains(key)).filter_map(|&(_, day)| day).collect();
         Ok((Index { files: Vec::new(), unsaved, days }, sets))
     }
@@ -80,29 +85,19 @@ impl Index {
     }
 }
 
-/// Makes the entries for everything stored. A set of tests that has been lost is rebuilt from the results.
-fn rebuild(to: &Transaction, tests: &Mutex<Names>) -> Result<(Vec<Entry>, NewSets)> {
-    let files = layout::list(to.root(), &[Table::Results, Table::Runs, Table::TestSets], None)?;
+/// Makes the entries for everything stored.
+fn rebuild(to: &Transaction) -> Result<(Vec<Entry>, NewSets)> {
+    let files = layout::list(to.root(), &[Table::Results, Table::Runs, Table::TestSets, Table::SkipSets], None)?;
     segment::refuse_foreign(&files)?;
-    let set_files: Vec<_> = files.iter().filter(|file| file.table == Table::TestSets).collect();
+    let set_files: Vec<_> =
+        files.iter().filter(|file| [Table::TestSets, Table::SkipSets].contains(&file.table)).collect();
     let stored = sets::read(&set_files, &Mutex::default(), |_| false)?;
     let stored: FxHashSet<u64> = stored.keys().filter_map(|id| sets::id_in_text(id)).collect();
     let mut entries: Vec<Entry> = stored.iter().map(|&id| (id, None)).collect();
-    let sets = NewSets::new(stored);
     for day in files.iter().filter_map(|file| file.day).collect::<BTreeSet<_>>() {
         for segment in Segment::list(to.root(), day)? {
             entries.extend(segment.runs.iter().map(|stored| (key(&stored.run), Some(day))));
-            let ids: Vec<_> = segment.runs.iter().map(|run| sets::id_in_text(&run.test_set)).collect();
-            if !ids.iter().flatten().any(|&id| sets.lacks(id)) {
-                continue;
-            }
-            for (id, run) in ids.into_iter().zip(segment.load(tests)?) {
-                let ran = run.outcomes.iter().filter(|outcome| outcome.status != Status::Skip);
-                if let Some(id) = id {
-                    sets.offer(id, ran.map(|outcome| outcome.test));
-                }
-            }
         }
     }
-    Ok((entries, sets))
+    Ok((entries, NewSets::new(stored)))
 }

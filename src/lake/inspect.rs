@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 
 use super::layout::{self, DataFile, Day, Table};
-use super::{FORMAT, STATE, Snapshot, StoredRun, index, read, read_if_present, runs};
+use super::{STATE, Snapshot, StoredRun, index, read, read_if_present, runs};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Inventory {
@@ -25,8 +25,11 @@ pub struct Inventory {
 
 impl Snapshot {
     pub fn inspect(&self) -> Result<Inventory> {
-        let mut problems = layout::gaps(&self.files, self.daily_tables());
-        problems.extend(layout::gaps(&self.files, &Table::CATALOG));
+        let mut problems = Vec::from_iter(self.loss.as_ref().map(|loss| format!("{loss:#}")));
+        if problems.is_empty() {
+            problems.extend(layout::gaps(&self.files, self.daily_tables()));
+            problems.extend(layout::gaps(&self.files, &Table::CATALOG));
+        }
         problems
             .par_extend(self.files.par_iter().filter_map(|file| verify(file).err()).map(|error| format!("{error:#}")));
         // Tables are compared only when each can be read, so that one fault is reported once.
@@ -35,7 +38,7 @@ impl Snapshot {
         }
         problems.extend(self.damaged_state()?);
         Ok(Inventory {
-            format: FORMAT,
+            format: self.format,
             files: self.files.len(),
             bytes: self.files.iter().map(DataFile::size).sum::<Result<u64>>()?,
             days: self.days_with_runs().len(),

@@ -14,7 +14,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::layout::{self, DataFile, Day, Seal, Table};
-use super::{locked, read_if_present};
+use super::manifest::{self, Manifest};
+use super::{FORMAT_FILE, format_file, locked, read_if_present};
 
 pub const WRITE_LOCK: &str = "write.lock";
 const READ_LOCK: &str = "read.lock";
@@ -33,6 +34,9 @@ struct Journal {
 pub struct Transaction {
     root: PathBuf,
     journal: Mutex<Journal>,
+    /// The files that are removed without being read.
+    dropped: BTreeSet<PathBuf>,
+    lists_afresh: bool,
     _lock: File,
 }
 
@@ -43,7 +47,13 @@ impl Transaction {
         recover(root)?;
         let staging = root.join(STAGING);
         ignore_missing(fs::remove_dir_all(&staging)).with_context(|| format!("cannot clear {}", staging.display()))?;
-        Ok(Transaction { root: root.to_owned(), journal: Mutex::default(), _lock: lock })
+        Ok(Transaction {
+            root: root.to_owned(),
+            journal: Mutex::default(),
+            dropped: BTreeSet::new(),
+            lists_afresh: false,
+            _lock: lock,
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -52,16 +62,53 @@ impl Transaction {
 
     /// Stages files that belong together, under names that depend on their bytes alone.
     pub fn add(&self, day: Option<Day>, files: &[(Table, Vec<u8>)]) -> Result<()> {
-        create_folder(&self.root.join(STAGING))?;
         let checksums: Vec<u64> = files.iter().map(|(_, bytes)| layout::hash(bytes)).collect();
         let segment = layout::hash(&checksums.iter().flat_map(|sum| sum.to_le_bytes()).collect::<Vec<_>>());
         for ((table, bytes), checksum) in files.iter().zip(checksums) {
             let target = Path::new(&table.folder(day)).join(Seal { segment, checksum }.file_name());
-            let path = staged(&self.root, &target);
-            File::create(&path)
-                .and_then(|file| write_durably(&file, bytes))
-                .with_context(|| format!("cannot write {}", path.display()))?;
-            locked(&self.journal).add.insert(target);
+            self.stage(target, bytes)?;
+        }
+        Ok(())
+    }
+
+    fn stage(&self, target: PathBuf, bytes: &[u8]) -> Result<()> {
+        create_folder(&self.root.join(STAGING))?;
+        let path = staged(&self.root, &target);
+        File::create(&path)
+            .and_then(|file| write_durably(&file, bytes))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        locked(&self.journal).add.insert(target);
+        Ok(())
+    }
+
+    /// Makes the new manifest list what is there, whatever the old one lists.
+    pub fn list_files_afresh(&mut self) {
+        self.lists_afresh = true;
+    }
+
+    /// Removes a file that cannot be used, so that a rewrite does not read it.
+    pub fn drop_unread(&mut self, file: &DataFile) {
+        self.remove(file);
+        self.dropped.insert(file.path.clone());
+    }
+
+    pub fn is_dropped(&self, file: &DataFile) -> bool {
+        self.dropped.contains(&file.path)
+    }
+
+    /// Stages the manifest as it will be after this write, and the format file, if they change.
+    fn stage_manifest(&self) -> Result<()> {
+        let old = if self.lists_afresh { None } else { Manifest::read(&self.root)? };
+        let mut manifest = old.map_or_else(|| Manifest::of_folder(&self.root), Ok)?;
+        {
+            let journal = locked(&self.journal);
+            journal.remove.iter().for_each(|path| manifest.remove(path));
+            journal.add.iter().for_each(|path| manifest.add(path));
+        }
+        for (name, bytes) in [(manifest::FILE, manifest.to_bytes()?), (FORMAT_FILE, format_file())] {
+            if read_if_present(&self.root.join(name))?.as_ref() != Some(&bytes) {
+                self.stage(name.into(), &bytes)?;
+            }
         }
         Ok(())
     }
@@ -72,6 +119,7 @@ impl Transaction {
     }
 
     pub fn commit(self) -> Result<()> {
+        self.stage_manifest()?;
         let mut journal = std::mem::take(&mut *locked(&self.journal));
         // A file that comes back with the same bytes has the same name, and replaying must not delete it.
         journal.remove.retain(|path| !journal.add.contains(path));
@@ -111,7 +159,7 @@ impl Journal {
         }
         // Deleting first means that a reader who takes no lock never counts a row twice.
         for path in self.remove.iter().map(|path| root.join(path)) {
-            ignore_missing(fs::remove_file(&path)).with_context(|| format!("cannot delete {}", path.display()))?;
+            remove_file(&path)?;
         }
         for (source, target) in self.add.iter().map(|path| (staged(root, path), root.join(path))) {
             if source.exists() {
@@ -189,6 +237,10 @@ pub fn replace_file(folder: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     };
     replace().with_context(|| format!("cannot write {}", path.display()))?;
     sync_folder(folder)
+}
+
+pub fn remove_file(path: &Path) -> Result<()> {
+    ignore_missing(fs::remove_file(path)).with_context(|| format!("cannot delete {}", path.display()))
 }
 
 pub fn create_folder(folder: &Path) -> Result<()> {

@@ -19,18 +19,20 @@ pub enum Table {
     /// Exists only in a summary that another engine built, where it replaces the results.
     Durations,
     TestSets,
+    SkipSets,
     Index,
     Payloads,
     Changes,
 }
 
 impl Table {
-    pub const ALL: [Table; 8] = [
+    pub const ALL: [Table; 9] = [
         Table::Results,
         Table::Runs,
         Table::Failures,
         Table::Durations,
         Table::TestSets,
+        Table::SkipSets,
         Table::Index,
         Table::Payloads,
         Table::Changes,
@@ -47,6 +49,7 @@ impl Table {
             Table::Failures => "failures",
             Table::Durations => "durations",
             Table::TestSets => "test_sets",
+            Table::SkipSets => "skip_sets",
             Table::Index => "index",
             Table::Payloads => "payloads",
             Table::Changes => "changes",
@@ -122,16 +125,11 @@ impl DataFile {
 
     /// Advice for the user if this file is damaged, or a file that belongs with it is missing.
     pub fn remedy(&self) -> String {
-        let Some(segment) = self.segment() else { return "build the summary again".to_owned() };
-        let otherwise = match (self.table, self.day) {
-            (Table::Index, _) => return "the next ingest rebuilds the index".to_owned(),
-            (Table::TestSets, _) => {
-                "delete it and the folder index, and the next ingest rebuilds both from the results".to_owned()
-            }
-            (_, None) => "delete the folders payloads and changes, and ingest the payloads again".to_owned(),
-            (_, Some(day)) => format!("delete */day={0}/{segment:016x}-* and ingest the runs of {0} again", day.date()),
-        };
-        format!("restore it from a backup, or {otherwise}")
+        match (self.seal, self.table) {
+            (None, _) => "build the summary again".to_owned(),
+            (_, Table::Index) => "the next ingest rebuilds the index".to_owned(),
+            _ => "restore it from a backup, or delete it and run `onset forget --missing --yes`".to_owned(),
+        }
     }
 }
 
@@ -170,20 +168,32 @@ fn walk(folder: &Path, table: Table, day: Option<Day>, files: &mut Vec<DataFile>
     Ok(())
 }
 
-/// Describes each file that is missing from a group that should have one in each of `tables`.
-pub fn gaps(files: &[DataFile], tables: &[Table]) -> Vec<String> {
+/// The groups of files that should have one file in each of `tables` and do not, each with a table that it lacks.
+fn incomplete<'a>(files: &'a [DataFile], tables: &[Table]) -> Vec<(Vec<&'a DataFile>, Table)> {
     let mut groups: BTreeMap<_, Vec<&DataFile>> = BTreeMap::new();
     for file in files.iter().filter(|file| file.seal.is_some() && tables.contains(&file.table)) {
         groups.entry((file.day, file.segment())).or_default().push(file);
     }
-    let mut gaps = Vec::new();
-    for group in groups.values() {
-        for table in tables.iter().filter(|&&table| group.iter().all(|file| file.table != table)) {
-            let (folder, other) = (table.folder(group[0].day), group[0].path.display());
-            gaps.push(format!("the file in {folder} that belongs with {other} is missing; {}", group[0].remedy()));
-        }
-    }
-    gaps
+    let with_lack = |group: Vec<&'a DataFile>| {
+        let lacking = tables.iter().find(|&&table| group.iter().all(|file| file.table != table))?;
+        Some((group, *lacking))
+    };
+    groups.into_values().filter_map(with_lack).collect()
+}
+
+/// Describes each group of files that lacks its file in one of `tables`.
+pub fn gaps(files: &[DataFile], tables: &[Table]) -> Vec<String> {
+    let describe = |(group, table): (Vec<&DataFile>, Table)| {
+        let (folder, other) = (table.folder(group[0].day), group[0].path.display());
+        format!("the file in {folder} that belongs with {other} is missing; {}", super::manifest::REMEDY)
+    };
+    incomplete(files, tables).into_iter().map(describe).collect()
+}
+
+/// The files that are of no use, because one that belongs with them is missing.
+pub fn orphans(files: &[DataFile]) -> Vec<&DataFile> {
+    let groups = incomplete(files, &Table::DAILY).into_iter().chain(incomplete(files, &Table::CATALOG));
+    groups.flat_map(|(group, _)| group).collect()
 }
 
 /// How many small files a table, or a day of it, may have before some are merged.

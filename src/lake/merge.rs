@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::model::{Merge, Run, RunState, Status};
+use crate::model::{Cases, Detail, Merge, Run, RunState, Status, Unread};
 
 /// What a write did. `known` counts what was already there, and `results` leaves out skips.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -49,13 +49,33 @@ pub struct Outcome {
     pub status: Status,
     pub duration_s: Option<f64>,
     pub message: Option<Arc<String>>,
+    pub detail: Option<Arc<Detail>>,
 }
 
 impl Outcome {
+    pub fn cases(&self) -> Cases {
+        self.detail.as_ref().and_then(|detail| detail.cases).unwrap_or(Cases::one(self.status))
+    }
+
+    /// The detail of two results of one test. The second may be the first again, so their counts are not added up.
+    fn detail_with(&self, other: &Outcome) -> Option<Arc<Detail>> {
+        let (own, its) = (self.cases(), other.cases());
+        let cases = Cases { passed: own.passed.max(its.passed), failed: own.failed.max(its.failed) };
+        let details = [self, other].map(|outcome| outcome.detail.as_deref());
+        let informs = |detail: Option<&Detail>| detail.is_some_and(|detail| detail.informing);
+        let detail = Detail {
+            file: details.iter().flatten().find_map(|detail| detail.file.clone()),
+            cases: (cases.total() > 1).then_some(cases),
+            informing: details.into_iter().all(informs),
+        };
+        (detail != Detail::default()).then(|| Arc::new(detail))
+    }
+
     fn fold(&mut self, other: Outcome) {
         if self.status == Status::Skip && other.status != Status::Skip {
             *self = other;
         } else if other.status != Status::Skip {
+            self.detail = self.detail_with(&other);
             self.status = self.status.fold(other.status);
             self.duration_s = self.duration_s.or(other.duration_s);
             self.message = self.message.take().or(other.message);
@@ -81,6 +101,24 @@ pub fn update_run(known: &mut Run, seen: &Run) {
     fill(&mut known.payload, &seen.payload);
     fill(&mut known.url, &seen.url);
     fill(&mut known.pr, &seen.pr);
+    fill(&mut known.attempt, &seen.attempt);
+    fill(&mut known.length_s, &seen.length_s);
+    // One failed shard fails the run, whatever the others say.
+    fill(&mut known.failure, &seen.failure);
+    if known.exit_code.is_none_or(|code| code == 0) {
+        fill(&mut known.exit_code, &seen.exit_code);
+    }
+    let lacked = known.unread.len();
+    known.unread.retain(|unread| {
+        let is_again = |new: &Unread| (&new.file, &new.first_test) == (&unread.file, &unread.first_test);
+        let mut sound = seen.sound_reports.iter();
+        !seen.unread.iter().any(is_again) && !sound.any(|(path, test)| unread.is_repaired_by(path, test.as_deref()))
+    });
+    known.unread.extend_from_slice(&seen.unread);
+    // The repaired report may be the first to say when the run began.
+    if known.unread.len() < lacked && known.start_is_guess {
+        known.started_at = known.started_at.min(seen.started_at);
+    }
     Arc::make_mut(&mut known.variants).extend(seen.variants.as_ref().clone());
     // TestGrid shows an aborted run as a failed one.
     if seen.state != RunState::Pending && known.state != RunState::Aborted {

@@ -2,16 +2,21 @@
 
 mod commit;
 mod day;
+mod details;
 mod expire;
+mod forget;
+mod format1;
 mod index;
 mod inspect;
 mod journal;
 mod layout;
+mod manifest;
 mod merge;
 mod message;
 mod names;
 mod payloads;
 mod read;
+mod rewrite;
 mod runs;
 mod scan;
 mod segment;
@@ -34,18 +39,22 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
+use self::journal::Transaction;
+pub use forget::Occurrences;
 pub use inspect::Inventory;
-pub(crate) use journal::replace_file;
+pub(crate) use journal::{remove_file, replace_file};
+pub(crate) use manifest::FILE as MANIFEST;
 pub use merge::Tally;
+pub(crate) use message::signature;
 pub(crate) use names::Names;
 pub use runs::StoredRun;
 pub(crate) use scan::{Lookup, StoredFailure};
-pub(crate) use sets::TestSets;
+pub(crate) use sets::{Members, TestSets};
 pub use snapshot::Snapshot;
 pub use stage::Stage;
 
-/// The version of the layout that this build reads and writes.
-pub const FORMAT: u32 = 1;
+/// The version of the layout that this build writes. It also reads every earlier one.
+pub const FORMAT: u32 = 2;
 
 const FORMAT_FILE: &str = "format.json";
 const STATE: &str = "state";
@@ -76,7 +85,29 @@ impl Lake {
 
     /// The lake as it is now. Commits wait until the snapshot is dropped, even commits of this process.
     pub fn snapshot(&self) -> Result<Snapshot> {
+        let mut snapshot = self.snapshot_as_it_is()?;
+        snapshot.loss.take().map_or(Ok(snapshot), Err)
+    }
+
+    /// As [`Lake::snapshot`], even if files are missing.
+    pub fn snapshot_as_it_is(&self) -> Result<Snapshot> {
         Snapshot::take(self)
+    }
+
+    /// Waits for other writers. A lake of an earlier format is first migrated, in a write of its own.
+    fn begin_write(&self) -> Result<Transaction> {
+        self.create()?;
+        let transaction = Transaction::begin(&self.root)?;
+        if self.format()? == Some(FORMAT) {
+            manifest::required(&self.root)?;
+            return Ok(transaction);
+        }
+        let migrate = || {
+            rewrite::runs(self, &transaction, &|_, _| true)?;
+            transaction.commit()
+        };
+        migrate().with_context(|| format!("cannot bring the lake {} to format {FORMAT}", self.root.display()))?;
+        Transaction::begin(&self.root)
     }
 
     /// Whether files can be created in the lake's folder or, if it is missing, in the folder that would hold it.
@@ -110,6 +141,11 @@ impl Lake {
 
     /// Whether a lake has been made here. Fails if the folder holds something else.
     fn exists(&self) -> Result<bool> {
+        Ok(self.format()?.is_some())
+    }
+
+    /// The lake's format version, if it [`Lake::exists`].
+    fn format(&self) -> Result<Option<u32>> {
         #[derive(Deserialize)]
         struct Marker {
             format: u32,
@@ -118,29 +154,35 @@ impl Lake {
         // Listed before the marker is read, because another process may be making the lake, marker first.
         let stranger = layout::entries(&self.root)?.into_iter().find(|name| !is_litter(name));
         let path = self.root.join(FORMAT_FILE);
+        let expected =
+            || format!("{{\"format\":{}}}", if self.root.join(manifest::FILE).exists() { FORMAT } else { 1 });
         let Some(bytes) = read_if_present(&path)? else {
-            let Some(name) = stranger else { return Ok(false) };
+            let Some(name) = stranger else { return Ok(None) };
             let lost =
                 self.root.join(journal::WRITE_LOCK).exists() && self.root.join(layout::Table::Runs.name()).exists();
-            ensure!(!lost, "{} is missing; it should hold {{\"format\":{FORMAT}}}", path.display());
+            ensure!(!lost, "{} is missing; it should hold {}", path.display(), expected());
             bail!("{root} is not a lake: it holds {name:?} but no {FORMAT_FILE}; name a new or empty folder");
         };
         let Marker { format } = serde_json::from_slice(&bytes)
-            .with_context(|| format!("{} is damaged; it should hold {{\"format\":{FORMAT}}}", path.display()))?;
+            .with_context(|| format!("{} is damaged; it should hold {}", path.display(), expected()))?;
         ensure!(
-            format == FORMAT,
-            "the lake {root} has format version {format}, and this onset reads version {FORMAT}; use a newer onset"
+            (1..=FORMAT).contains(&format),
+            "the lake {root} has format version {format}, and this onset reads up to {FORMAT}; use a newer onset"
         );
-        Ok(true)
+        Ok(Some(format))
     }
 
     fn create(&self) -> Result<()> {
         if !self.exists()? {
             journal::create_folder(&self.root)?;
-            journal::replace_file(&self.root, FORMAT_FILE, format!("{{\"format\":{FORMAT}}}\n").as_bytes())?;
+            journal::replace_file(&self.root, FORMAT_FILE, &format_file())?;
         }
         Ok(())
     }
+}
+
+fn format_file() -> Vec<u8> {
+    format!("{{\"format\":{FORMAT}}}\n").into_bytes()
 }
 
 /// What file systems, version control and an interrupted first write leave in a folder that is otherwise empty.

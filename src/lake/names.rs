@@ -25,6 +25,11 @@ impl Names {
         self.ids.get(name).copied()
     }
 
+    /// Makes [`Names::find`] fail for this number's name.
+    pub fn hide(&mut self, number: u32) {
+        self.ids.remove(&self.list[number as usize]);
+    }
+
     /// The names, indexed by their numbers.
     pub fn list(&self) -> &[Arc<str>] {
         &self.list

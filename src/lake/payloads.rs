@@ -12,7 +12,7 @@ use super::merge::fill;
 use super::read::{self, cell};
 use super::write::{self, Column, optional, required};
 use super::{StoredRun, Tally};
-use crate::model::{Change, JobState, Payload, PayloadJob, Time};
+use crate::model::{Change, JobState, Payload, PayloadJob, Run, Time};
 
 type ByName = BTreeMap<String, Payload>;
 
@@ -26,7 +26,12 @@ pub enum Changes {
 impl StoredRun {
     /// Whether only a release controller has reported the run, so that its tests are unknown.
     pub fn is_bare_verdict(&self) -> bool {
-        self.rows() <= 1 && self.run.is_dated_by_controller()
+        let Run { start_is_guess, exit_code, unread, .. } = &self.run;
+        self.rows() <= 1
+            && *start_is_guess
+            && exit_code.is_none()
+            && unread.is_empty()
+            && self.run.is_linked_from_payload()
     }
 }
 
@@ -66,6 +71,18 @@ pub fn store(to: &Transaction, sightings: &[Payload]) -> Result<Tally> {
         to.add(None, &encode(&all)?)?;
     }
     Ok(tally)
+}
+
+/// Stages both tables again, after `edit` has seen each payload.
+pub fn rewrite(to: &Transaction, mut edit: impl FnMut(&mut Payload)) -> Result<()> {
+    let files = layout::list(to.root(), &Table::CATALOG, None)?;
+    let mut all = ByName::new();
+    for mut payload in read(&files, Changes::AsSeen)? {
+        edit(&mut payload);
+        all.insert(payload.name.clone(), payload);
+    }
+    files.iter().for_each(|file| to.remove(file));
+    if files.is_empty() { Ok(()) } else { to.add(None, &encode(&all)?) }
 }
 
 fn created_at(name: &str, all: &ByName) -> Option<Time> {

@@ -82,7 +82,7 @@ fn decode(
     let plain = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
     let fields = plain.schema().fields();
     let wanted = (0..fields.len()).filter(|&index| columns.contains(&fields[index].name().as_str()));
-    let projection = ProjectionMask::roots(plain.parquet_schema(), wanted);
+    let wanted: Vec<usize> = wanted.collect();
     let coded = fields.iter().map(|field| match field.data_type() {
         DataType::Utf8 => field.as_ref().clone().with_data_type(coded_text()),
         _ => field.as_ref().clone(),
@@ -91,9 +91,19 @@ fn decode(
     let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?;
     // A batch that spans row groups would have to unpack their dictionaries.
     for group in 0..metadata.metadata().num_row_groups() {
+        // A column that is left out reads as nulls, and costs nothing.
+        let chunks = metadata.metadata().row_group(group);
+        let is_blank = |&index: &usize| {
+            let nulls = || chunks.column(index).statistics()?.null_count_opt();
+            chunks.num_columns() == fields.len() && nulls() == Some(chunks.num_rows() as u64)
+        };
+        let mut used: Vec<usize> = wanted.iter().copied().filter(|index| !is_blank(index)).collect();
+        if used.is_empty() {
+            used.clone_from(&wanted);
+        }
         let mut reader = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes.clone(), metadata.clone())
             .with_row_groups(vec![group])
-            .with_projection(projection.clone())
+            .with_projection(ProjectionMask::roots(plain.parquet_schema(), used))
             .with_batch_size(BATCH_ROWS);
         if let Some(chosen) = &mut chosen {
             let rows = metadata.metadata().row_group(group).num_rows();
@@ -116,6 +126,11 @@ pub struct Rows(RecordBatch);
 impl Rows {
     pub fn len(&self) -> usize {
         self.0.num_rows()
+    }
+
+    /// False if the file lacks the column, or says that it holds only nulls.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.column_by_name(name).is_some()
     }
 
     pub fn text(&self, name: &str) -> Result<Text> {

@@ -9,8 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::layout::{DataFile, Day, Table};
 use super::read::{self, Rows, cell};
-use super::{Names, Snapshot, message};
-use crate::model::{Status, Time, mask};
+use super::{Names, Snapshot, details, message};
+use crate::model::{Detail, Status, Time, mask};
 
 /// The runs and tests to read, and the caller's numbers for them.
 pub struct Lookup<'a> {
@@ -61,6 +61,9 @@ pub struct StoredFailure {
     pub run: u32,
     pub test: u32,
     pub flake: bool,
+    /// If cases of its name both failed and passed, and no tool says that they were tries: how many passed. Else 0.
+    pub passed_cases: u16,
+    pub informing: bool,
     /// An index into the signatures that are returned with the failures.
     pub signature: u32,
 }
@@ -73,9 +76,12 @@ impl Snapshot {
         let mut signatures = Names::default();
         signatures.intern("");
         let mut of_stored = FxHashMap::default();
+        let is_masked = self.is_masked();
         let renumbered = parts.into_iter().map(|(mut failures, local)| {
-            // An older onset may have left a credential in a signature.
             let number = |stored: &Arc<str>| {
+                if is_masked {
+                    return signatures.intern(stored);
+                }
                 *of_stored.entry(stored.clone()).or_insert_with(|| signatures.intern(&mask::credentials(stored)))
             };
             let numbers: Vec<u32> = local.list().iter().map(number).collect();
@@ -133,7 +139,7 @@ impl Snapshot {
 }
 
 fn failures_in(file: &DataFile, lookup: &Lookup) -> Result<(Vec<StoredFailure>, Names)> {
-    let mut columns = vec!["job", "run_id", "test", "status", "signature"];
+    let mut columns = vec!["job", "run_id", "test", "status", "signature", "cases", "failed_cases", "informing"];
     // Only another engine leaves a message without its signature.
     columns.extend(file.seal.is_none().then_some("message"));
     let (mut failures, mut signatures) = (Vec::new(), Names::default());
@@ -141,6 +147,7 @@ fn failures_in(file: &DataFile, lookup: &Lookup) -> Result<(Vec<StoredFailure>, 
         let (status, signature, text) = (rows.required("status")?, rows.text("signature")?, rows.text("message")?);
         let statuses = status.values().map(read::variant).collect::<Result<Vec<Status>>>()?;
         let stored: Vec<u32> = signature.values().map(|signature| signatures.intern(signature)).collect();
+        let details = details::Reader::new(rows)?;
         let mut signed = FxHashMap::default();
         failures.reserve(rows.len());
         lookup.select(rows, |row, run, test| {
@@ -150,7 +157,10 @@ fn failures_in(file: &DataFile, lookup: &Lookup) -> Result<(Vec<StoredFailure>, 
                     let sign = || signatures.intern(&message::signature(&message::kept(text.at(row))));
                     *signed.entry(text.key(row)).or_insert_with(sign)
                 });
-                failures.push(StoredFailure { run, test, flake: status == Status::Flake, signature });
+                let Detail { cases, informing, .. } = details.get(row).unwrap_or_default();
+                let passed = cases.filter(|cases| cases.failed > 0).map_or(0, |cases| cases.passed);
+                let (flake, passed_cases) = (status == Status::Flake, passed.try_into().unwrap_or(u16::MAX));
+                failures.push(StoredFailure { run, test, flake, passed_cases, informing, signature });
             }
         })
     })?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
 use arrow::array::{ArrayRef, Float64Array, Int32Array};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::journal::Transaction;
 use super::layout::{self, DataFile, Day, Table};
@@ -13,13 +13,34 @@ use super::merge::Outcome;
 use super::read::{self, cell};
 use super::sets::{self, NewSets};
 use super::write::{self, Column, optional, required};
-use super::{Names, StoredRun, locked, message, runs};
+use super::{Names, StoredRun, details, locked, message, runs};
 use crate::model::{Run, Status};
 
 /// A run and all its results.
 pub struct FullRun {
     pub run: Run,
     pub outcomes: Vec<Outcome>,
+}
+
+impl FullRun {
+    /// Gives tests the names that `new_name` makes of their numbers and names, and counts them. A name that another test
+    /// of the run has gets a number.
+    pub fn rename(&mut self, tests: &mut Names, new_name: impl Fn(u32, &str) -> Option<String>) -> usize {
+        let named = |(place, outcome): (usize, &Outcome)| {
+            Some((place, new_name(outcome.test, &tests.list()[outcome.test as usize])?))
+        };
+        let renamed: Vec<(usize, String)> = self.outcomes.iter().enumerate().filter_map(named).collect();
+        if renamed.is_empty() {
+            return 0;
+        }
+        let mut taken: FxHashSet<u32> = self.outcomes.iter().map(|outcome| outcome.test).collect();
+        for (place, name) in &renamed {
+            let numbered = (2..).map(|number| format!("{name} ({number})"));
+            let mut numbers = [name.clone()].into_iter().chain(numbered).map(|name| tests.intern(&name));
+            self.outcomes[*place].test = numbers.find(|&number| taken.insert(number)).unwrap_or_default();
+        }
+        renamed.len()
+    }
 }
 
 pub struct Segment {
@@ -31,7 +52,10 @@ pub struct Segment {
 impl Segment {
     /// Lists a day's segments and reads their runs.
     pub fn list(root: &Path, day: Day) -> Result<Vec<Segment>> {
-        let mut files = layout::list(root, &Table::DAILY, Some(day))?;
+        Segment::of_files(layout::list(root, &Table::DAILY, Some(day))?)
+    }
+
+    pub fn of_files(mut files: Vec<DataFile>) -> Result<Vec<Segment>> {
         refuse_foreign(&files)?;
         if let Some(gap) = layout::gaps(&files, &Table::DAILY).pop() {
             bail!(gap);
@@ -63,7 +87,9 @@ impl Segment {
             outcomes: Vec::with_capacity(stored.rows() as usize),
         };
         let mut full: Vec<FullRun> = self.runs.iter().map(empty).collect();
-        read::scan(&self.files[0], &["job", "run_id", "test", "status", "duration_s", "message"], |rows| {
+        let columns = [&["job", "run_id", "test", "status", "duration_s", "message"][..], &details::COLUMNS].concat();
+        read::scan(&self.files[0], &columns, |rows| {
+            let details = details::Reader::new(rows)?;
             let [job, id, test, status] = read::each(["job", "run_id", "test", "status"], |name| rows.required(name))?;
             let (durations, message) = (rows.floats("duration_s")?, rows.text("message")?);
             let statuses = status.values().map(read::variant).collect::<Result<Vec<Status>>>()?;
@@ -80,6 +106,7 @@ impl Segment {
                     status: statuses[status.keys()[row] as usize],
                     duration_s: cell(&durations, row),
                     message: message.key(row).map(|key| messages[key].clone()),
+                    detail: details.get(row).map(Arc::new),
                 }));
             }
             Ok(())
@@ -106,12 +133,9 @@ pub fn write(to: &Transaction, day: Day, mut full: Vec<FullRun>, tests: &Mutex<N
     let mut summaries = Vec::with_capacity(full.len());
     for run in &mut full {
         run.outcomes.sort_unstable_by_key(|outcome| ranks[outcome.test as usize]);
-        let members = || run.outcomes.iter().filter(|outcome| outcome.status != Status::Skip).map(|ran| ran.test);
-        let set = sets::id(members().map(|test| hashes[ranks[test as usize] as usize]));
-        if let Some(set) = set {
-            sets.offer(set, members());
-        }
-        summaries.push(summarise(run, set));
+        let hash_of = |test: u32| hashes[ranks[test as usize] as usize];
+        let ids = [Table::TestSets, Table::SkipSets].map(|table| sets.offer(table, &run.outcomes, hash_of));
+        summaries.push(summarise(run, ids));
     }
     let dictionaries = Dictionaries::new(&full, &names, ranks);
     let counts: Vec<usize> = full.iter().map(|run| run.outcomes.len()).collect();
@@ -122,15 +146,15 @@ pub fn write(to: &Transaction, day: Day, mut full: Vec<FullRun>, tests: &Mutex<N
     to.add(Some(day), &files)
 }
 
-fn summarise(FullRun { run, outcomes }: &FullRun, set: Option<u64>) -> StoredRun {
+fn summarise(FullRun { run, outcomes }: &FullRun, set_ids: [Option<u64>; 2]) -> StoredRun {
     let (mut counts, mut has_durations) = ([0; 4], false);
     for outcome in outcomes {
         counts[outcome.status as usize] += 1;
         has_durations |= outcome.status == Status::Pass && outcome.duration_s.is_some();
     }
     let [passes, failures, flakes, skips] = counts;
-    let test_set = set.map(sets::id_text).unwrap_or_default();
-    StoredRun { run: run.clone(), test_set, passes, failures, flakes, skips, has_durations }
+    let [test_set, skip_set] = set_ids.map(|id| id.map(sets::id_text).unwrap_or_default());
+    StoredRun { run: run.clone(), test_set, skip_set, passes, failures, flakes, skips, has_durations }
 }
 
 /// The distinct texts of one segment's results.
@@ -174,6 +198,7 @@ impl Dictionaries {
         columns.push(required("started_at", write::timestamps(starts.into())));
         columns.extend([test, status, optional("duration_s", Arc::new(durations)), message, signature]);
         columns.extend(spread(runs::detail_columns(&runs), counts));
+        columns.extend(details::columns(&outcomes));
         columns
     }
 
@@ -187,6 +212,7 @@ impl Dictionaries {
         }
         let mut columns = spread(runs::key_columns(&runs), &counts);
         columns.extend(self.outcome_columns(&outcomes));
+        columns.extend(details::columns(&outcomes));
         columns
     }
 

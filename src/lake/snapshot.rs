@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata};
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
@@ -11,23 +11,31 @@ use twox_hash::XxHash3_64;
 
 use super::layout::{self, DataFile, Table};
 use super::payloads::{self, Changes};
-use super::{Lake, StoredRun, TestSets, journal, locked, runs, sets};
+use super::{FORMAT, Lake, Names, StoredRun, TestSets, journal, locked, manifest, read, runs, sets};
+use crate::facts::test_name::Naming;
 use crate::model::{Catalog, Payload, Time};
 
 pub struct Snapshot {
     pub(super) root: PathBuf,
     pub(super) files: Vec<DataFile>,
+    pub(super) format: u32,
+    /// Says which files the lake has lost.
+    pub(super) loss: Option<anyhow::Error>,
+    /// The names that its tests go by, which `history` works out once.
+    pub(crate) naming: OnceLock<Arc<Naming>>,
     _lock: Option<File>,
 }
 
 impl Snapshot {
     pub(super) fn take(lake: &Lake) -> Result<Snapshot> {
         let root = lake.path().to_owned();
-        if !lake.exists()? {
-            return Ok(Snapshot { root, files: Vec::new(), _lock: None });
+        let (mut files, mut format, mut loss, mut lock) = (Vec::new(), FORMAT, None, None);
+        if lake.exists()? {
+            lock = journal::lock_for_reading(&root)?;
+            (files, format) = (layout::list(&root, &Table::ALL, None)?, lake.format()?.unwrap_or(FORMAT));
+            loss = if format > 1 { manifest::check(&root, &files).err() } else { None };
         }
-        let lock = journal::lock_for_reading(&root)?;
-        Ok(Snapshot { files: layout::list(&root, &Table::ALL, None)?, root, _lock: lock })
+        Ok(Snapshot { root, files, format, loss, naming: OnceLock::new(), _lock: lock })
     }
 
     /// Whether the lake has neither runs nor payloads.
@@ -44,6 +52,11 @@ impl Snapshot {
     /// Whether onset wrote every file. If so, their checksums show that the tables agree with each other.
     pub fn is_sealed(&self) -> bool {
         self.files.iter().all(|file| file.seal.is_some())
+    }
+
+    /// Whether its names and signatures were masked when they were written.
+    pub fn is_masked(&self) -> bool {
+        self.format > 1 && self.is_sealed()
     }
 
     /// Every run, finished or not, by start, job and id.
@@ -83,6 +96,21 @@ impl Snapshot {
         let names = Mutex::default();
         let members = sets::read(&self.table(Table::TestSets).collect::<Vec<_>>(), &names, keep)?;
         Ok(TestSets { names: std::mem::take(&mut locked(&names)), members })
+    }
+
+    /// The tests that some run skipped. Format 1 has no record of them in its summary.
+    pub(crate) fn skipped_tests(&self) -> Result<Names> {
+        let names = Mutex::<Names>::default();
+        self.table(Table::SkipSets).collect::<Vec<_>>().into_par_iter().try_for_each(|file| {
+            read::scan(file, &["test"], |rows| {
+                let (test, mut names) = (rows.required("test")?, locked(&names));
+                let mut is_used = vec![false; test.values().count()];
+                test.keys().iter().for_each(|&key| is_used[key as usize] = true);
+                test.values().zip(is_used).filter(|it| it.1).for_each(|(name, _)| _ = names.intern(name));
+                Ok(())
+            })
+        })?;
+        Ok(std::mem::take(&mut locked(&names)))
     }
 
     /// The Parquet files of the table with this folder name, such as `results`.

@@ -11,13 +11,14 @@ use bytes::{Buf, BufMut};
 use super::layout::Day;
 use super::merge::Outcome;
 use super::{locked, message};
-use crate::model::{Merge, RunResults, Status};
+use crate::model::{Cases, Detail, Merge, RunResults, Status};
 
 const MEMORY_LIMIT: usize = 128 << 20;
 
 /// A result's flag byte holds its status in the bits below these.
 const TIMED: u8 = 4;
 const HAS_MESSAGE: u8 = 8;
+const HAS_DETAIL: u8 = 16;
 
 /// Says which run a record's results belong to.
 #[derive(Clone, Copy)]
@@ -58,22 +59,26 @@ impl Spool {
         buffer.put_u32_le(run.results.len() as u32);
         buffer.put_u64_le(0);
         let body = buffer.len();
-        let mut messages = run.messages.iter().peekable();
+        let (mut messages, mut details) = (run.messages.iter().peekable(), run.details.iter().peekable());
         for (index, result) in (0..).zip(&run.results) {
             let duration = result.duration_s.filter(|seconds| seconds.is_finite() && *seconds >= 0.0);
             let text = messages
                 .next_if(|(of, _)| *of == index)
                 .filter(|(_, text)| !text.is_empty() && matches!(result.status, Status::Fail | Status::Flake));
-            let flags = result.status as u8 | duration.map_or(0, |_| TIMED) | text.map_or(0, |_| HAS_MESSAGE);
+            let detail = details.next_if(|(of, _)| *of == index);
+            let flags =
+                duration.map_or(0, |_| TIMED) | text.map_or(0, |_| HAS_MESSAGE) | detail.map_or(0, |_| HAS_DETAIL);
+            let flags = flags | result.status as u8;
             let [a, b, c, d] = tests[result.test as usize].to_le_bytes();
             buffer.extend_from_slice(&[a, b, c, d, flags]);
             if let Some(seconds) = duration {
                 buffer.put_f64_le(seconds);
             }
             if let Some((_, text)) = text {
-                let text = message::kept(text);
-                buffer.put_u32_le(text.len() as u32);
-                buffer.extend_from_slice(text.as_bytes());
+                put_text(buffer, &message::kept(text));
+            }
+            if let Some((_, detail)) = detail {
+                put_detail(buffer, detail);
             }
         }
         let length = (buffer.len() - body) as u64;
@@ -119,6 +124,32 @@ impl Spool {
     }
 }
 
+fn put_text(buffer: &mut Vec<u8>, text: &str) {
+    buffer.put_u32_le(text.len() as u32);
+    buffer.extend_from_slice(text.as_bytes());
+}
+
+fn get_text(bytes: &mut &[u8]) -> String {
+    let length = bytes.get_u32_le() as usize;
+    let text = String::from_utf8_lossy(&bytes[..length]).into_owned();
+    bytes.advance(length);
+    text
+}
+
+fn put_detail(buffer: &mut Vec<u8>, detail: &Detail) {
+    let cases = detail.cases.unwrap_or_default();
+    put_text(buffer, detail.file.as_deref().unwrap_or_default());
+    buffer.put_u32_le(cases.passed);
+    buffer.put_u32_le(cases.failed);
+    buffer.push(detail.informing.into());
+}
+
+fn get_detail(bytes: &mut &[u8]) -> Detail {
+    let file = Some(get_text(bytes)).filter(|file| !file.is_empty());
+    let cases = Cases { passed: bytes.get_u32_le(), failed: bytes.get_u32_le() };
+    Detail { file, cases: (cases.total() > 0).then_some(cases), informing: bytes.get_u8() == 1 }
+}
+
 fn records(mut bytes: &[u8], visit: &mut impl FnMut(Label, Record)) {
     while !bytes.is_empty() {
         let (attempt, slot) = (bytes.get_u32_le(), bytes.get_u32_le());
@@ -141,13 +172,9 @@ impl Record<'_> {
         outcomes.extend((0..count).map(|_| {
             let (test, flags) = (bytes.get_u32_le(), bytes.get_u8());
             let duration_s = (flags & TIMED != 0).then(|| bytes.get_f64_le());
-            let message = (flags & HAS_MESSAGE != 0).then(|| {
-                let length = bytes.get_u32_le() as usize;
-                let text = String::from_utf8_lossy(&bytes[..length]).into_owned();
-                bytes.advance(length);
-                Arc::new(text)
-            });
-            Outcome { test, status: Status::ALL[usize::from(flags % TIMED)], duration_s, message }
+            let message = (flags & HAS_MESSAGE != 0).then(|| Arc::new(get_text(&mut bytes)));
+            let detail = (flags & HAS_DETAIL != 0).then(|| Arc::new(get_detail(&mut bytes)));
+            Outcome { test, status: Status::ALL[usize::from(flags % TIMED)], duration_s, message, detail }
         }));
     }
 }

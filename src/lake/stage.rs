@@ -32,8 +32,8 @@ pub struct Stage {
     pub(super) runs: Vec<StagedRun>,
     pub(super) payloads: Vec<Payload>,
     pub(super) spool: Spool,
-    /// By job, then run id.
-    slots: FxHashMap<String, FxHashMap<String, u32>>,
+    /// By job, then run id. Runs with one id have a slot each if they differ in payload or variant.
+    slots: FxHashMap<String, FxHashMap<String, Vec<u32>>>,
     attempt: Attempt,
     dropped_attempts: FxHashSet<u32>,
 }
@@ -93,7 +93,7 @@ impl Stage {
     /// Drops what has been added since the last checkpoint.
     pub fn rollback(&mut self) {
         for StagedRun { run, .. } in self.runs.drain(self.attempt.runs_before..) {
-            self.slots.entry(run.job).or_default().remove(&run.id);
+            self.slots.entry(run.job).or_default().entry(run.id).or_default().pop();
         }
         for (slot, run) in self.attempt.overwritten.drain() {
             self.runs[slot as usize].run = run;
@@ -108,8 +108,9 @@ impl Stage {
         commit::commit(&self)
     }
 
-    pub(super) fn slot_of(&self, run: &Run) -> Option<u32> {
-        self.slots.get(&run.job)?.get(&run.id).copied()
+    fn slot_of(&self, run: &Run) -> Option<u32> {
+        let mut slots = self.slots.get(&run.job)?.get(&run.id)?.iter().copied();
+        slots.find(|&slot| !self.runs[slot as usize].run.differs_from(run))
     }
 
     /// The staged results of each of these runs.
@@ -135,7 +136,7 @@ impl Stage {
     fn note(&mut self, run: &Run) -> u32 {
         let Some(slot) = self.slot_of(run) else {
             let slot = self.runs.len() as u32;
-            self.slots.entry(run.job.clone()).or_default().insert(run.id.clone(), slot);
+            self.slots.entry(run.job.clone()).or_default().entry(run.id.clone()).or_default().push(slot);
             self.runs.push(StagedRun { run: run.clone(), bucket: Day::of(run.started_at), rows: 0 });
             return slot;
         };
@@ -145,12 +146,13 @@ impl Stage {
                 self.attempt.overwritten.entry(slot).or_insert_with(|| known.clone());
             }
             merge::update_run(known, run);
+            known.sound_reports.extend_from_slice(&run.sound_reports);
         }
         slot
     }
 }
 
-fn check(RunResults { run, results, messages }: &RunResults, tests: usize) -> Result<()> {
+fn check(RunResults { run, results, messages, .. }: &RunResults, tests: usize) -> Result<()> {
     let Run { job, id, started_at, .. } = run;
     ensure!(STORABLE_MILLIS.contains(&started_at.0), "run {id:?} of {job:?} starts outside the years 1 to 9999");
     ensure!(

@@ -77,7 +77,7 @@ impl Scratch {
     }
 
     pub fn problems(&self) -> Vec<String> {
-        self.lake.snapshot().unwrap().inspect().unwrap().problems
+        self.lake.snapshot_as_it_is().unwrap().inspect().unwrap().problems
     }
 
     /// Each run's rows of the results table by run id, in the notation of [`batch`].

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arrow::array::{Array, ArrayRef, BooleanArray, DictionaryArray, Int32Array, Int64Array, NullBufferBuilder};
-use arrow::array::{RecordBatch, StringArray, TimestampMillisecondArray};
+use arrow::array::{RecordBatch, StringArray, TimestampMillisecondArray, new_null_array};
+use arrow::compute::take;
+use arrow::datatypes::DataType;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, ZstdLevel};
@@ -44,6 +46,13 @@ pub fn encode(batches: impl IntoIterator<Item = Vec<Column>>) -> Result<Vec<u8>>
     for column in ["test", "message", "signature"] {
         properties = properties.set_column_compression(column.into(), Compression::ZSTD(ZstdLevel::try_new(6)?));
     }
+    // Statistics let a reader skip a column that holds only nulls.
+    for (field, values) in first.schema_ref().fields().iter().zip(first.columns()) {
+        if values.logical_null_count() == values.len() {
+            properties =
+                properties.set_column_statistics_enabled(field.name().as_str().into(), EnabledStatistics::Chunk);
+        }
+    }
     let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
     let mut writer = ArrowWriter::try_new_with_options(Vec::new(), first.schema(), options)?;
     for batch in std::iter::once(Ok(first)).chain(batches) {
@@ -78,6 +87,11 @@ pub fn booleans(values: impl Iterator<Item = bool>) -> ArrayRef {
     Arc::new(values.map(Some).collect::<BooleanArray>())
 }
 
+/// Null in place of false, which costs least where few are true.
+pub fn flags(values: impl Iterator<Item = bool>) -> ArrayRef {
+    Arc::new(values.map(|value| value.then_some(true)).collect::<BooleanArray>())
+}
+
 pub fn times(values: impl Iterator<Item = Option<Time>>) -> ArrayRef {
     timestamps(values.map(|time| time.map(|time| time.0)).collect())
 }
@@ -91,9 +105,16 @@ pub fn coded(keys: impl Into<Int32Array>, dictionary: &ArrayRef) -> ArrayRef {
     Arc::new(DictionaryArray::new(keys.into(), dictionary.clone()))
 }
 
-/// Each of the texts in `values`, as many times as `counts` says.
+/// Each of the `values`, as many times as `counts` says.
 pub fn repeated(values: &ArrayRef, counts: &[usize]) -> ArrayRef {
     let rows = counts.iter().sum();
+    if values.data_type() != &DataType::Utf8 {
+        if values.null_count() == values.len() {
+            return new_null_array(values.data_type(), rows);
+        }
+        let places = (0..).zip(counts).flat_map(|(place, &count)| std::iter::repeat_n(place, count));
+        return take(values, &Int32Array::from_iter_values(places), None).expect("there is a value for each count");
+    }
     let (mut keys, mut nulls) = (Vec::with_capacity(rows), NullBufferBuilder::new(rows));
     for (key, &count) in counts.iter().enumerate() {
         keys.resize(keys.len() + count, key as i32);

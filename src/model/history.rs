@@ -1,9 +1,11 @@
 //! One release's results in the compact form that analysis works on: which run ran which tests, and what went wrong.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use index_vec::{IndexVec, define_index_type, index_vec};
+use rustc_hash::FxHashMap;
 
 use super::{DAY, Finding, Time, Variants};
 
@@ -69,6 +71,10 @@ pub struct HistoryRun {
     pub roster: u32,
     /// At least one of its passes was timed.
     pub timed: bool,
+    /// The tests that passed as several cases of one name, ascending, each with the number of those cases.
+    pub repeats: Arc<[(TestIndex, u32)]>,
+    /// Why one of its reports could not be read.
+    pub unread: Option<String>,
 }
 
 /// The tests that a run ran, ascending, without those that it skipped. Many runs share one roster.
@@ -97,7 +103,7 @@ pub struct History {
     pub release: Option<String>,
     /// Runs of pull requests, which are never mixed with the others.
     pub presubmits: bool,
-    /// The moment that the release is judged at: `--as-of`, else its newest run's start.
+    /// The moment that the release is judged at: `--as-of`, else its newest run's start, unless that run seems misdated.
     pub as_of: Time,
     /// Sorted by name, then variants.
     pub jobs: PerJob<Job>,
@@ -112,6 +118,8 @@ pub struct History {
     pub signatures: Vec<String>,
     /// Each test's timings, sorted by run. Has no entries at all when durations were not read.
     pub timings: PerTest<Vec<Timing>>,
+    /// The names of the tests whose newest failure their tool marked as one that must not gate.
+    pub informing: BTreeSet<String>,
 }
 
 impl History {
@@ -133,6 +141,54 @@ impl History {
 
     pub fn job_of(&self, run: &HistoryRun) -> &Job {
         &self.jobs[run.job]
+    }
+
+    /// The start of the newest run, apart from one that seems misdated.
+    pub fn newest_start(&self) -> Option<Time> {
+        self.runs.iter().map(|run| run.started_at).filter(|&start| start <= self.as_of).max()
+    }
+
+    /// Each job's runs, ascending.
+    pub fn runs_of_jobs(&self) -> PerJob<Vec<RunIndex>> {
+        let mut runs = self.per_job(vec![]);
+        self.runs.iter_enumerated().for_each(|(index, run)| runs[run.job].push(index));
+        runs
+    }
+
+    /// For each test, how many runs ran it.
+    pub fn runs_per_test(&self) -> PerTest<usize> {
+        let (mut uses, mut runs) = (vec![0; self.rosters.len()], self.per_test(0));
+        self.runs.iter().for_each(|run| uses[run.roster as usize] += 1);
+        for (roster, uses) in self.rosters.iter().zip(uses) {
+            roster.iter().for_each(|&test| runs[test] += uses);
+        }
+        runs
+    }
+
+    /// Makes each run also have run the tests that `more` gives for it.
+    pub fn add_to_rosters<'a>(&mut self, more: impl Fn(RunIndex, &HistoryRun) -> &'a [TestIndex]) {
+        let (mut numbers, mut wanted) = (FxHashMap::default(), vec![]);
+        let mut uses = vec![0; self.rosters.len()];
+        for (index, run) in self.runs.iter_mut_enumerated() {
+            let key = (run.roster as usize, more(index, run));
+            run.roster = *numbers.entry(key).or_insert_with(|| {
+                uses[key.0] += 1;
+                wanted.push(key);
+                wanted.len() as u32 - 1
+            });
+        }
+        let mut old = std::mem::take(&mut self.rosters);
+        for (number, more) in wanted {
+            uses[number] -= 1;
+            let mut roster = if uses[number] == 0 { std::mem::take(&mut old[number]) } else { old[number].clone() };
+            roster.reserve_exact(more.len());
+            for &test in more {
+                if let Err(place) = roster.binary_search(&test) {
+                    roster.insert(place, test);
+                }
+            }
+            self.rosters.push(roster);
+        }
     }
 
     /// A copy of `value` for each test.

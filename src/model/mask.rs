@@ -9,9 +9,10 @@ use base64::alphabet::STANDARD;
 use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use once_cell::sync::{Lazy, OnceCell};
 use regex::bytes::{Regex, RegexSet};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
-const MASK: &[u8] = b"[masked]";
+/// Stands in place of a credential.
+pub const MARK: &str = "[masked]";
 
 static RULES: Lazy<Rules> =
     Lazy::new(|| toml::from_str(include_str!("../../data/credentials.toml")).expect("valid rules"));
@@ -65,11 +66,6 @@ pub fn in_place(text: &mut String) {
     }
 }
 
-/// Reads a list of tests from a file that may be older than the rules, and applies [`name`] to each.
-pub fn deserialize_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    Ok(Vec::<String>::deserialize(deserializer)?.iter().map(|test| name(test).into_owned()).collect())
-}
-
 /// Borrows the text if nothing in it changes.
 fn masked(text: &str, look: fn(&Shape) -> Look) -> Cow<'_, str> {
     let mut bytes = Cow::Borrowed(text.as_bytes());
@@ -105,14 +101,15 @@ impl Shape {
             let secret = found.iter().skip(1).flatten().next();
             // What a pattern matches after its secret may be the start of the next one.
             from = secret.unwrap_or(found.get_match()).end();
-            if let Some(secret) = secret.filter(|it| !text[it.start()..].starts_with(MASK) && look.fits(it.as_bytes()))
+            if let Some(secret) =
+                secret.filter(|it| !text[it.start()..].starts_with(MARK.as_bytes()) && look.fits(it.as_bytes()))
             {
                 hidden.extend_from_slice(&text[copied..secret.start()]);
-                hidden.extend_from_slice(MASK);
+                hidden.extend_from_slice(MARK.as_bytes());
                 copied = secret.end();
             }
         }
-        (copied > 0).then(|| [&hidden, &text[copied..]].concat())
+        (copied > 0).then(|| [&hidden[..], &text[copied..]].concat())
     }
 }
 
@@ -133,7 +130,7 @@ fn count(text: &[u8], is: fn(&u8) -> bool) -> usize {
 }
 
 fn is_switch_or_count(text: &[u8]) -> bool {
-    const SWITCHES: [&str; 9] = ["true", "false", "yes", "no", "on", "off", "none", "null", "nil"];
+    const SWITCHES: [&str; 10] = ["ok", "true", "false", "yes", "no", "on", "off", "none", "null", "nil"];
     SWITCHES.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
         || (text.len() <= 5 && text.iter().all(|byte| byte.is_ascii_digit() || b"#./%".contains(byte)))
 }

@@ -4,13 +4,16 @@ use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Batch, Payload, Run, mask};
+use super::{Batch, Payload, Run, RunResults, mask};
 
 impl Batch {
     /// Jobs, run ids and payloads' names stay as they are, because they identify what is stored.
     pub fn masked(mut self) -> Batch {
         self.mask_tests();
-        self.runs.iter_mut().flat_map(|seen| &mut seen.run.url).for_each(mask::in_place);
+        for RunResults { run, details, .. } in &mut self.runs {
+            let files = details.iter_mut().flat_map(|(_, detail)| &mut detail.file);
+            run.url.iter_mut().chain(&mut run.failure).chain(files).for_each(mask::in_place);
+        }
         self.payloads.iter_mut().for_each(Payload::mask);
         self
     }

@@ -1,6 +1,7 @@
 //! Plain types that every other module shares.
 
 mod counts;
+mod detail;
 mod dimension;
 pub mod encoding;
 mod finding;
@@ -12,6 +13,7 @@ mod mask_batch;
 mod ownership;
 mod payload;
 mod payload_job;
+mod renames;
 mod run;
 mod scope;
 mod settings;
@@ -24,6 +26,7 @@ mod triage;
 pub mod words;
 
 pub use counts::Counts;
+pub use detail::{Cases, Detail};
 pub use dimension::{DimensionFinding, Relevance, ValueCounts};
 pub use finding::{Example, Finding, Interval, Kind, Signature, Slowdown, State, TestChange};
 pub use history::{
@@ -32,8 +35,9 @@ pub use history::{
 pub use incident::{Identity, Incident, Message, PayloadOdds, Suspect};
 pub use ownership::{Ownership, SuspectSettings};
 pub use payload::{Catalog, Change, ChangeKind, ImageEvent, Payload};
-pub use payload_job::{JobState, LOST, OVERALL, PayloadJob};
-pub use run::{Batch, Merge, Run, RunResults, RunState, Status, TestResult, UNKNOWN, Variants};
+pub use payload_job::{JobState, OVERALL, PayloadJob};
+pub use renames::Renames;
+pub use run::{Batch, Merge, OWN_VERDICT, Run, RunResults, RunState, Status, TestResult, UNKNOWN, Unread, Variants};
 pub use scope::Scope;
 pub use settings::{DetectSettings, GateSettings, Sensitivity};
 pub use time::{DAY, HOUR, Time};

@@ -7,13 +7,9 @@ use super::{DAY, Payload, Run, RunState, Status, Time};
 
 /// The row that stands for a whole run.
 pub const OVERALL: &str = "Overall";
-/// The test that fails in a run of which a report was refused.
-pub const LOST: &str = "onset.every report is readable";
 
 /// Prow's build ids are Snowflake ids, whose upper bits count milliseconds from this moment.
 const SNOWFLAKE_EPOCH: i64 = 1_288_834_974_657;
-/// The millisecond of every guessed start. Prow and TestGrid state whole seconds, so it marks a guess in the lake.
-const GUESS_MARK: i64 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -80,16 +76,13 @@ impl Payload {
     /// The time in the build id if that is plausible, else the payload's.
     fn guess_start(&self, id: &str) -> Time {
         let in_id = id.parse::<i64>().ok().map(|id| Time((id >> 22) + SNOWFLAKE_EPOCH));
-        let start = in_id.filter(|&time| (0..30 * DAY).contains(&(time - self.created_at))).unwrap_or(self.created_at);
-        Time(start.0.div_euclid(1000) * 1000 + GUESS_MARK)
+        in_id.filter(|&time| (0..30 * DAY).contains(&(time - self.created_at))).unwrap_or(self.created_at)
     }
 }
 
 impl Run {
-    /// Its start is still the one that [`Payload::verdicts`] guessed.
-    pub fn is_dated_by_controller(&self) -> bool {
-        self.started_at.0.rem_euclid(1000) == GUESS_MARK
-            && self.payload.is_some()
-            && self.url.as_deref().and_then(PayloadJob::run_in) == Some((&self.job, &self.id))
+    /// Whether it has a payload, and the kind of link from which [`Payload::verdicts`] makes a run.
+    pub fn is_linked_from_payload(&self) -> bool {
+        self.payload.is_some() && self.url.as_deref().and_then(PayloadJob::run_in) == Some((&self.job, &self.id))
     }
 }

@@ -11,7 +11,6 @@ mod gcs;
 pub mod git;
 pub mod github;
 pub mod http;
-pub mod junit;
 mod links;
 #[cfg(test)]
 mod properties;
@@ -63,7 +62,7 @@ impl Reader {
             }
             Format::JsonLines => table::json::read_lines(text::open_and_warn(entry, &mut warnings)?, emit),
             Format::JsonArray => table::json::read_array(&text::document_and_warn(entry, &mut warnings)?, emit),
-            Format::Junit => bail!("a JUnit report does not say which run it is of"),
+            Format::Report(_) => bail!("a test report does not say which run it is of"),
             Format::Parquet => table::parquet::read(entry, emit),
         };
         warnings.extend(more?);

@@ -8,7 +8,7 @@ use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::table::delimited::Dialect;
 use super::table::{self, Kind};
-use super::{Entry, junit, text};
+use super::{Entry, report, text};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -19,8 +19,8 @@ pub enum Format {
     JsonLines,
     JsonArray,
     Parquet,
-    /// Read by [`junit::read`], since the caller has to supply the run.
-    Junit,
+    /// Read by [`report::Dialect::read`], since the caller has to supply the run.
+    Report(report::Dialect),
 }
 
 /// `None` for an intact file that is not an input. The file's name is used only to tell such a file from a damaged
@@ -31,8 +31,8 @@ pub fn sniff(entry: &Entry) -> Result<Option<Format>> {
     }
     let head = text::head(entry)?;
     let extension = entry.extension();
-    if junit::is_report(&head, extension == "xml") {
-        return Ok(Some(Format::Junit));
+    if let Some(dialect) = report::Dialect::of(&head, &extension) {
+        return Ok(Some(Format::Report(dialect)));
     }
     let named_json = matches!(extension.as_str(), "json" | "jsonl" | "ndjson");
 

@@ -4,7 +4,8 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::same_incident::{Candidates, Fingerprint};
-use crate::model::{Finding, Identity, Kind, Time, mask};
+use crate::facts::test_name::Naming;
+use crate::model::{Finding, Identity, Kind, Time};
 
 /// How many of an incident's earliest failed runs, and of its leading tests, are kept.
 const RUNS: usize = 20;
@@ -18,7 +19,6 @@ struct Known {
     kind: Kind,
     /// Job and run id.
     runs: Vec<(String, String)>,
-    #[serde(deserialize_with = "mask::deserialize_names")]
     tests: Vec<String>,
 }
 
@@ -42,6 +42,12 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    /// Gives the remembered tests their present names.
+    pub fn rename(&mut self, naming: &Naming) {
+        let names = self.incidents.iter_mut().flat_map(|known| &mut known.tests);
+        names.for_each(|name| *name = naming.present(name).into_owned());
+    }
+
     /// Gives an identity for each finding. One that it does not know is added, as first seen at `now(finding)`.
     pub fn identify(&mut self, findings: &[Finding], now: impl Fn(&Finding) -> Time) -> Vec<Identity> {
         let candidates = Candidates::new(findings);

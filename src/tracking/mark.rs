@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
 use crate::facts::same_incident::Fingerprint;
-use crate::model::{Incident, Kind, mask};
+use crate::facts::test_name::Naming;
+use crate::model::{Incident, Kind};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -14,7 +14,6 @@ pub(super) struct Mark {
     pub id: String,
     release: Option<String>,
     kind: Kind,
-    #[serde(deserialize_with = "mask::deserialize_names")]
     pub tests: Vec<String>,
     /// Run ids by job.
     runs: BTreeMap<String, Vec<String>>,
@@ -32,12 +31,16 @@ impl Mark {
         Mark { id: incident.id.clone(), release: incident.release.clone(), kind: incident.kind, tests, runs }
     }
 
-    /// With the tests under the names that `config` gives them today.
-    pub fn fingerprint<'a>(&'a self, config: &'a Config) -> Fingerprint<'a> {
+    /// With the tests under their present names.
+    pub fn renamed(&self, naming: &Naming) -> Mark {
+        Mark { tests: self.tests.iter().map(|name| naming.present(name).into()).collect(), ..self.clone() }
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint<'_> {
         Fingerprint {
             release: self.release.as_deref(),
             kind: self.kind,
-            tests: self.tests.iter().map(|name| config.test_identity(name)).collect(),
+            tests: self.tests.iter().map(String::as_str).collect(),
             runs: self.runs.iter().flat_map(|(job, ids)| ids.iter().map(move |id| (&**job, &**id))).collect(),
         }
     }

@@ -5,8 +5,8 @@ use std::cell::OnceCell;
 use super::Record;
 use super::fix::judge;
 use super::mark::Mark;
-use crate::config::Config;
 use crate::facts::same_incident::Candidates;
+use crate::facts::test_name::Naming;
 use crate::model::{Catalog, Finding, Identity, Incident, Time, Triage, Waiver, WaiverState};
 
 /// A finding with its ids.
@@ -33,14 +33,14 @@ impl<'a> Tracked<'a> {
 /// Finds the incidents that records are about.
 struct Matcher<'a> {
     incidents: &'a [Tracked<'a>],
-    config: &'a Config,
+    naming: &'a Naming,
     /// Built only if a mark has to be looked up.
     candidates: OnceCell<Candidates<'a>>,
 }
 
 impl<'a> Matcher<'a> {
-    fn new(incidents: &'a [Tracked], config: &'a Config) -> Matcher<'a> {
-        Matcher { incidents, config, candidates: OnceCell::new() }
+    fn new(incidents: &'a [Tracked], naming: &'a Naming) -> Matcher<'a> {
+        Matcher { incidents, naming, candidates: OnceCell::new() }
     }
 
     /// There are several places if the record was written about merged incidents that have since parted.
@@ -52,14 +52,14 @@ impl<'a> Matcher<'a> {
 
     fn place_of(&self, mark: &Mark) -> Option<usize> {
         let candidates = self.candidates.get_or_init(|| Candidates::new(self.incidents.iter().map(|it| it.finding)));
-        candidates.find(&mark.fingerprint(self.config))
+        candidates.find(&mark.renamed(self.naming).fingerprint())
     }
 }
 
 /// The places in `records` of those that are about none of these incidents.
-pub fn unmatched(records: &[Record], incidents: &[Incident], config: &Config) -> Vec<usize> {
+pub fn unmatched(records: &[Record], incidents: &[Incident], naming: &Naming) -> Vec<usize> {
     let tracked: Vec<Tracked> = incidents.iter().map(Tracked::of).collect();
-    let matcher = Matcher::new(&tracked, config);
+    let matcher = Matcher::new(&tracked, naming);
     (0..records.len()).filter(|&place| matcher.places_of(&records[place]).is_empty()).collect()
 }
 
@@ -68,11 +68,11 @@ pub fn triage(
     incidents: &[Tracked],
     records: &[Record],
     catalog: &Catalog,
-    config: &Config,
+    naming: &Naming,
     now: Time,
 ) -> Vec<Option<Triage>> {
     let mut own: Vec<Vec<&Record>> = vec![vec![]; incidents.len()];
-    let matcher = Matcher::new(incidents, config);
+    let matcher = Matcher::new(incidents, naming);
     for record in records {
         for place in matcher.places_of(record) {
             own[place].push(record);
@@ -132,7 +132,7 @@ mod tests {
     }
 
     fn state(incident: &Incident, records: &[Record], now: i64) -> Option<WaiverState> {
-        let all = triage(&[Tracked::of(incident)], records, &Catalog::default(), &Config::default(), Time(now));
+        let all = triage(&[Tracked::of(incident)], records, &Catalog::default(), &Naming::default(), Time(now));
         Some(all[0].as_ref()?.waiver.as_ref()?.state)
     }
 

@@ -102,6 +102,7 @@ fn stored_messages_signatures_links_and_titles_are_masked_as_they_are_read() {
     let scratch = ingested(&secret("Ab3"));
     fs::remove_dir_all(scratch.path("onset-lake/results")).unwrap();
     fs::remove_dir_all(scratch.path("onset-lake/index")).unwrap();
+    fs::remove_file(scratch.path("onset-lake/manifest.json")).unwrap();
     let stored = files(&scratch, "onset-lake").into_iter();
     for (number, (path, bytes)) in stored.filter(|(path, _)| path.extension() == Some("parquet".as_ref())).enumerate() {
         let path = scratch.path(path.to_str().unwrap());

@@ -91,5 +91,5 @@ fn a_file_is_masked_and_a_damaged_one_is_an_error() {
     }
     scratch.write("reports/b.xml", "<testsuite><testcase name=");
     assert_contains(&scratch.error(&["explain", "reports"]), "b.xml");
-    assert_contains(&scratch.error(&["explain", "results.csv"]), "holds no JUnit report");
+    assert_contains(&scratch.error(&["explain", "results.csv"]), "holds no test report");
 }

@@ -83,6 +83,7 @@ fn a_second_pull_asks_for_what_is_new_and_what_the_index_had_missed() {
     for table in ["payloads", "changes"] {
         std::fs::remove_dir_all(scratch.path("onset-lake").join(table)).unwrap();
     }
+    scratch.ok(&["forget", "--missing", "--yes"]);
     assert_eq!(scratch.json(&["pull"])["tally"]["changes_added"], 4);
 }
 

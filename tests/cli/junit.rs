@@ -108,8 +108,7 @@ fn attempts_and_matrix_legs_stay_apart_and_a_clash_warns() {
     assert_contains(&later.stderr, "already had another result for \"app.login\"");
 
     let together = Scratch::new();
-    let both = ingest(&together, "", scratch.path("reports").to_str().unwrap(), &RUN).exits(0);
-    assert_contains(&both.stderr, "pass.xml: it and another report disagree on 1 test, such as \"app.login\"");
+    ingest(&together, "", scratch.path("reports").to_str().unwrap(), &RUN).exits(0);
     assert_eq!(counts(&together), [[0, 0, 1, 0]]);
 }
 
@@ -148,7 +147,8 @@ fn a_run_with_a_refused_report_is_no_clean_pass() {
         let stderr = ingest(&scratch, "", "reports", &RUN).exits(2).stderr;
         assert_contains(&stderr, &format!("refused reports/{name}"));
         assert_contains(&stderr, cause);
-        assert_eq!(counts(&scratch), [[1, 1, 0, 0]], "{name}");
+        assert_eq!(counts(&scratch), [[1, 0, 0, 0]], "{name}");
+        assert!(scratch.runs()[0].run.unread[0].file.ends_with(name));
     }
 }
 

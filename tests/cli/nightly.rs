@@ -214,19 +214,18 @@ fn a_source_that_holds_junit_is_refused_with_advice_that_works_inside_ci() {
 }
 
 #[test]
-fn an_incident_of_refused_reports_explains_its_test() {
+fn runs_that_lack_a_report_are_a_warning_in_the_report() {
     let scratch = Scratch::new();
     scratch.write("reports/a.xml", "<testsuite><testcase name='a'/></testsuite>");
-    for day in 0..30 {
-        if day == 22 {
+    for day in 0..12 {
+        if day == 9 {
             scratch.write("reports/b.xml", "");
         }
         let (id, start) = (day.to_string(), hour(day * 24));
         scratch.run(&["ingest", "reports", "--job", "unit", "--run-id", &id, "--started-at", &start]);
     }
     let text = scratch.ok(&["run"]);
-    assert_contains(&text, "onset adds this test");
-    assert!(!text.contains("[renames]"), "{text}");
+    assert_contains(&text, "3 runs of the last 7 days had a report that could not be read");
 }
 
 #[test]

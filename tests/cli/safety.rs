@@ -114,19 +114,13 @@ fn rival_writers_all_get_in_and_a_reader_sees_only_whole_runs() {
 
 /// Does what `status` says about `file`, short of the ingest.
 fn follow(scratch: &Scratch, advice: &str, file: &Path) {
-    let root = scratch.path(LAKE);
-    let delete_folder = |name| fs::remove_dir_all(root.join(name)).unwrap();
-    if let Some((_, rest)) = advice.split_once("delete */") {
-        let pattern = rest.split_once('*').unwrap().0;
-        let matching = paths(scratch).into_iter().filter(|path| path.to_str().unwrap().contains(pattern));
-        matching.for_each(|path| fs::remove_file(root.join(path)).unwrap());
-    } else if advice.contains("delete the folders payloads and changes") {
-        ["payloads", "changes"].into_iter().for_each(delete_folder);
-    } else if advice.contains("delete it and the folder index") {
-        fs::remove_file(file).unwrap();
-        delete_folder("index");
-    } else if advice.contains("delete the folder index") || advice.contains("delete that folder") {
-        delete_folder("index");
+    if advice.contains("onset forget --missing --yes") {
+        if advice.contains("delete it") {
+            fs::remove_file(file).unwrap();
+        }
+        scratch.ok(&["forget", "--missing", "--yes"]);
+    } else if advice.contains("delete that folder") {
+        fs::remove_dir_all(scratch.path(LAKE).join("index")).unwrap();
     } else {
         assert_contains(advice, "the next ingest rebuilds the index");
     }
@@ -166,10 +160,10 @@ fn the_advice_for_each_damaged_json_file_repairs_it() {
         assert_eq!(data_files(&scratch), files);
     }
     let marker = scratch.write("onset-lake/format.json", "");
-    assert_contains(&scratch.error(&["status"]), "format.json is damaged; it should hold {\"format\":1}");
+    assert_contains(&scratch.error(&["status"]), "format.json is damaged; it should hold {\"format\":2}");
     fs::remove_file(&marker).unwrap();
-    assert_contains(&scratch.error(&["status"]), "format.json is missing; it should hold {\"format\":1}");
-    fs::write(marker, "{\"format\":1}").unwrap();
+    assert_contains(&scratch.error(&["status"]), "format.json is missing; it should hold {\"format\":2}");
+    fs::write(marker, "{\"format\":2}").unwrap();
     assert_eq!(data_files(&scratch), files);
 }
 

@@ -74,7 +74,7 @@ fn utf16_without_a_byte_order_mark_is_refused_by_name() {
         for (name, text) in [(name, text), ("build.log", "no input of ours")] {
             scratch.write(&format!("in/{name}"), Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
         }
-        let error = scratch.error(&["ingest", "in"]);
+        let error = scratch.error(&["ingest", "in", "--job", "e2e", "--run-id", "1"]);
         assert_contains(&error, &format!("{name}: it is UTF-16 with no byte-order mark"));
         assert!(!error.contains("build.log"), "{error}");
     }

@@ -21,6 +21,7 @@ pub const QUESTIONS: &[(&str, &[&str])] = &[
     ("ingest", &["ingest", "results.csv"]),
     ("pull", &["pull"]),
     ("status", &["status"]),
+    ("forget", &["forget", "--run-id", "3"]),
     ("rates", &["rates", "--test", "network", "--by", "platform", "--step", "7d", "--as-of", END]),
     ("detect", &["detect", "--as-of", END]),
     ("incident", &["detect", INCIDENT, "--as-of", END]),

@@ -43,7 +43,8 @@ pub fn look_up(context: &Context, selection: &Selection, request: &Request) -> R
 
     let names: BTreeSet<&str> = histories.iter().flat_map(|history| &history.tests).map(String::as_str).collect();
     let names = Vec::from_iter(names);
-    let test = match name::matching(context.config.test_identity(typed), &names)[..] {
+    let naming = crate::history::naming(&snapshot, &context.config)?;
+    let test = match name::matching(&naming.present(typed), &names)[..] {
         [] => bail!(no_match(typed, selection, &names)),
         [test] => test,
         ref several => return Ok(Lookup::Several(Matches::new(typed, several, &histories, window)?)),

@@ -75,8 +75,6 @@ impl Jobs {
 
 impl<'a> Index<'a> {
     pub fn new(history: &'a History, steps: &RegexSet) -> Index<'a> {
-        let mut runs_of_job = history.per_job(vec![]);
-        history.runs.iter_enumerated().for_each(|(index, run)| runs_of_job[run.job].push(index));
         let at: PerRun<Time> = history.runs.iter().map(|run| run.at).collect();
         let span = at.first().zip(at.last()).map_or(0, |(&first, &last)| last - first);
         let job: PerRun<JobIndex> = history.runs.iter().map(|run| run.job).collect();
@@ -106,7 +104,7 @@ impl<'a> Index<'a> {
             is_step,
             day: (span as f64 / FULL_HISTORY_DAYS).clamp(1.0, DAY as f64),
             at,
-            runs_of_job,
+            runs_of_job: history.runs_of_jobs(),
         }
     }
 

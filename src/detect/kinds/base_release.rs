@@ -56,8 +56,8 @@ pub fn prepend(base: &History, history: &History) -> Option<(History, Time)> {
         rosters: history.rosters.iter().cloned().chain(rosters).collect(),
         failures: failures.collect(),
         signatures: history.signatures.clone(),
-        timings: PerTest::new(),
         runs,
+        ..History::default()
     };
     Some((joined, base_end))
 }

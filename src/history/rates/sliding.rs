@@ -8,6 +8,7 @@ use fixedbitset::FixedBitSet;
 
 use super::frames::{EDGES, JobGroups, Row, count};
 use super::{Series, Tally, Window, Windows};
+use crate::facts::misdated;
 use crate::model::{Counts, History, HistoryRun, TestIndex, Time};
 
 /// The most windows that one request may have, over all its series. It bounds the memory.
@@ -21,7 +22,10 @@ pub fn sliding(history: &History, tests: &[TestIndex], by: &[String], windows: W
     let Windows { length, step } = windows;
     let age_of = |run: &HistoryRun| history.as_of - run.started_at;
     // Without a step, only the newest window and the one before it are in view.
-    let oldest = if step.is_some() { history.runs.iter().map(age_of).fold(0, i64::max) } else { 2 * length - 1 };
+    let mut starts: Vec<Time> = history.runs.iter().map(|run| run.started_at).collect();
+    starts.sort_unstable();
+    let first = misdated::usual_span(&starts).map_or(history.as_of, |(first, _)| first);
+    let oldest = if step.is_some() { (history.as_of - first).max(0) } else { 2 * length - 1 };
     let step = step.unwrap_or(2 * length);
 
     let groups = JobGroups::new(history, by)?;

@@ -55,11 +55,12 @@ fn stated_details_win_and_guesses_do_not() {
         start_is_guess: true,
         state: RunState::Pending,
         payload: Some("p".into()),
-        variants: variants(&[("os", "linux")]),
+        variants: variants(&[("os", "bsd"), ("arch", "arm")]),
         ..run("j", "1", 100)
     };
     scratch.ingest([batch(later, "b=pass")]);
-    let merged = Run { payload: Some("p".into()), variants: variants(&[("os", "linux"), ("db", "x")]), ..first };
+    let merged =
+        Run { payload: Some("p".into()), variants: variants(&[("os", "bsd"), ("db", "x"), ("arch", "arm")]), ..first };
     assert_eq!(runs(&scratch)[0].run, merged);
     assert_eq!(scratch.results()["1"], "a=pass, b=pass");
 }

@@ -34,8 +34,8 @@ fn reading_creates_nothing() {
 #[test]
 fn other_folders_and_newer_formats_are_refused() {
     let scratch = Scratch::with(first());
-    fs::write(scratch.root().join("format.json"), r#"{"format":2}"#).unwrap();
-    assert!(Lake::open(scratch.root()).unwrap_err().to_string().contains("format version 2"));
+    fs::write(scratch.root().join("format.json"), r#"{"format":3}"#).unwrap();
+    assert!(Lake::open(scratch.root()).unwrap_err().to_string().contains("format version 3"));
     fs::remove_file(scratch.root().join("format.json")).unwrap();
     assert!(Lake::open(scratch.root()).unwrap_err().to_string().contains("format.json is missing"));
     assert!(Lake::open(&scratch.root().join("runs")).unwrap_err().to_string().contains("is not a lake"));
@@ -50,7 +50,7 @@ fn a_write_that_died_at_any_step_is_finished() {
     let only = |these: &[PathBuf], not: &[PathBuf]| -> Vec<PathBuf> {
         these.iter().filter(|path| !not.contains(path)).cloned().collect()
     };
-    let (add, remove) = (only(&after, &before), only(&before, &after));
+    let (add, remove) = ([only(&after, &before), vec!["manifest.json".into()]].concat(), only(&before, &after));
     for steps_done in 0..=remove.len() + add.len() {
         let crashed = Scratch::with(first());
         let root = crashed.root();
@@ -104,7 +104,7 @@ fn a_changed_byte_is_found_and_never_read() {
     bytes[20] ^= 1;
     fs::write(path, bytes).unwrap();
     let problem = only_problem(&scratch);
-    assert!(problem.starts_with(path.to_str().unwrap()) && problem.contains("runs of 2023-04-01 again"), "{problem}");
+    assert!(problem.starts_with(path.to_str().unwrap()) && problem.contains("forget --missing"), "{problem}");
     assert_eq!(scratch.lake.snapshot().unwrap().runs().unwrap_err().to_string(), problem);
 }
 
@@ -113,8 +113,9 @@ fn a_missing_file_is_found_and_the_remedy_works() {
     let scratch = Scratch::with(first());
     fs::remove_file(&scratch.files("failures")[0]).unwrap();
     assert!(only_problem(&scratch).contains("failures/day=2023-04-01"));
-    assert!(scratch.lake.snapshot().unwrap().runs().is_err());
-    ["results", "runs"].iter().for_each(|table| fs::remove_file(&scratch.files(table)[0]).unwrap());
+    assert!(scratch.lake.snapshot().is_err());
+    assert_eq!(scratch.lake.lost_files().unwrap().len(), 3);
+    scratch.lake.forget_lost_files().unwrap();
     assert_eq!(scratch.ingest(first()).runs_added, 1);
     assert_eq!(scratch.problems(), [""; 0]);
 }
@@ -124,9 +125,8 @@ fn the_index_and_the_sets_of_tests_are_rebuilt() {
     let scratch = Scratch::with(first());
     let listing = scratch.listing();
     fs::remove_file(&scratch.files("test_sets")[0]).unwrap();
-    assert!(only_problem(&scratch).contains("delete the folder index"));
-    fs::remove_dir_all(scratch.root().join("index")).unwrap();
-    scratch.ingest([]);
+    assert!(only_problem(&scratch).contains("test_sets"));
+    scratch.lake.forget_lost_files().unwrap();
     assert_eq!(scratch.listing(), listing);
 
     fs::write(&scratch.files("index")[0], "").unwrap();

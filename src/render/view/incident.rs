@@ -41,10 +41,6 @@ impl Render for IncidentDetail {
 /// What the kind means, where the numbers alone would mislead.
 fn meaning(incident: &Incident) -> Option<&'static str> {
     match incident.kind {
-        _ if incident.lead() == crate::model::LOST => Some(
-            "onset adds this test to a run whose JUnit report it refused; the message says why. \
-             Sound runs lack the test, so once the reports are mended the incident goes stale.",
-        ),
         Kind::PassRate => incident.setup.then_some("A step or install fails with no failing test under it."),
         Kind::FlakeRate => Some("It more often passes only on retry. The rates are of first-try passes."),
         Kind::Duration => Some("It got slower. The times are medians of clean passes."),

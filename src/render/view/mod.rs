@@ -5,6 +5,7 @@ mod changes;
 pub mod demo;
 pub mod digest;
 mod explain;
+mod forget;
 mod gate;
 mod incident;
 mod incident_variants;

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 
 use super::xml::{Element, Event, Events};
-use super::{Report, gotest, nunit, tap, trx, unreadable, xunit};
-use crate::source::{Entry, junit};
+use super::{Report, gotest, junit, nunit, tap, trx, unreadable, xunit};
+use crate::source::Entry;
 
 /// Documentation may quote a report, but is not one.
 const DOCUMENTS: [&str; 6] = ["md", "markdown", "mdx", "rst", "adoc", "html"];
@@ -48,7 +48,7 @@ impl Dialect {
     /// On an error, the cases read so far stay in `into`.
     pub fn read(self, entry: &Entry, into: &mut Report) -> Result<()> {
         match self {
-            Dialect::Junit => bail!("junit"),
+            Dialect::Junit => junit::read(entry, into),
             Dialect::Trx => trx::read(entry, into),
             Dialect::NUnit => nunit::read(entry, into),
             Dialect::XUnit => xunit::read(entry, into),

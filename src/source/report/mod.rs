@@ -4,8 +4,10 @@
 mod case;
 mod dialect;
 mod dotnet;
+mod gather;
 mod gotest;
 mod held;
+mod junit;
 mod lines;
 mod message;
 mod nunit;
@@ -20,9 +22,10 @@ mod xunit;
 use anyhow::{Result, ensure};
 
 pub use self::dialect::Dialect;
+pub use self::gather::{Gathered, Test};
 pub use self::message::append;
 use crate::model::words::thousands;
-use crate::model::{Status, Time};
+use crate::model::{Status, Time, mask};
 
 const MAX_CASES: usize = 1_000_000;
 /// The most bytes of names and messages that one report, or one run's reports together, may hold.
@@ -77,6 +80,15 @@ pub struct Report {
 impl Report {
     pub fn cases(&self) -> &[Case] {
         &self.cases
+    }
+
+    pub(super) fn case_mut(&mut self, place: usize) -> Option<&mut Case> {
+        self.cases.get_mut(place)
+    }
+
+    /// The name of its first case, masked.
+    pub fn first_test(&self) -> Option<String> {
+        self.cases.first().map(|case| mask::name(&case.name).into_owned())
     }
 
     /// Fails if the report has grown past its limits.

@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 
 use super::layout::{Field, Row};
 use super::values;
-use crate::model::{Batch, Run, RunResults, Status, TestResult, Variants};
+use crate::facts::misdated;
+use crate::model::{Batch, Run, RunResults, Status, TestResult, Time, Variants};
 use crate::source::{BATCH_RESULTS, Emit};
 
 /// The most bytes of names and messages that a batch may hold.
@@ -18,7 +19,8 @@ const RUN_BYTES: usize = 512;
 pub struct Results {
     batch: Batch,
     tests: FxHashMap<String, u32>,
-    runs: FxHashMap<(String, String), usize>,
+    /// By job and id. Runs with one id are listed apart if they differ in payload or variant.
+    runs: FxHashMap<(String, String), Vec<usize>>,
     /// Each run's index, keyed by the joined cells that describe it, so that those are parsed only once.
     runs_by_text: FxHashMap<String, usize>,
     joined: String,
@@ -97,7 +99,9 @@ impl Results {
     }
 
     fn place(&mut self, run: Run) -> Result<usize> {
-        let index = *self.runs.entry((run.job.clone(), run.id.clone())).or_insert(self.batch.runs.len());
+        let same_id = self.runs.entry((run.job.clone(), run.id.clone())).or_default();
+        let known = same_id.iter().copied().find(|&index| !self.batch.runs[index].run.differs_from(&run));
+        let index = known.unwrap_or_else(|| *same_id.push_mut(self.batch.runs.len()));
         match self.batch.runs.get_mut(index) {
             Some(known) => reconcile(&mut known.run, run)?,
             None => {
@@ -158,6 +162,12 @@ impl<'a> Outlet<'a> {
     }
 }
 
+fn start(text: &str) -> Result<Time> {
+    let start = values::time(text)?;
+    ensure!(!misdated::is_in_the_future(start, Time::now()), "{start} UTC is in the future");
+    Ok(start)
+}
+
 fn parse_run(row: &Row) -> Result<Run> {
     let mut variants = Variants::new();
     for (dimension, column) in &row.layout.variants {
@@ -169,7 +179,7 @@ fn parse_run(row: &Row) -> Result<Run> {
     Ok(Run {
         job: row.get(Field::Job, |job| values::required(job).map(str::to_owned))?,
         id: row.get(Field::RunId, values::run_id)?,
-        started_at: row.get(Field::StartedAt, values::time)?,
+        started_at: row.get(Field::StartedAt, start)?,
         release: row.get(Field::Release, values::release)?,
         payload: row.get(Field::Payload, values::optional_id)?,
         url: row.get(Field::Url, values::text)?,
@@ -179,7 +189,8 @@ fn parse_run(row: &Row) -> Result<Run> {
     })
 }
 
-/// Joins what two rows say of one run. Rows may carry their own test's start and link; the rest must agree.
+/// Joins what two rows say of one run. Rows may carry their own test's start and link, but must agree on the release
+/// and the pull request.
 fn reconcile(known: &mut Run, other: Run) -> Result<()> {
     let agree = |column: &str, first: &str, second: &str| {
         ensure!(
@@ -191,23 +202,14 @@ fn reconcile(known: &mut Run, other: Run) -> Result<()> {
         Ok(())
     };
     known.started_at = known.started_at.min(other.started_at);
+    known.payload = known.payload.take().max(other.payload);
     known.url = known.url.take().into_iter().chain(other.url).min();
-    for (column, kept, stated) in [
-        ("release", &mut known.release, other.release),
-        ("payload", &mut known.payload, other.payload),
-        ("pr", &mut known.pr, other.pr),
-    ] {
+    for (column, kept, stated) in [("release", &mut known.release, other.release), ("pr", &mut known.pr, other.pr)] {
         if let Some(stated) = stated {
             agree(column, kept.get_or_insert_with(|| stated.clone()), &stated)?;
         }
     }
-    for (dimension, stated) in other.variants.iter() {
-        agree(
-            &format!("variant_{dimension}"),
-            std::sync::Arc::make_mut(&mut known.variants).entry(dimension.clone()).or_insert_with(|| stated.clone()),
-            stated,
-        )?;
-    }
+    std::sync::Arc::make_mut(&mut known.variants).extend(other.variants.as_ref().clone());
     Ok(())
 }
 

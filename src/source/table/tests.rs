@@ -85,13 +85,18 @@ fn json_numbers_stay_as_written() {
 }
 
 #[test]
-fn rows_of_one_run_may_differ_in_start_but_not_in_variant() {
+fn rows_of_one_run_may_differ_in_start_and_another_variant_is_another_run() {
     let table =
         "job,run_id,started_at,test,status,variant_os\ne2e,1,2024-01-02,a,pass,\ne2e,1,2024-01-01,b,pass,linux\n";
     let run = read(table).remove(0).runs.remove(0).run;
     assert_eq!((run.started_at.date().as_str(), run.variants["os"].as_str()), ("2024-01-01", "linux"));
-    let cause = "row 4: column variant_os: run 1 of e2e has both \"linux\" and \"mac\"";
-    assert_refused(format!("{table}e2e,1,2024-01-01,a,fail,mac\n"), cause);
+    let runs = read(format!("{table}e2e,1,2024-01-01,a,fail,mac\n")).remove(0).runs;
+    assert_eq!(
+        Vec::from_iter(runs.iter().map(|it| (&*it.run.variants["os"], it.results.len()))),
+        [("linux", 2), ("mac", 1)]
+    );
+    let two_releases = table.replace("variant_os", "release").replace("pass,\n", "pass,old\n");
+    assert_refused(two_releases, "row 3: column release: run 1 of e2e has both \"old\" and \"linux\"");
 }
 
 #[test]

@@ -44,6 +44,7 @@ fn a_run_known_from_testgrid_or_lost_from_the_lake_is_fetched() {
     for table in ["results", "runs", "failures"] {
         fs::remove_dir_all(scratch.path("onset-lake").join(table)).unwrap();
     }
+    scratch.ok(&["forget", "--missing", "--yes"]);
     pull(&scratch, &server, ALL).0.exits(0);
     assert_eq!(summary(&scratch), ["e2e/1 Finished 1/2/0"]);
 }

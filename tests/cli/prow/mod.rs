@@ -80,7 +80,7 @@ fn reports_fold_and_a_damaged_one_keeps_its_run_out_until_it_is_mended() {
     let scratch = on_disk(&files);
     let errors = scratch.error(&["ingest", "copy"]);
     assert_contains(&errors, "refused copy/logs/e2e/2: junit_cut.xml");
-    assert_contains(&errors, "copy/logs/e2e/1: junit_none.xml: the report has no test case");
+    assert_contains(&errors, "copy/logs/e2e/1: junit_void.xml: the report is empty");
     assert_eq!(summary(&scratch), ["e2e/1 Finished 2/0/1", "e2e/3 Aborted 0/0/0"]);
 
     files.put("logs/e2e/2", "junit_cut.xml", report(true)).put(

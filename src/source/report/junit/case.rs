@@ -1,52 +1,87 @@
 //! What one `<testcase>` says.
 
-use super::Test;
 use crate::model::Status;
 use crate::source::report::xml::Element;
+use crate::source::report::{Case, append, dotted};
 
-/// How many bytes to hold of each end of a long failure text. The lake keeps fewer.
-const TEXT_END: usize = 8 << 10;
+/// The values of `status` or `result` that mean a failure, and those that mean that the case did not run.
+const FAILED: [&str; 8] = ["fail", "failed", "failure", "error", "panicked", "timedout", "interrupted", "aborted"];
+const NOT_RUN: [&str; 12] = [
+    "disabled",
+    "notrun",
+    "not_run",
+    "notexecuted",
+    "untested",
+    "undefined",
+    "suppressed",
+    "skip",
+    "skipped",
+    "pending",
+    "ignored",
+    "todo",
+];
+/// CTest writes these as skips, and counts them as failures.
+const CTEST_FAILURES: [&str; 5] = [
+    "Unable to find executable",
+    "Required Files Missing",
+    "Missing Configuration",
+    "Fixture dependency failed",
+    "Failed to start",
+];
 
-pub struct Case {
+/// A case whose element has not been closed yet.
+pub struct OpenCase {
     /// `None` if it has no name.
-    identity: Option<String>,
-    /// The identity for a failure without a name. Surefire writes one when a class cannot be set up.
+    name: Option<String>,
+    /// The name for a failure without one. Surefire writes that when a class cannot be set up.
     class: Option<String>,
+    file: Option<String>,
     duration_s: Option<f64>,
     failed: bool,
     skipped: bool,
     retried: bool,
+    /// Its tool expects it to fail, and passes anyway.
+    may_fail: bool,
+    /// Its tool calls it flaky, and passes anyway.
+    flaky: bool,
+    informing: bool,
     message: String,
 }
 
-impl Case {
+impl OpenCase {
     /// `suites` are the names of the suites around it, outermost first.
-    pub fn new(element: &Element, suites: &[&str]) -> Case {
+    pub fn new(element: &Element, suites: &[&str]) -> OpenCase {
         let (class, name) = (element.get("classname"), element.get("name"));
         let suite = dotted(suites);
         let repeats = class == name || class == suite || suites.last() == Some(&class);
         let prefix = dotted(&[&suite, if repeats { "" } else { class }]);
-        let says = |words: &[&str]| {
-            ["status", "result"].iter().any(|key| words.contains(&element.get(key).to_ascii_lowercase().as_str()))
-        };
-        Case {
-            identity: (!name.trim().is_empty()).then(|| dotted(&[&prefix, name])),
+        let has = |key: &str, word: &str| element.get(key).eq_ignore_ascii_case(word);
+        let says = |words: &[&str]| words.iter().any(|word| has("status", word) || has("result", word));
+        OpenCase {
+            name: (!name.trim().is_empty()).then(|| dotted(&[&prefix, name])),
             class: (!class.trim().is_empty()).then_some(prefix),
+            file: Some(element.get("file")).filter(|file| !file.is_empty()).map(str::to_owned),
             duration_s: seconds(element.get("time")),
-            failed: says(&["fail", "failed", "failure", "error"]),
-            skipped: says(&["disabled", "notrun", "suppressed", "skip", "skipped", "pending", "ignored"]),
+            failed: says(&FAILED),
+            skipped: says(&NOT_RUN) || has("ignored", "true") || has("disabled", "true"),
             retried: false,
+            may_fail: false,
+            flaky: has("flaky", "true"),
+            informing: has("lifecycle", "informing"),
             message: String::new(),
         }
     }
 
     /// Records a child element. Returns a [`Failure`] to collect its text in, if that text is wanted.
     pub fn child(&mut self, element: &Element) -> Option<Failure> {
-        let decisive = matches!(element.name.as_str(), "failure" | "error");
+        let (is_skip, note) = (matches!(element.name.as_str(), "skipped" | "ignored"), element.get("message"));
+        let could_not_run = is_skip && self.skipped && CTEST_FAILURES.iter().any(|cause| note.starts_with(cause));
+        let decisive = could_not_run || matches!(element.name.as_str(), "failure" | "error");
         let retry = matches!(element.name.as_str(), "flakyfailure" | "flakyerror" | "rerunfailure" | "rerunerror");
         self.failed |= decisive;
         self.retried |= retry;
-        self.skipped |= element.name == "skipped";
+        self.skipped |= is_skip;
+        self.may_fail |= is_skip && (element.get("type") == "todo" || note.contains("!mayfail"));
         (decisive || (retry && self.message.is_empty())).then(|| Failure::new(element))
     }
 
@@ -57,20 +92,27 @@ impl Case {
         append(&mut self.message, &failure.message());
     }
 
+    /// Whether a suite's totals may count it as a failure.
+    pub fn shows_failure(&self) -> bool {
+        self.failed || self.retried || self.flaky || self.may_fail
+    }
+
     /// `None` for a case without a name.
-    pub fn finish(self) -> Option<Test> {
+    pub fn finish(self) -> Option<Case> {
         let status = match self {
-            Case { failed: true, .. } => Status::Fail,
-            Case { skipped: true, .. } => Status::Skip,
-            Case { retried: true, .. } => Status::Flake,
+            OpenCase { may_fail: true, .. } => Status::Skip,
+            OpenCase { failed: true, flaky: false, .. } => Status::Fail,
+            OpenCase { skipped: true, .. } => Status::Skip,
+            OpenCase { retried: true, .. } | OpenCase { flaky: true, .. } => Status::Flake,
             _ => Status::Pass,
         };
         let message = self.message.trim();
-        Some(Test {
-            identity: self.identity.or(self.class.filter(|_| self.failed))?,
-            status,
+        Some(Case {
             duration_s: self.duration_s.filter(|_| status != Status::Skip),
             message: (status != Status::Skip && !message.is_empty()).then(|| message.replace('\0', "\u{fffd}")),
+            file: self.file,
+            informing: self.informing,
+            ..Case::new(self.name.or(self.class.filter(|_| self.failed))?, status)
         })
     }
 }
@@ -83,7 +125,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    fn new(element: &Element) -> Failure {
+    pub fn new(element: &Element) -> Failure {
         let [summary, kind] = ["message", "type"].map(|key| element.get(key).trim().to_owned());
         Failure { summary, kind, text: String::new() }
     }
@@ -93,7 +135,7 @@ impl Failure {
     }
 
     /// The summary and then the text, unless the summary adds nothing.
-    fn message(self) -> String {
+    pub fn message(self) -> String {
         let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
         let text = self.text.trim();
         let stock = ["failed", "failure", "error"].contains(&self.summary.to_ascii_lowercase().as_str());
@@ -104,19 +146,6 @@ impl Failure {
             _ => format!("{}\n{text}", self.summary),
         }
     }
-}
-
-/// Adds to a text, and drops its middle when it grows long.
-fn append(text: &mut String, more: &str) {
-    text.push_str(more);
-    if text.len() > 3 * TEXT_END {
-        let (head, tail) = (text.floor_char_boundary(TEXT_END), text.ceil_char_boundary(text.len() - TEXT_END));
-        *text = [&text[..head], "\n", &text[tail..]].concat();
-    }
-}
-
-fn dotted(parts: &[&str]) -> String {
-    parts.iter().copied().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join(".")
 }
 
 /// Reads `0.16`, `0,160`, `3,226.156`, `1.234,5` or `80.803us`. Of a dot and a comma, the later is the decimal point.

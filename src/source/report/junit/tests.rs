@@ -6,12 +6,24 @@ use quick_xml::escape::escape;
 
 use super::case::seconds;
 use super::*;
-use crate::model::Status;
+use crate::model::{Status, Time};
+use crate::source::report::{Dialect, Gathered, Test};
 use crate::source::testing::entry;
 use crate::source::{Format, sniff};
 
 fn report(xml: impl AsRef<[u8]>) -> Result<Report> {
-    read(&entry("report.xml", xml))
+    let mut report = Report::default();
+    read(&entry("report.xml", xml), &mut report).map(|()| report)
+}
+
+fn gathered(xml: impl AsRef<[u8]>) -> Gathered {
+    let mut all = Gathered::default();
+    all.add("report.xml", report(xml).unwrap()).unwrap();
+    all
+}
+
+fn tests(xml: impl AsRef<[u8]>) -> Vec<Test> {
+    gathered(xml).tests(false)
 }
 
 fn suite(cases: &str) -> String {
@@ -20,12 +32,12 @@ fn suite(cases: &str) -> String {
 
 #[track_caller]
 fn lines(xml: impl AsRef<[u8]>) -> Vec<String> {
-    report(xml).unwrap().tests.iter().map(|test| format!("{} {}", test.identity, test.status.name())).collect()
+    tests(xml).iter().map(|test| format!("{} {}", test.name, test.status.name())).collect()
 }
 
 #[track_caller]
 fn only(case: &str) -> Test {
-    let mut tests = report(suite(case)).unwrap().tests;
+    let mut tests = tests(suite(case));
     assert_eq!(tests.len(), 1);
     tests.remove(0)
 }
@@ -46,6 +58,12 @@ fn children_and_attributes_tell_the_status() {
         ("", "<failure/><rerunFailure/>", Status::Fail),
         ("", "<flakyError/>", Status::Flake),
         ("", "<skipped/>", Status::Skip),
+        ("", "<skipped type='todo'/><failure/>", Status::Skip),
+        ("", "<skipped message='TEST_CASE tagged with !mayfail'/><failure/>", Status::Skip),
+        ("", "<skipped type='pytest.xfail'/><error/>", Status::Fail),
+        ("flaky='true'", "<failure/>", Status::Flake),
+        ("status='notrun'", "<skipped message='Unable to find executable'/>", Status::Fail),
+        ("status='notrun'", "<skipped message='SKIP_RETURN_CODE=77'/>", Status::Skip),
         ("status='FAILED'", "", Status::Fail),
         ("status='disabled'", "", Status::Skip),
         ("status='notrun'", "", Status::Skip),
@@ -67,19 +85,19 @@ fn suites_and_classes_tell_tests_apart() {
 #[test]
 fn a_nameless_case_is_left_out_unless_its_class_failed() {
     let xml = suite("<testcase name=''/><testcase name='' classname='C'><error/></testcase><error/>");
-    assert_eq!(lines(&xml), ["s.C fail"]);
-    let warnings = ["left out 1 case without a name", "left out 1 failure outside any test case"];
+    assert_eq!(lines(&xml), ["s.C fail", "s fail"]);
+    let warnings = ["left out 1 case without a name"];
     assert_eq!(report(xml).unwrap().warnings, warnings);
 }
 
 /// The fixture is the output of pytest 9.2.0 with pytest-rerunfailures 16.7 and `--reruns 2`.
 #[test]
 fn a_test_that_failed_every_pytest_retry_fails() {
-    let xml = include_str!("../../../tests/fixtures/pytest-rerunfailures.xml");
+    let xml = include_str!("../../../../tests/fixtures/pytest-rerunfailures.xml");
     let expected = [
         "passes pass",
         "always_fails fail",
-        "passes_on_retry pass",
+        "passes_on_retry flake",
         "fails_and_leaks fail",
         "passes_and_leaks fail",
         "skipped skip",
@@ -113,9 +131,9 @@ fn times_are_read_or_dropped() {
     let read = ["3,226.156", "0,160", "1.234,5", "500us", "250ms", "1.5e-3", "2s"].map(seconds);
     assert_eq!(read, [3226.156, 0.16, 1234.5, 0.0005, 0.25, 0.0015, 2.0].map(Some));
     assert_eq!(["", "NaN", "-1", "1e999", "soon", "1,2,3"].map(seconds), [None; 6]);
-    let stamps = ["2024-01-02T00:00:00", "1970-01-01T00:00:00", "2024-01-01T02:00:00+02:00", "never"];
+    let stamps = ["2024-01-01T00:30:00", "1970-01-01T00:00:00", "2024-01-01T02:00:00+02:00", "never"];
     let xml = stamps.map(|time| format!("<testsuite timestamp='{time}'><testcase name='t'/></testsuite>")).concat();
-    assert_eq!(report(xml).unwrap().timestamp.unwrap().rfc3339(), "2024-01-01T00:00:00Z");
+    assert_eq!(gathered(xml).start(Time::now()).unwrap().rfc3339(), "2024-01-01T00:00:00Z");
 }
 
 #[test]
@@ -123,7 +141,7 @@ fn any_encoding_gives_the_same_tests() {
     let xml = format!("\u{feff}<?xml version='1.0' encoding='UTF-8'?>{}", suite("<testcase name='café'/>"));
     let utf16: Vec<u8> = xml.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for saved in [xml.as_bytes(), &utf16, b"<testsuite name='s'><testcase name='caf\xe9'/></testsuite>"] {
-        assert_eq!(sniff(&entry("report", saved)).unwrap(), Some(Format::Junit));
+        assert_eq!(sniff(&entry("report", saved)).unwrap(), Some(Format::Report(Dialect::Junit)));
         assert_eq!(lines(saved), ["s.café pass"]);
     }
 }
@@ -157,16 +175,16 @@ fn stray_bytes_in_output_leave_the_names_alone() {
         "<testcase name='café'>".as_bytes(),
         b"<failure>got \xc3</failure></testcase></testsuite>",
     ];
-    let test = report(xml.concat()).unwrap().tests.remove(0);
-    assert_eq!((test.identity.as_str(), test.message.as_deref()), ("s.café", Some("got \u{fffd}")));
+    let test = tests(xml.concat()).remove(0);
+    assert_eq!((test.name.as_str(), test.message.as_deref()), ("s.café", Some("got \u{fffd}")));
 }
 
 #[test]
 fn declared_entities_are_not_resolved() {
     let declared = "<!DOCTYPE testsuite [<!ENTITY a SYSTEM 'Cargo.toml'><!ENTITY b 'text'>]>";
     let xml = format!("{declared}{}", suite("<testcase name='&b;'><failure>&a;</failure></testcase>"));
-    let test = &report(xml).unwrap().tests[0];
-    assert_eq!((test.identity.as_str(), test.message.as_deref()), ("s.&b;", Some("&a;")));
+    let test = &tests(xml)[0];
+    assert_eq!((test.name.as_str(), test.message.as_deref()), ("s.&b;", Some("&a;")));
 }
 
 #[test]
@@ -178,8 +196,31 @@ fn a_report_without_results_is_refused() {
 }
 
 #[test]
+fn repeated_cases_are_tries_only_in_go_and_in_openshift() {
+    let cases = "<testcase name='t'><failure/></testcase><testcase name='t'/>";
+    let is_retry = |xml: String| tests(xml).remove(0).detail.cases.is_none();
+    assert!(is_retry(suite(&format!("<properties><property name='go.version' value='go1'/></properties>{cases}"))));
+    assert!(is_retry(format!("<testsuite name='openshift-tests-upgrade'>{cases}</testsuite>")));
+    assert!(!is_retry(suite(cases)));
+}
+
+#[test]
+fn totals_fail_a_run_only_if_no_case_explains_them() {
+    let failure =
+        |cases: &str| report(format!("<testsuites failures='2'>{}</testsuites>", suite(cases))).unwrap().failure;
+    assert_eq!(failure("<testcase name='t'/>").unwrap(), "A report counts 2 failures, and none of its cases failed.");
+    for explained in ["<failure/>", "<flakyFailure/>", "<skipped type='todo'/><failure/>"] {
+        assert_eq!(failure(&format!("<testcase name='t'>{explained}</testcase>")), None);
+    }
+    assert_eq!(report("<testsuites tests='0' failures='0'/>").unwrap(), Report::default());
+}
+
+#[test]
 fn limits_stop_the_reading() {
-    let endless = |start: &'static str| parse::parse(Events::new(BufReader::new(start.as_bytes().chain(repeat(b'x')))));
+    let endless = |start: &'static str| {
+        parse::parse(Events::new(BufReader::new(start.as_bytes().chain(repeat(b'x')))), &mut Report::default())
+            .map(|()| Report::default())
+    };
     assert_refused(endless("<testsuite><system-out>"), "longer than 128 MiB");
     assert_refused(report("<testsuite>".repeat(101)), "nested more than 100 deep");
     assert_refused(report(suite(&format!("<testcase name='{}'/>", "x".repeat(65 << 10)))), "longer than 64 KiB");
@@ -217,22 +258,22 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn what_is_written_is_read((xml, tests) in reports()) {
-        let read: Vec<_> = report(xml).unwrap().tests.into_iter().map(|test| (test.identity, test.status)).collect();
-        prop_assert_eq!(read, tests);
+    fn what_is_written_is_read((xml, expected) in reports()) {
+        let read: Vec<_> = tests(xml).into_iter().map(|test| (test.name, test.status)).collect();
+        prop_assert_eq!(read, expected);
     }
 
     #[test]
     fn a_report_cut_anywhere_is_refused((xml, _) in reports(), cut: prop::sample::Index) {
         let cut = entry("report.xml", &xml.as_bytes()[..cut.index(xml.len())]);
-        prop_assert_eq!(sniff(&cut).unwrap(), Some(Format::Junit));
-        prop_assert!(read(&cut).is_err());
+        prop_assert_eq!(sniff(&cut).unwrap(), Some(Format::Report(Dialect::Junit)));
+        prop_assert!(read(&cut, &mut Report::default()).is_err());
     }
 
     #[test]
     fn a_damaged_byte_adds_no_case((xml, _) in reports(), at: prop::sample::Index, byte: u8) {
         let mut damaged = xml.clone().into_bytes();
         *at.get_mut(&mut damaged) = byte;
-        prop_assert!(report(damaged).map_or(0, |report| report.tests.len()) <= xml.matches("<testcase").count());
+        prop_assert!(report(damaged).map_or(0, |report| report.cases().len()) <= xml.matches("<testcase").count());
     }
 }

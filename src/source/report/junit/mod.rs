@@ -2,19 +2,18 @@
 
 mod case;
 mod parse;
-mod report;
 #[cfg(test)]
 mod tests;
 
 use anyhow::Result;
 
-pub use self::report::{Report, Test};
-use super::Entry;
-use super::report::xml::{self, Event, Events};
+use super::Report;
+use super::xml::{self, Event, Events};
+use crate::source::Entry;
 
-/// One result for each test. An empty, case-less or cut-off report is an error.
-pub fn read(entry: &Entry) -> Result<Report> {
-    parse::parse(xml::open(entry)?)
+/// An empty or cut-off file is an error.
+pub fn read(entry: &Entry, into: &mut Report) -> Result<()> {
+    parse::parse(xml::open(entry)?, into)
 }
 
 /// Whether a file that begins with `head` is a report. An `.xml` file without any element is taken for a damaged one.

@@ -1,0 +1,113 @@
+//! Whether a case that failed beside a passing one of the same name was retried, or is a test of its own.
+//!
+//! A name that stands `k` times in clean runs is `k` tests, so a run needs `k` passes. A retry is the reading that
+//! needs evidence.
+
+use std::collections::BTreeMap;
+
+use crate::model::{History, HistoryRun, JobIndex, RunIndex, TestIndex};
+
+/// This many "retries" in a row, up to a job's newest run, are more likely a failing test with the same name. Judged.
+const DOUBTFUL_STREAK: usize = 3;
+/// The streak must also be over this many times as long as any earlier one. Judged.
+const TIMES_LONGER: usize = 2;
+
+/// What one run shows of one name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Seen {
+    /// This many cases passed, and none failed.
+    Clean(u32),
+    /// This many cases passed, and some failed.
+    Mixed(u32),
+    /// Its tool, or a job that passed, says that it was retried.
+    Retried,
+    Failed,
+}
+
+/// A result in which `passed` cases passed and others failed.
+pub struct Mixed {
+    pub test: TestIndex,
+    pub run: RunIndex,
+    pub passed: u32,
+}
+
+/// Makes failures of the `mixed` results that were no retries. They must be flakes in the history.
+pub fn settle(history: &mut History, mixed: Vec<Mixed>) {
+    let mut by_test = BTreeMap::<(TestIndex, JobIndex), BTreeMap<RunIndex, u32>>::new();
+    for Mixed { test, run, passed } in mixed {
+        by_test.entry((test, history.runs[run].job)).or_default().insert(run, passed);
+    }
+    let runs_of_job = history.runs_of_jobs();
+    for ((test, job), mixed) in by_test {
+        let ran = runs_of_job[job].iter().copied().filter(|&run| history.ran(&history.runs[run], test));
+        let seen = |run| (run, mixed.get(&run).map_or_else(|| seen(history, run, test), |&passed| Seen::Mixed(passed)));
+        let (runs, seen): (Vec<RunIndex>, Vec<Seen>) = ran.map(seen).unzip();
+        let failures = &mut history.failures[test];
+        for place in no_retries(&seen) {
+            if let Ok(found) = failures.binary_search_by_key(&runs[place], |failure| failure.run) {
+                failures[found].flake = false;
+            }
+        }
+    }
+}
+
+/// Whether such a result in a new run is a retry, by the test's newest result among the `chosen` runs.
+pub fn is_retry(history: &History, test: TestIndex, passed: u32, chosen: impl Fn(&HistoryRun) -> bool) -> bool {
+    let runs = history.runs.iter_enumerated().rev().filter(|(_, run)| chosen(run) && history.ran(run, test));
+    let mut newest_first = runs.map(|(run, _)| seen(history, run, test)).peekable();
+    let is_sound = newest_first.peek().is_some_and(|&newest| newest != Seen::Failed);
+    is_sound && newest_first.find_map(clean_cases).is_none_or(|cases| passed >= cases)
+}
+
+fn seen(history: &History, run: RunIndex, test: TestIndex) -> Seen {
+    let (failures, repeats) = (&history.failures[test], &history.runs[run].repeats);
+    match failures.binary_search_by_key(&run, |failure| failure.run) {
+        Ok(place) if failures[place].flake => Seen::Retried,
+        Ok(_) => Seen::Failed,
+        Err(_) => Seen::Clean(repeats.binary_search_by_key(&test, |it| it.0).map_or(1, |place| repeats[place].1)),
+    }
+}
+
+fn clean_cases(seen: Seen) -> Option<u32> {
+    if let Seen::Clean(cases) = seen { Some(cases) } else { None }
+}
+
+/// The positions of the mixed results that were no retries. `seen` is oldest first.
+fn no_retries(seen: &[Seen]) -> Vec<usize> {
+    let is_ever_retried = seen.contains(&Seen::Retried);
+    let (mut failed, mut start, mut longest) = (vec![], 0usize, 0);
+    // Each stretch ends with a clean run, or with the newest run.
+    for stretch in seen.split_inclusive(|it| matches!(it, Seen::Clean(_))) {
+        let before = start.checked_sub(1).and_then(|place| clean_cases(seen[place]));
+        let after = stretch.last().copied().and_then(clean_cases);
+        let streak = stretch.iter().filter(|it| matches!(it, Seen::Mixed(_))).count();
+        let is_doubtful =
+            after.is_none() && (before.is_none() || (streak >= DOUBTFUL_STREAK && streak > TIMES_LONGER * longest));
+        let needed = if is_doubtful && !is_ever_retried { u32::MAX } else { before.max(after).unwrap_or(1) };
+        let is_short = |(_, seen): &(usize, &Seen)| matches!(seen, Seen::Mixed(passed) if *passed < needed);
+        failed.extend((start..).zip(stretch).filter(is_short).map(|(place, _)| place));
+        (start, longest) = (start + stretch.len(), longest.max(streak));
+    }
+    failed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Seen::*;
+    use super::*;
+
+    #[test]
+    fn a_run_needs_as_many_passes_as_clean_runs_have_cases() {
+        assert_eq!(no_retries(&[Clean(1), Mixed(1), Clean(1), Mixed(1)]), [0; 0]);
+        assert_eq!(no_retries(&[Clean(3), Mixed(2), Mixed(3), Clean(3)]), [1]);
+        assert_eq!(no_retries(&[Clean(1), Mixed(1), Clean(2)]), [1]);
+    }
+
+    #[test]
+    fn a_retry_in_every_run_is_a_failure_unless_the_test_is_known_for_it() {
+        assert_eq!(no_retries(&[Mixed(1)]), [0]);
+        assert_eq!(no_retries(&[Clean(1), Mixed(1), Failed, Mixed(1), Mixed(1)]), [1, 3, 4]);
+        assert_eq!(no_retries(&[Retried, Mixed(1), Mixed(1), Mixed(1)]), [0; 0]);
+        assert_eq!(no_retries(&[Mixed(1), Mixed(1), Clean(1), Mixed(1), Mixed(1), Mixed(1)]), [0; 0]);
+    }
+}

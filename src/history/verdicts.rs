@@ -1,0 +1,63 @@
+//! Shows a run's own verdict as the row [`OWN_VERDICT`], so that it is judged like any test.
+
+use std::collections::BTreeSet;
+
+use crate::lake::{StoredRun, signature};
+use crate::model::{Failure, History, OWN_VERDICT, RunIndex, TestIndex};
+
+/// Adds the row to the jobs in which some run failed by its own account. `stored` has the history's runs, in order.
+pub fn add(history: &mut History, stored: &[&StoredRun]) {
+    let failed: Vec<RunIndex> =
+        history.runs.indices().filter(|run| stored[run.index()].own_failure().is_some()).collect();
+    if failed.is_empty() {
+        return;
+    }
+    let mut has_verdicts = history.per_job(false);
+    failed.iter().for_each(|&run| has_verdicts[history.runs[run].job] = true);
+    let overall = history.test_index(OWN_VERDICT).unwrap_or_else(|| insert_test(history, OWN_VERDICT));
+    let row = [overall];
+    history.add_to_rosters(|index, run| {
+        let stored @ StoredRun { run: facts, passes, flakes, .. } = stored[index.index()];
+        // An exit code that failed tests explain may hide another cause, so it is no pass either.
+        let passed = passes + flakes > 0 && facts.exit_code.is_none_or(|code| code == 0) && facts.unread.is_empty();
+        if has_verdicts[run.job] && (passed || stored.own_failure().is_some()) { &row } else { &[] }
+    });
+    let cause = |run: &RunIndex| signature(&stored[run.index()].own_failure().unwrap_or_default());
+    let signatures = insert_signatures(history, failed.iter().map(cause).collect());
+    let failures = &mut history.failures[overall];
+    failures.retain(|failure| !failure.flake || failed.binary_search(&failure.run).is_err());
+    failures.extend(failed.into_iter().zip(signatures).map(|(run, signature)| Failure {
+        run,
+        flake: false,
+        signature,
+    }));
+    failures.sort_by_key(|failure| failure.run);
+    failures.dedup_by_key(|failure| failure.run);
+}
+
+/// Adds signatures at their places in the order of texts, and returns the number of each.
+fn insert_signatures(history: &mut History, new: Vec<String>) -> Vec<u32> {
+    let all = Vec::from_iter(history.signatures.iter().chain(&new).cloned().collect::<BTreeSet<_>>());
+    let numbers =
+        |texts: &[String]| Vec::from_iter(texts.iter().map(|text| all.partition_point(|it| it < text) as u32));
+    let (old, new) = (numbers(&history.signatures), numbers(&new));
+    history.failures.iter_mut().flatten().for_each(|failure| failure.signature = old[failure.signature as usize]);
+    history.signatures = all;
+    new
+}
+
+/// Adds a test that no run has, at its place in the order of names.
+fn insert_test(history: &mut History, name: &str) -> TestIndex {
+    let place = TestIndex::new(history.tests.raw.partition_point(|other| other.as_str() < name));
+    let shifted = |test: TestIndex| test + usize::from(test >= place);
+    history.rosters.iter_mut().flatten().for_each(|test| *test = shifted(*test));
+    for run in history.runs.iter_mut().filter(|run| !run.repeats.is_empty()) {
+        run.repeats = run.repeats.iter().map(|&(test, cases)| (shifted(test), cases)).collect();
+    }
+    if !history.timings.is_empty() {
+        history.timings.insert(place, vec![]);
+    }
+    history.tests.insert(place, name.to_owned());
+    history.failures.insert(place, vec![]);
+    place
+}
