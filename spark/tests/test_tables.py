@@ -170,7 +170,9 @@ def test_the_columns_that_only_a_lake_has(engine: Engine) -> None:
     sets = {member[0]: member[1:] for member in select("test_set, test, cases", "test_sets")}
     skips = {member[0]: member[1] for member in select("test_set, test", "skip_sets")}
     assert (len(sets), len(skips)) == (2, 2)
-    assert [(sets.get(ran), skips.get(skipped)) for _, ran, skipped in select("run_id, test_set, skip_set", "runs")] == [
+    assert [
+        (sets.get(ran), skips.get(skipped)) for _, ran, skipped in select("run_id, test_set, skip_set", "runs")
+    ] == [
         (("login", 3), "other"),
         (("login", None), None),
         (("login", None), None),
