@@ -48,6 +48,7 @@ mod engine {
     fn a_summary_says_that_it_has_no_results() {
         let scratch = filled();
         std::fs::remove_dir_all(scratch.path("it's a \"lake\"/results")).unwrap();
+        std::fs::remove_file(scratch.path("it's a \"lake\"/manifest.json")).unwrap();
         assert_contains(&scratch.error(&["sql", "flakiest-tests"]), "this lake is a summary");
         assert_eq!(scratch.json(&["sql", "SELECT count(*) AS n FROM runs"])["rows"], json!([{"n": 4}]));
     }
