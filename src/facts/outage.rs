@@ -48,11 +48,15 @@ impl<'a> Outages<'a> {
         self.would_contain(run, self.failed[run])
     }
 
+    /// Whether `failed` tests are so many of the run's that they make an outage in any job.
+    pub fn is_most_of(&self, run: RunIndex, failed: usize) -> bool {
+        failed >= FEWEST_FAILED && failed as f64 >= MOST_TESTS * self.tests[run] as f64
+    }
+
     /// Whether the run would be an outage if only `failed` tests had failed in it.
     pub fn would_contain(&self, run: RunIndex, failed: usize) -> bool {
-        let most_failed = failed >= FEWEST_FAILED && failed as f64 >= MOST_TESTS * self.tests[run] as f64;
         let all_failed = failed >= FEWEST_OF_ALL && failed == self.tests[run];
-        most_failed || all_failed || is_far_above(failed, self.usual[self.history.runs[run].job])
+        self.is_most_of(run, failed) || all_failed || is_far_above(failed, self.usual[self.history.runs[run].job])
     }
 }
 

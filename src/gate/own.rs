@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::baseline::{Baseline, total};
 use super::params::baseline::FEWEST_RUNS;
-use super::params::own::{BURST_REPEAT_ONE_IN, DOUBT_ODDS, PRIOR_ODDS, SMALLEST_BURST};
+use super::params::own::{ACCIDENT_RATE, BURST_REPEAT_ONE_IN, DOUBT_ODDS, PRIOR_ODDS, SMALLEST_BURST};
 use super::policy::Roles;
 use super::runs::Runs;
 use super::symptom::{Symptom, Trial};
@@ -131,8 +131,11 @@ fn symptoms(
         let steady = |test: &TestIndex| known.contains_key(test) && baseline.is_steady(run.job, *test);
         let tests: Vec<TestIndex> = run.failed.iter().copied().filter(steady).collect();
         let rates = baseline.burst_rates(&tests);
+        let least = if runs.outages.is_most_of(run.run, run.failed.len()) { ACCIDENT_RATE } else { 0.0 };
         (tests.len() >= SMALLEST_BURST).then(|| Symptom {
-            trials: trials(&tests, (tests.len() / BURST_REPEAT_ONE_IN).max(SMALLEST_BURST), &|run| rates[&run.job]),
+            trials: trials(&tests, (tests.len() / BURST_REPEAT_ONE_IN).max(SMALLEST_BURST), &|run| {
+                rates[&run.job].max(least)
+            }),
             prior: PRIOR_ODDS,
             tests,
         })

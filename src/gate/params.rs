@@ -34,6 +34,9 @@ pub mod own {
     pub const SMALLEST_BURST: usize = 2;
     /// Another run repeats a burst if it fails one in this many of the burst's tests. Count; judged.
     pub const BURST_REPEAT_ONE_IN: usize = 4;
+    /// The least chance that a run fails most of its tests by accident. One such run alone then leaves its payload
+    /// undecided, and a second blocks it. Probability; judged.
+    pub const ACCIDENT_RATE: f64 = 0.01;
     /// No estimate of the runs still needed goes beyond this. Runs; judged.
     pub const MOST_RUNS_NEEDED: usize = 99;
 }

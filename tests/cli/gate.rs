@@ -8,7 +8,7 @@ use crate::support::{Scratch, assert_contains, hour, shared_data};
 /// Payload `pN` has one run of each job, 12 hours after the last. Beside `adds`, with these outcomes, a run has 40
 /// tests that pass and one that fails every third time. A space is no run, `x` one that dies in its set-up,
 /// `B` one that fails six of the 40, `m` one that lacks ten of them and `s` one that has only five. `O` fails the last 15,
-/// and `N` the first 15.
+/// `N` the first 15 and `A` all 40.
 fn lake(jobs: &[(&str, &str)]) -> Scratch {
     let mut csv = String::from("job,run_id,started_at,payload,test,status\n");
     for (job, outcomes) in jobs {
@@ -28,6 +28,7 @@ fn lake(jobs: &[(&str, &str)]) -> Scratch {
                 'B' => (40, 0..6),
                 'N' => (40, 0..15),
                 'O' => (40, 25..40),
+                'A' => (40, 0..40),
                 _ => (40, 0..0),
             };
             (0..ran).for_each(|test| row(&format!("steady {test}"), failed.contains(&test)));
@@ -191,4 +192,11 @@ fn earlier_outages_excuse_only_the_tests_that_they_failed() {
 #[test]
 fn a_run_that_was_cut_short_does_not_hide_that_the_next_lacks_tests() {
     assert_eq!(at_once(&lake(&[("e2e", &runs(&[(60, "."), (1, "s"), (1, "m")]))]), 61), 3);
+}
+
+#[test]
+fn one_run_that_fails_most_tests_holds_a_payload_and_two_block_it() {
+    let outcomes = runs(&[(60, "."), (1, "A")]);
+    assert_eq!(at_once(&lake(&[("e2e", &outcomes)]), 60), 3);
+    assert_eq!(at_once(&lake(&[("e2e-aws", &outcomes), ("e2e-gcp", &outcomes)]), 60), 1);
 }
