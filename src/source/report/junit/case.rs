@@ -20,14 +20,8 @@ const NOT_RUN: [&str; 12] = [
     "ignored",
     "todo",
 ];
-/// CTest writes these as skips, and counts them as failures.
-const CTEST_FAILURES: [&str; 5] = [
-    "Unable to find executable",
-    "Required Files Missing",
-    "Missing Configuration",
-    "Fixture dependency failed",
-    "Failed to start",
-];
+/// How CTest's note begins if a test was meant not to run. It counts any other test that did not run as failed.
+const CTEST_SKIPS: [&str; 2] = ["skip", "disabled"];
 
 /// A case whose element has not been closed yet.
 pub struct OpenCase {
@@ -39,6 +33,8 @@ pub struct OpenCase {
     duration_s: Option<f64>,
     failed: bool,
     skipped: bool,
+    /// It has the shape in which CTest writes a test that did not run.
+    is_unrun_in_ctest: bool,
     retried: bool,
     /// Its tool expects it to fail, and passes anyway.
     may_fail: bool,
@@ -64,6 +60,7 @@ impl OpenCase {
             duration_s: seconds(element.get("time")),
             failed: says(&FAILED),
             skipped: says(&NOT_RUN) || has("ignored", "true") || has("disabled", "true"),
+            is_unrun_in_ctest: has("status", "notrun") && class == name,
             retried: false,
             may_fail: false,
             flaky: has("flaky", "true"),
@@ -75,7 +72,8 @@ impl OpenCase {
     /// Records a child element. Returns a [`Failure`] to collect its text in, if that text is wanted.
     pub fn child(&mut self, element: &Element) -> Option<Failure> {
         let (is_skip, note) = (matches!(element.name.as_str(), "skipped" | "ignored"), element.get("message"));
-        let could_not_run = is_skip && self.skipped && CTEST_FAILURES.iter().any(|cause| note.starts_with(cause));
+        let is_meant = || note.is_empty() || CTEST_SKIPS.iter().any(|start| note.to_lowercase().starts_with(start));
+        let could_not_run = is_skip && self.is_unrun_in_ctest && !is_meant();
         let decisive = could_not_run || matches!(element.name.as_str(), "failure" | "error");
         let retry = matches!(element.name.as_str(), "flakyfailure" | "flakyerror" | "rerunfailure" | "rerunerror");
         self.failed |= decisive;
