@@ -10,7 +10,8 @@ use crate::source::{Entry, parse_time};
 
 /// Manifests and build settings have the same roots.
 pub fn is_report(root: &Element, head: &str) -> bool {
-    let ran = [" test-framework=", " run-date=", " passed="].iter().any(|sign| head.contains(sign));
+    let ran =
+        [" test-framework=", " run-date=", " passed=", "<collection", "<test "].iter().any(|sign| head.contains(sign));
     let dated = ["timestamp", "start-rtf"].iter().any(|key| !root.get(key).is_empty());
     (root.name == "assemblies" && (ran || dated)) || (root.name == "assembly" && ran)
 }
