@@ -29,13 +29,15 @@ const VIEWS: [View; 4] = [
     View {
         name: "results",
         columns: "job TEXT, run_id TEXT, started_at TIMESTAMP, test TEXT, status TEXT, duration_s DOUBLE, \
-                  message TEXT, signature TEXT, payload TEXT, url TEXT, pr TEXT, state TEXT",
+                  message TEXT, signature TEXT, payload TEXT, url TEXT, pr TEXT, state TEXT, file TEXT, \
+                  cases BIGINT, failed_cases BIGINT, informing BOOLEAN",
         rest: WITH_DERIVED,
     },
     View {
         name: "runs",
         columns: "job TEXT, run_id TEXT, started_at TIMESTAMP, payload TEXT, url TEXT, pr TEXT, state TEXT, \
-                  passes BIGINT, failures BIGINT, flakes BIGINT, skips BIGINT",
+                  passes BIGINT, failures BIGINT, flakes BIGINT, skips BIGINT, start_is_guess BOOLEAN, \
+                  exit_code BIGINT, failure TEXT, unread TEXT, attempt BIGINT, length_s DOUBLE",
         rest: WITH_DERIVED,
     },
     View {
@@ -142,16 +144,17 @@ fn list_renames(connection: &Connection, naming: &Naming) -> Result<bool> {
 impl View {
     /// Renaming stops DuckDB from pushing a filter on `test` down to the files, so it is done only where it is needed.
     fn definition(&self, files: &[PathBuf], rename: bool) -> String {
-        let cast = |(name, kind)| {
-            let name = quoted(name);
-            format!("CAST({} AS {kind}) AS {name}", if files.is_empty() { "NULL" } else { &name })
+        let columns = || self.columns.split(", ").filter_map(|column| column.split_once(' '));
+        let list = |item: fn(&str, &str) -> String| {
+            columns().map(|(name, kind)| item(&quoted(name), kind)).collect::<Vec<_>>().join(", ")
         };
-        let casts: Vec<_> = self.columns.split(", ").filter_map(|column| column.split_once(' ')).map(cast).collect();
-        let source = match files {
-            [] => "WHERE false".to_owned(),
-            _ => format!("FROM read_parquet({}, hive_partitioning = false)", path_list(files)),
-        };
-        let mut stored = format!("SELECT {} {source}", casts.join(", "));
+        // This gives a column of nulls where the files lack one, as those of format 1 and of other engines may.
+        let mut source = format!("SELECT {} WHERE false", list(|name, _| format!("NULL AS {name}")));
+        if !files.is_empty() {
+            source += &format!(" UNION ALL BY NAME FROM read_parquet({}, hive_partitioning = false)", path_list(files));
+        }
+        let casts = list(|name, kind| format!("CAST({name} AS {kind}) AS {name}"));
+        let mut stored = format!("SELECT {casts} FROM ({source})");
         if rename {
             stored = format!(
                 "SELECT raw.* REPLACE (coalesce(present, test) AS test) \

@@ -45,6 +45,17 @@ mod engine {
     }
 
     #[test]
+    fn the_views_have_what_a_report_says_beyond_its_results() {
+        let scratch = Scratch::new();
+        let cases = "<testcase name='a' file='a.js'/><testcase name='a' file='a.js'><failure/></testcase>";
+        scratch.write("junit.xml", format!("<testsuite>{cases}</testsuite>"));
+        scratch.ok(&["ingest", "junit.xml", "--job", "unit", "--run-id", "1", "--exit-code", "3"]);
+        let sql = "SELECT file, cases, failed_cases, exit_code FROM results JOIN runs USING (job, run_id)";
+        let expected = json!([{"file": "a.js", "cases": 2, "failed_cases": 1, "exit_code": 3}]);
+        assert_eq!(scratch.json(&["sql", sql])["rows"], expected);
+    }
+
+    #[test]
     fn a_summary_says_that_it_has_no_results() {
         let scratch = filled();
         std::fs::remove_dir_all(scratch.path("it's a \"lake\"/results")).unwrap();

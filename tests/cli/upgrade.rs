@@ -37,6 +37,10 @@ fn assert_whole(scratch: &Scratch) {
     assert_contains(&shown, "db.connects[Pwd=[masked]]");
     let guessed: Vec<_> = scratch.runs().into_iter().filter(|it| it.run.start_is_guess).map(|it| it.run.job).collect();
     assert_eq!(guessed, ["e2e"]);
+    if cfg!(feature = "sql-system") {
+        let sql = "SELECT DISTINCT file, exit_code FROM results JOIN runs USING (job, run_id)";
+        assert_eq!(scratch.json(&["sql", sql])["rows"], json!([{"file": null, "exit_code": null}]));
+    }
 }
 
 #[test]
