@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::facts::repeats;
 use crate::facts::test_name::Naming;
-use crate::model::{History, Status};
+use crate::facts::{namesakes, repeats};
+use crate::model::{History, JobIndex, Status};
 use crate::source::report::{Gathered, Report, Test};
 use crate::source::{self, Format, Found};
 
@@ -33,24 +33,25 @@ pub fn read(path: &Path, lake: &Path, job_failed: bool) -> Result<Gathered> {
 }
 
 /// The tests under their present names. A failed case beside a passing one stays a flake only if `history` shows that
-/// it was a retry.
+/// it was a retry. The rows for [`namesakes`] that fail together come last.
 pub fn tests(reports: &Gathered, job: &str, job_passed: bool, history: Option<&History>, naming: &Naming) -> Vec<Test> {
-    let mut tests = reports.tests(job_passed);
+    let has_job = history.is_some_and(|history| history.jobs.iter().any(|it| it.name == job));
+    let is_own = |history: &History, other: JobIndex| !has_job || history.jobs[other].name == job;
+    let (mut tests, mut rows) = (reports.tests(job_passed), vec![]);
     for test in &mut tests {
         test.name = naming.present(&test.name).into_owned();
-        let Some(cases) = test.detail.cases.filter(|cases| test.status == Status::Flake && cases.failed > 0) else {
-            continue;
-        };
+        let Some(cases) = test.detail.cases.filter(|cases| cases.failed > 0) else { continue };
         let is_retry = |history: &History| {
-            let has_job = history.jobs.iter().any(|it| it.name == job);
             let known = history.test_index(&test.name);
-            known.is_some_and(|it| {
-                repeats::is_retry(history, it, cases.passed, |run| !has_job || history.job_of(run).name == job)
-            })
+            known.is_some_and(|it| repeats::is_retry(history, it, cases.passed, |run| is_own(history, run.job)))
         };
-        if !history.is_some_and(is_retry) {
-            test.status = Status::Fail;
+        if test.status == Status::Flake && history.is_some_and(is_retry) {
+            continue;
         }
+        test.status = Status::Fail;
+        let names = history.map(|it| namesakes::failed_rows(it, &test.name, cases.failed, |job| is_own(it, job)));
+        rows.extend(names.into_iter().flatten().map(|name| Test { name, message: None, ..test.clone() }));
     }
+    tests.extend(rows);
     tests
 }

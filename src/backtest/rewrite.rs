@@ -48,6 +48,7 @@ fn rebuilt(history: &History, mut runs: PerRun<HistoryRun>, places: &PerRun<Opti
         signatures: history.signatures.clone(),
         timings: moved(&history.timings, places, |timing: &mut Timing| &mut timing.run),
         informing: history.informing.clone(),
+        failing_namesakes: Default::default(),
     }
 }
 

@@ -7,6 +7,7 @@ pub mod flaky;
 pub mod implied_passes;
 pub mod lag;
 pub mod misdated;
+pub mod namesakes;
 pub mod outage;
 pub mod repeats;
 pub mod run_size;

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{History, HistoryRun, JobIndex, RunIndex, TestIndex};
+use crate::model::{Cases, History, HistoryRun, JobIndex, RunIndex, TestIndex};
 
 /// This many "retries" in a row, up to a job's newest run, are more likely a failing test with the same name. Judged.
 const DOUBTFUL_STREAK: usize = 3;
@@ -24,18 +24,18 @@ enum Seen {
     Failed,
 }
 
-/// A result in which `passed` cases passed and others failed.
-pub struct Mixed {
+/// A result of several cases, of which some failed.
+pub struct Counted {
     pub test: TestIndex,
     pub run: RunIndex,
-    pub passed: u32,
+    pub cases: Cases,
 }
 
-/// Makes failures of the `mixed` results that were no retries. They must be flakes in the history.
-pub fn settle(history: &mut History, mixed: Vec<Mixed>) {
+/// Makes failures of the results with a passing case that were no retries.
+pub fn settle(history: &mut History, counted: &[Counted]) {
     let mut by_test = BTreeMap::<(TestIndex, JobIndex), BTreeMap<RunIndex, u32>>::new();
-    for Mixed { test, run, passed } in mixed {
-        by_test.entry((test, history.runs[run].job)).or_default().insert(run, passed);
+    for &Counted { test, run, cases } in counted.iter().filter(|it| it.cases.passed > 0) {
+        by_test.entry((test, history.runs[run].job)).or_default().insert(run, cases.passed);
     }
     let runs_of_job = history.runs_of_jobs();
     for ((test, job), mixed) in by_test {

@@ -10,9 +10,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::identities::Identities;
 use super::select::Selection;
-use crate::facts::repeats::{self, Mixed};
+use crate::facts::namesakes;
+use crate::facts::repeats::{self, Counted};
 use crate::lake::{Members, Names, StoredFailure, StoredRun, TestSets};
-use crate::model::{Failure, History, HistoryRun, Payload, PerRun, Roster, RunIndex, TestIndex, Time, Timing, mask};
+use crate::model::{
+    Cases, Failure, History, HistoryRun, Payload, PerRun, Roster, RunIndex, TestIndex, Time, Timing, mask,
+};
 
 /// When each payload that a run names was created, and its stream.
 pub struct Origins<'a>(FxHashMap<&'a str, Origin>);
@@ -48,6 +51,8 @@ pub struct Assembly<'a> {
     pub history: History,
     /// The history's runs as the lake has them.
     pub stored: Vec<&'a StoredRun>,
+    /// To be added last, since that changes the indices of the tests.
+    pub namesakes: Vec<namesakes::Row>,
     sets: &'a TestSets,
     /// For each identity, its position among the history's tests.
     tests: Vec<Option<TestIndex>>,
@@ -99,7 +104,14 @@ impl<'a> Assembly<'a> {
             },
         );
         history.runs = runs.collect::<Vec<_>>().into();
-        let mut assembly = Assembly { history, stored, sets, tests: vec![None; identities.names.len()], identities };
+        let mut assembly = Assembly {
+            history,
+            stored,
+            namesakes: vec![],
+            sets,
+            tests: vec![None; identities.names.len()],
+            identities,
+        };
         assembly.set_rosters(&distinct_sets);
         Ok(assembly)
     }
@@ -177,17 +189,16 @@ impl<'a> Assembly<'a> {
         let mut stored: Vec<Vec<StoredFailure>> = sizes.into_iter().map(Vec::with_capacity).collect();
         stretches.into_iter().flatten().for_each(|&failure| stored[failure.test as usize].push(failure));
         drop(parts);
-        let mut mixed = vec![];
+        let mut counted = vec![];
         for (failures, test) in stored.iter().zip(&self.tests).filter_map(|(failures, test)| Some((failures, (*test)?)))
         {
             if failures.last().is_some_and(|newest| newest.informing) {
                 self.history.informing.insert(self.history.tests[test].clone());
             }
-            let open = failures.iter().filter(|failure| failure.passed_cases > 0 && !flakes_fail);
-            mixed.extend(open.map(|it| Mixed {
+            counted.extend(failures.iter().filter(|failure| failure.failed_cases > 0).map(|it| Counted {
                 test,
                 run: RunIndex::from_raw(it.run),
-                passed: it.passed_cases.into(),
+                cases: Cases { passed: it.passed_cases.into(), failed: it.failed_cases.into() },
             }));
         }
         let fold = |same: &[StoredFailure]| {
@@ -211,7 +222,8 @@ impl<'a> Assembly<'a> {
         by_test.iter_mut().flatten().for_each(|failure| failure.signature = ranks[failure.signature as usize]);
         self.history.signatures = used.iter().map(|signature| signature.to_string()).collect();
         self.history.failures = by_test.into();
-        repeats::settle(&mut self.history, mixed);
+        repeats::settle(&mut self.history, &counted);
+        self.namesakes = namesakes::find(&mut self.history, &counted);
         Ok(())
     }
 

@@ -11,8 +11,8 @@ use super::identities::{self, Identities};
 use super::select::select;
 use super::{View, verdicts};
 use crate::config::Config;
-use crate::facts::implied_passes;
 use crate::facts::test_name::Naming;
+use crate::facts::{implied_passes, namesakes};
 use crate::lake::{Lookup, Names, Snapshot, StoredFailure, StoredRun, locked};
 use crate::model::{History, Payload, RunIndex, RunState, Timing};
 
@@ -86,9 +86,10 @@ pub fn load_with_sources(snapshot: &Snapshot, config: &Config, view: &View) -> R
     let skipped = if rows.iter().all(Vec::is_empty) { Names::default() } else { snapshot.skipped_tests()? };
     let skipped: FxHashSet<_> = skipped.list().iter().map(|name| naming.present(name)).collect();
     let mut histories = vec![];
-    for (Assembly { mut history, stored, .. }, rows) in assemblies.into_iter().zip(&mut rows) {
+    for (Assembly { mut history, stored, namesakes, .. }, rows) in assemblies.into_iter().zip(&mut rows) {
         rows.retain(|it| !skipped.contains(&*history.tests[it.row]));
         implied_passes::add(&mut history, rows);
+        namesakes::add(&mut history, namesakes);
         verdicts::add(&mut history, &stored);
         histories.push(history);
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::lake::{StoredRun, signature};
-use crate::model::{Failure, History, OWN_VERDICT, RunIndex, TestIndex};
+use crate::model::{Failure, History, OWN_VERDICT, RunIndex};
 
 /// Adds the row to the jobs in which some run failed by its own account. `stored` has the history's runs, in order.
 pub fn add(history: &mut History, stored: &[&StoredRun]) {
@@ -14,7 +14,8 @@ pub fn add(history: &mut History, stored: &[&StoredRun]) {
     }
     let mut has_verdicts = history.per_job(false);
     failed.iter().for_each(|&run| has_verdicts[history.runs[run].job] = true);
-    let overall = history.test_index(OWN_VERDICT).unwrap_or_else(|| insert_test(history, OWN_VERDICT));
+    history.insert_tests([OWN_VERDICT.to_owned()].into());
+    let overall = history.test_index(OWN_VERDICT).expect("it was just inserted");
     let row = [overall];
     history.add_to_rosters(|index, run| {
         let stored @ StoredRun { run: facts, passes, flakes, .. } = stored[index.index()];
@@ -44,20 +45,4 @@ fn insert_signatures(history: &mut History, new: Vec<String>) -> Vec<u32> {
     history.failures.iter_mut().flatten().for_each(|failure| failure.signature = old[failure.signature as usize]);
     history.signatures = all;
     new
-}
-
-/// Adds a test that no run has, at its place in the order of names.
-fn insert_test(history: &mut History, name: &str) -> TestIndex {
-    let place = TestIndex::new(history.tests.raw.partition_point(|other| other.as_str() < name));
-    let shifted = |test: TestIndex| test + usize::from(test >= place);
-    history.rosters.iter_mut().flatten().for_each(|test| *test = shifted(*test));
-    for run in history.runs.iter_mut().filter(|run| !run.repeats.is_empty()) {
-        run.repeats = run.repeats.iter().map(|&(test, cases)| (shifted(test), cases)).collect();
-    }
-    if !history.timings.is_empty() {
-        history.timings.insert(place, vec![]);
-    }
-    history.tests.insert(place, name.to_owned());
-    history.failures.insert(place, vec![]);
-    place
 }

@@ -63,6 +63,8 @@ pub struct StoredFailure {
     pub flake: bool,
     /// If cases of its name both failed and passed, and no tool says that they were tries: how many passed. Else 0.
     pub passed_cases: u16,
+    /// If it stands for several cases, and no tool says that they were tries that ended in a pass: how many failed.
+    pub failed_cases: u16,
     pub informing: bool,
     /// An index into the signatures that are returned with the failures.
     pub signature: u32,
@@ -158,9 +160,11 @@ fn failures_in(file: &DataFile, lookup: &Lookup) -> Result<(Vec<StoredFailure>, 
                     *signed.entry(text.key(row)).or_insert_with(sign)
                 });
                 let Detail { cases, informing, .. } = details.get(row).unwrap_or_default();
-                let passed = cases.filter(|cases| cases.failed > 0).map_or(0, |cases| cases.passed);
-                let (flake, passed_cases) = (status == Status::Flake, passed.try_into().unwrap_or(u16::MAX));
-                failures.push(StoredFailure { run, test, flake, passed_cases, informing, signature });
+                let cases = cases.filter(|cases| cases.failed > 0).unwrap_or_default();
+                let [passed_cases, failed_cases] =
+                    [cases.passed, cases.failed].map(|n| n.try_into().unwrap_or(u16::MAX));
+                let flake = status == Status::Flake;
+                failures.push(StoredFailure { run, test, flake, passed_cases, failed_cases, informing, signature });
             }
         })
     })?;

@@ -1,6 +1,6 @@
 //! One release's results in the compact form that analysis works on: which run ran which tests, and what went wrong.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -120,6 +120,8 @@ pub struct History {
     pub timings: PerTest<Vec<Timing>>,
     /// The names of the tests whose newest failure their tool marked as one that must not gate.
     pub informing: BTreeSet<String>,
+    /// How many cases of a name failed beside passing ones in a job's newest run of it, if that was no retry.
+    pub failing_namesakes: BTreeMap<(String, JobIndex), u32>,
 }
 
 impl History {
@@ -163,6 +165,29 @@ impl History {
             roster.iter().for_each(|&test| runs[test] += uses);
         }
         runs
+    }
+
+    /// Adds tests that no run has, each at its place in the order of names. That changes the indices of other tests.
+    pub fn insert_tests(&mut self, mut names: BTreeSet<String>) {
+        names.retain(|name| self.test_index(name).is_none());
+        let mut new = names.into_iter().peekable();
+        let mut moved = PerTest::new();
+        for old in std::mem::take(&mut self.tests) {
+            self.tests.extend(std::iter::from_fn(|| new.next_if(|name| *name < old)));
+            moved.push(self.tests.push(old));
+        }
+        self.tests.extend(new);
+        self.rosters.iter_mut().flatten().for_each(|test| *test = moved[*test]);
+        for run in self.runs.iter_mut().filter(|run| !run.repeats.is_empty()) {
+            run.repeats = run.repeats.iter().map(|&(test, cases)| (moved[test], cases)).collect();
+        }
+        let (mut failures, mut timings) = (self.per_test(vec![]), self.per_test(vec![]));
+        self.failures.iter_mut().zip(&moved).for_each(|(old, &test)| failures[test] = std::mem::take(old));
+        self.timings.iter_mut().zip(&moved).for_each(|(old, &test)| timings[test] = std::mem::take(old));
+        self.failures = failures;
+        if !self.timings.is_empty() {
+            self.timings = timings;
+        }
     }
 
     /// Makes each run also have run the tests that `more` gives for it.

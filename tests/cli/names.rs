@@ -80,6 +80,18 @@ fn one_of_three_tests_with_one_title_breaks_and_explain_sees_it() {
 }
 
 #[test]
+fn a_test_that_always_fails_does_not_hide_the_break_of_another_with_its_title() {
+    let rows = |fail: [bool; 3]| suite("name='cart'", &fail.map(|fails| case("pays", fails)).concat());
+    let scratch = lake(0..BREAK, |_| rows([true, false, false]));
+    for (fail, code) in [([true, false, false], 0), ([true, false, true], 1), ([true; 3], 1)] {
+        scratch.write("pr.xml", format!("<testsuites>{}{}</testsuites>", suite("name='s'", &steady()), rows(fail)));
+        scratch.run(&["explain", "pr.xml", "--job", "unit", "--fail-on-new"]).exits(code);
+    }
+    add(&scratch, BREAK..RUNS, |_| rows([true, false, true]));
+    assert_breaks(&scratch, "cart.pays [2 cases at once]");
+}
+
+#[test]
 fn a_retry_now_and_then_is_a_flake_and_one_in_every_run_is_a_failure() {
     let cases = |retried: bool| suite("name='c'", &(case("pays", true).repeat(retried.into()) + &case("pays", false)));
     let scratch = lake(0..RUNS, |run| cases(run % 7 == 0));
