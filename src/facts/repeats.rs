@@ -9,8 +9,8 @@ use crate::model::{Cases, History, HistoryRun, JobIndex, RunIndex, TestIndex};
 
 /// This many "retries" in a row, up to a job's newest run, are more likely a failing test with the same name. Judged.
 const DOUBTFUL_STREAK: usize = 3;
-/// The streak must also be over this many times as long as any earlier one. Judged.
-const TIMES_LONGER: usize = 2;
+/// At the test's earlier rate of retries, the streak must also have had less than this chance. Judged.
+const DOUBTFUL_CHANCE: f64 = 0.005;
 
 /// What one run shows of one name.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,18 +75,19 @@ fn clean_cases(seen: Seen) -> Option<u32> {
 /// The positions of the mixed results that were no retries. `seen` is oldest first.
 fn no_retries(seen: &[Seen]) -> Vec<usize> {
     let is_ever_retried = seen.contains(&Seen::Retried);
-    let (mut failed, mut start, mut longest) = (vec![], 0usize, 0);
+    let (mut failed, mut start, mut mixed) = (vec![], 0usize, 0);
     // Each stretch ends with a clean run, or with the newest run.
     for stretch in seen.split_inclusive(|it| matches!(it, Seen::Clean(_))) {
         let before = start.checked_sub(1).and_then(|place| clean_cases(seen[place]));
         let after = stretch.last().copied().and_then(clean_cases);
         let streak = stretch.iter().filter(|it| matches!(it, Seen::Mixed(_))).count();
-        let is_doubtful =
-            after.is_none() && (before.is_none() || (streak >= DOUBTFUL_STREAK && streak > TIMES_LONGER * longest));
+        let rate = (mixed - failed.len()) as f64 / start.max(1) as f64;
+        let is_unlikely = streak >= DOUBTFUL_STREAK && rate.powf(streak as f64) < DOUBTFUL_CHANCE;
+        let is_doubtful = after.is_none() && (before.is_none() || is_unlikely);
         let needed = if is_doubtful && !is_ever_retried { u32::MAX } else { before.max(after).unwrap_or(1) };
         let is_short = |(_, seen): &(usize, &Seen)| matches!(seen, Seen::Mixed(passed) if *passed < needed);
         failed.extend((start..).zip(stretch).filter(is_short).map(|(place, _)| place));
-        (start, longest) = (start + stretch.len(), longest.max(streak));
+        (start, mixed) = (start + stretch.len(), mixed + streak);
     }
     failed
 }
@@ -101,6 +102,15 @@ mod tests {
         assert_eq!(no_retries(&[Clean(1), Mixed(1), Clean(1), Mixed(1)]), [0; 0]);
         assert_eq!(no_retries(&[Clean(3), Mixed(2), Mixed(3), Clean(3)]), [1]);
         assert_eq!(no_retries(&[Clean(1), Mixed(1), Clean(2)]), [1]);
+    }
+
+    #[test]
+    fn a_streak_is_doubted_by_how_often_the_test_was_retried_before() {
+        let doubted = |past: &[Seen], streak| no_retries(&[past, &vec![Mixed(1); streak]].concat()).len();
+        let often = [Mixed(1), Clean(1), Clean(1)].repeat(10);
+        assert_eq!([4, 5].map(|streak| doubted(&often, streak)), [0, 5]);
+        let once = [[Clean(1); 15].as_slice(), &[Mixed(1); 6], &[Clean(1); 15]].concat();
+        assert_eq!([2, 3].map(|streak| doubted(&once, streak)), [0, 3]);
     }
 
     #[test]
