@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::facts::test_name::Naming;
 use crate::facts::{namesakes, repeats};
-use crate::model::{History, JobIndex, Status};
+use crate::model::{History, JobIndex, Status, mask};
 use crate::source::report::{Gathered, Report, Test};
 use crate::source::{self, Format, Found};
 
@@ -38,8 +38,12 @@ pub fn tests(reports: &Gathered, job: &str, job_passed: bool, history: Option<&H
     let has_job = history.is_some_and(|history| history.jobs.iter().any(|it| it.name == job));
     let is_own = |history: &History, other: JobIndex| !has_job || history.jobs[other].name == job;
     let (mut tests, mut rows) = (reports.tests(job_passed), vec![]);
+    let mut numbering = mask::Numbering::default();
     for test in &mut tests {
         test.name = naming.present(&test.name).into_owned();
+        if test.name.contains(mask::MARK) {
+            test.name = numbering.next_name(&test.name);
+        }
         let Some(cases) = test.detail.cases.filter(|cases| cases.failed > 0) else { continue };
         let is_retry = |history: &History| {
             let known = history.test_index(&test.name);

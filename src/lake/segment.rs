@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
 use arrow::array::{ArrayRef, Float64Array, Int32Array};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::journal::Transaction;
 use super::layout::{self, DataFile, Day, Table};
@@ -14,7 +14,7 @@ use super::read::{self, cell};
 use super::sets::{self, NewSets};
 use super::write::{self, Column, optional, required};
 use super::{Names, StoredRun, details, locked, message, runs};
-use crate::model::{Run, Status};
+use crate::model::{Run, Status, mask};
 
 /// A run and all its results.
 pub struct FullRun {
@@ -33,11 +33,9 @@ impl FullRun {
         if renamed.is_empty() {
             return 0;
         }
-        let mut taken: FxHashSet<u32> = self.outcomes.iter().map(|outcome| outcome.test).collect();
+        let mut numbering = mask::Numbering::beside(self.outcomes.iter().map(|it| &*tests.list()[it.test as usize]));
         for (place, name) in &renamed {
-            let numbered = (2..).map(|number| format!("{name} ({number})"));
-            let mut numbers = [name.clone()].into_iter().chain(numbered).map(|name| tests.intern(&name));
-            self.outcomes[*place].test = numbers.find(|&number| taken.insert(number)).unwrap_or_default();
+            self.outcomes[*place].test = tests.intern(&numbering.next_name(name));
         }
         renamed.len()
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::{Batch, Payload, Run, RunResults, mask};
 
@@ -18,7 +18,6 @@ impl Batch {
         self
     }
 
-    /// Where masking would give two tests of a run one name, the later ones get ` (2)`, ` (3)` and so on.
     fn mask_tests(&mut self) {
         let masked: Vec<Cow<str>> = self.tests.iter().map(|test| mask::name(test)).collect();
         let is_changed = |test: u32| matches!(masked.get(test as usize), Some(Cow::Owned(_)));
@@ -29,23 +28,16 @@ impl Batch {
         let mut places: FxHashMap<String, u32> = names.iter().cloned().zip(0..).collect();
         for seen in self.runs.iter_mut().filter(|seen| seen.results.iter().any(|result| is_changed(result.test))) {
             let unchanged = seen.results.iter().filter(|result| !is_changed(result.test));
-            let mut taken: FxHashSet<u32> =
-                unchanged.filter_map(|result| Some(places[&**masked.get(result.test as usize)?])).collect();
-            let (mut given, mut copies) = (FxHashMap::<&str, u32>::default(), FxHashMap::<&str, u32>::default());
+            let mut numbering =
+                mask::Numbering::beside(unchanged.filter_map(|it| Some(&**masked.get(it.test as usize)?)));
+            let mut given = FxHashMap::<&str, u32>::default();
             for result in seen.results.iter_mut().filter(|result| is_changed(result.test)) {
                 let (raw, name) = (&self.tests[result.test as usize], &masked[result.test as usize]);
                 result.test = *given.entry(raw).or_insert_with(|| {
-                    loop {
-                        let copy = *copies.entry(name).and_modify(|copy| *copy += 1).or_insert(1);
-                        let name = if copy == 1 { name.to_string() } else { format!("{name} ({copy})") };
-                        let place = *places.entry(name).or_insert_with_key(|name| {
-                            names.push(name.clone());
-                            names.len() as u32 - 1
-                        });
-                        if taken.insert(place) {
-                            break place;
-                        }
-                    }
+                    *places.entry(numbering.next_name(name)).or_insert_with_key(|name| {
+                        names.push(name.clone());
+                        names.len() as u32 - 1
+                    })
                 });
             }
         }
