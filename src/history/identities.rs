@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::config::Config;
 use crate::facts::test_name::{Naming, SeenRun, Sightings};
@@ -31,7 +31,8 @@ pub fn naming_from(snapshot: &Snapshot, config: &Config, runs: &[StoredRun], set
         return Ok(known.clone());
     }
     let names: Vec<&str> = sets.names.list().iter().map(|name| &**name).collect();
-    let mut sightings = Sightings { names: names.len(), sets: vec![], runs: Vec::with_capacity(runs.len()) };
+    let mut sightings =
+        Sightings { names: names.len(), sets: vec![], with_skips: vec![], runs: Vec::with_capacity(runs.len()) };
     let (mut jobs, mut set_numbers) = (FxHashMap::default(), FxHashMap::default());
     for stored @ StoredRun { run, test_set, .. } in runs {
         let next = jobs.len() as u32;
@@ -42,8 +43,39 @@ pub fn naming_from(snapshot: &Snapshot, config: &Config, runs: &[StoredRun], set
         }
         sightings.runs.push(SeenRun { job, set, is_presubmit: run.pr.is_some() });
     }
-    let naming = Arc::new(Naming::new(&names, &sightings, config.renames(), snapshot.is_masked()));
-    Ok(snapshot.naming.get_or_init(|| naming).clone())
+    let name = |sightings: &Sightings| Naming::new(&names, sightings, config.renames(), snapshot.is_masked());
+    let mut naming = name(&sightings);
+    sightings.with_skips = joined_beside_skips(snapshot, runs, sets, &naming)?;
+    if !sightings.with_skips.is_empty() {
+        naming = name(&sightings);
+    }
+    Ok(snapshot.naming.get_or_init(|| Arc::new(naming)).clone())
+}
+
+/// Lists of names that `naming` joins although one run had them all, as results or as skips. Skips are many, so they are
+/// read only for names that were joined.
+fn joined_beside_skips(
+    snapshot: &Snapshot,
+    runs: &[StoredRun],
+    sets: &TestSets,
+    naming: &Naming,
+) -> Result<Vec<Vec<u32>>> {
+    let Identities { of_stored, shared, .. } = Identities::new(&sets.names, naming);
+    if !shared.contains(&true) {
+        return Ok(vec![]);
+    }
+    let is_joined = |&name: &u32| shared[of_stored[name as usize] as usize];
+    let skips = snapshot.skip_sets(|name| sets.names.find(name).is_some_and(|name| is_joined(&name)))?;
+    let (mut pairs, mut lists) = (FxHashSet::default(), FxHashSet::default());
+    for run in runs.iter().filter(|run| pairs.insert((&run.test_set, &run.skip_set))) {
+        let Some(skipped) = skips.members.get(&run.skip_set).filter(|it| !it.tests.is_empty()) else { continue };
+        let skipped = skipped.tests.iter().filter_map(|&name| sets.names.find(&skips.names.list()[name as usize]));
+        let mut had: Vec<u32> = sets.of(run)?.tests.iter().copied().filter(is_joined).chain(skipped).collect();
+        had.sort_unstable_by_key(|&name| (of_stored[name as usize], name));
+        let tests = had.chunk_by(|&a, &b| of_stored[a as usize] == of_stored[b as usize]);
+        lists.extend(tests.filter(|names| names.len() > 1).map(<[u32]>::to_vec));
+    }
+    Ok(lists.into_iter().collect())
 }
 
 pub struct Identities {

@@ -67,7 +67,11 @@ impl TestSets {
 }
 
 /// The sets in `files`, with only the tests that `keep` accepts.
-pub fn read(files: &[&DataFile], tests: &Mutex<Names>, keep: fn(&str) -> bool) -> Result<FxHashMap<String, Members>> {
+pub fn read(
+    files: &[&DataFile],
+    tests: &Mutex<Names>,
+    keep: impl Fn(&str) -> bool + Sync,
+) -> Result<FxHashMap<String, Members>> {
     let all = Mutex::new(FxHashMap::<String, Members>::default());
     files.par_iter().try_for_each(|file| {
         read::scan(file, &["test_set", "test", "cases"], |rows| {

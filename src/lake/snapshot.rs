@@ -93,8 +93,17 @@ impl Snapshot {
 
     /// Every set of tests, with only the tests that `keep` accepts.
     pub(crate) fn test_sets(&self, keep: fn(&str) -> bool) -> Result<TestSets> {
+        self.sets_in(Table::TestSets, keep)
+    }
+
+    /// Every set of skipped tests, with only the tests that `keep` accepts.
+    pub(crate) fn skip_sets(&self, keep: impl Fn(&str) -> bool + Sync) -> Result<TestSets> {
+        self.sets_in(Table::SkipSets, keep)
+    }
+
+    fn sets_in(&self, table: Table, keep: impl Fn(&str) -> bool + Sync) -> Result<TestSets> {
         let names = Mutex::default();
-        let members = sets::read(&self.table(Table::TestSets).collect::<Vec<_>>(), &names, keep)?;
+        let members = sets::read(&self.table(table).collect::<Vec<_>>(), &names, keep)?;
         Ok(TestSets { names: std::mem::take(&mut locked(&names)), members })
     }
 

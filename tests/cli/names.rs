@@ -92,6 +92,32 @@ fn a_test_that_always_fails_does_not_hide_the_break_of_another_with_its_title() 
 }
 
 #[test]
+fn explain_keeps_apart_the_names_that_masking_makes_equal() {
+    let logins = |second_fails| {
+        suite(
+            "name='db'",
+            &(case("in[password=a1b2c3d4e5f6]", true) + &case("in[password=z9y8x7w6v5u4]", second_fails)),
+        )
+    };
+    let scratch = lake(0..BREAK, |_| logins(false));
+    scratch.write("pr.xml", logins(true));
+    let first = &scratch.json(&["explain", "pr.xml", "--job", "unit"])["failures"][0];
+    assert_eq!([&first["test"], &first["verdict"]], ["db.in[password=[masked]] (2)", "new"]);
+}
+
+#[test]
+fn two_names_of_one_run_stay_apart_when_one_is_skipped() {
+    let supports = |ran, skipped, fails| {
+        let skipped = format!("<testcase name='supports {skipped}'><skipped/></testcase>");
+        suite("name='db'", &(case(&format!("supports {ran}"), fails) + &skipped))
+    };
+    let by_run = |run| if run < BREAK { supports("1.2.3", "1.2.4", true) } else { supports("1.2.4", "1.2.3", false) };
+    let rates = lake(0..RUNS, by_run).ok(&["rates", "--format", "csv"]);
+    assert_contains(&rates, "db.supports 1.2.3");
+    assert_contains(&rates, "db.supports 1.2.4");
+}
+
+#[test]
 fn a_retry_now_and_then_is_a_flake_and_one_in_every_run_is_a_failure() {
     let cases = |retried: bool| suite("name='c'", &(case("pays", true).repeat(retried.into()) + &case("pays", false)));
     let scratch = lake(0..RUNS, |run| cases(run % 7 == 0));

@@ -19,6 +19,8 @@ pub struct Sightings<'a> {
     pub names: usize,
     /// Each distinct set of names that a run had.
     pub sets: Vec<&'a [u32]>,
+    /// More sets of names that one run had, of which it skipped some. They only show that names share a run.
+    pub with_skips: Vec<Vec<u32>>,
     /// Oldest first.
     pub runs: Vec<SeenRun>,
 }
@@ -48,7 +50,7 @@ impl Sightings<'_> {
             names.iter().for_each(|&name| class_of[name as usize] = class);
         }
         let mut last_set = vec![NONE; classes.len()];
-        for (set, names) in (0..).zip(&self.sets) {
+        for (set, names) in (0..).zip(self.sets.iter().copied().chain(self.with_skips.iter().map(Vec::as_slice))) {
             if open == 0 {
                 break;
             }

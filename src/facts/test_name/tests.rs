@@ -8,7 +8,8 @@ fn naming_of_jobs(runs: &[(u32, Vec<String>)]) -> Naming {
     let number = |name: &String| names.binary_search(&&**name).unwrap() as u32;
     let sets: Vec<Vec<u32>> = runs.iter().map(|(_, names)| names.iter().map(number).collect()).collect();
     let runs = (0..).zip(runs).map(|(set, &(job, _))| SeenRun { job, set, is_presubmit: false }).collect();
-    let sightings = Sightings { names: names.len(), sets: sets.iter().map(Vec::as_slice).collect(), runs };
+    let sightings =
+        Sightings { names: names.len(), sets: sets.iter().map(Vec::as_slice).collect(), with_skips: vec![], runs };
     Naming::new(&names, &sightings, Renames::default(), false)
 }
 
