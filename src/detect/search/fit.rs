@@ -43,7 +43,7 @@ pub fn tally(index: &Index, counted: &Counted, window: Window) -> PerJob<Tally> 
     counted.by_job.iter().zip(counted.series.by_job(index, window.runs(index))).map(split).collect()
 }
 
-/// Improves the end, the scope and the start in turn until they fit_episode. `None` if `factor` and `search_cost` then
+/// Improves the end, the scope and the start in turn until they settle. `None` if `factor` and `search_cost` then
 /// add up to less than `needed`.
 pub fn fit(index: &Index, counted: &Counted, mut window: Window, needed: f64) -> Option<Fit> {
     let window_factors = &WindowFactors::new(tally(index, counted, window));
@@ -105,7 +105,7 @@ fn real_ends(ends: &[Edge]) -> &[Edge] {
     &ends[..ends.len() - usize::from(ends.last().is_some_and(Edge::goes_on))]
 }
 
-/// "It has ended" is judged as a whole against "it goes on", since its chance is times over many edges.
+/// "It has ended" is judged as a whole against "it goes on", since its chance is spread over many edges.
 fn likeliest_end(index: &Index, ends: &[Edge]) -> Option<RunIndex> {
     let (last, ended) = (ends.last()?, real_ends(ends));
     if last.goes_on() && mass(ended) <= last.mass {
