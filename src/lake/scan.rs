@@ -122,15 +122,14 @@ impl Snapshot {
 
     /// The run, test and whole message of each failure that has one.
     pub(crate) fn messages(&self, lookup: &Lookup) -> Result<Vec<(u32, u32, String)>> {
+        let keep = self.message_keeper();
         let messages_in = |file| {
             let mut found = Vec::new();
             read::scan(file, &["job", "run_id", "test", "message"], |rows| {
                 let message = rows.text("message")?;
-                // Another engine or an older onset may have left a message long, or a credential in it.
                 let mut kept = FxHashMap::default();
-                let mut masked = |row| {
-                    Some(kept.entry(message.key(row)?).or_insert_with(|| message::kept(message.at(row))).to_string())
-                };
+                let mut masked =
+                    |row| Some(kept.entry(message.key(row)?).or_insert_with(|| keep(message.at(row))).to_string());
                 lookup.select(rows, |row, run, test| found.extend(masked(row).map(|text| (run, test, text))))
             })?;
             Ok(found)

@@ -54,7 +54,7 @@ impl Snapshot {
         self.files.iter().all(|file| file.seal.is_some())
     }
 
-    /// Whether its names and signatures were masked when they were written.
+    /// Whether its names, messages and signatures were masked when they were written.
     pub fn is_masked(&self) -> bool {
         self.format > 1 && self.is_sealed()
     }

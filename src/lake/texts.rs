@@ -1,5 +1,7 @@
 //! Scans the failure messages of chosen runs without keeping them in memory.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use rayon::prelude::*;
 
@@ -7,6 +9,11 @@ use super::layout::Table;
 use super::{Lookup, Snapshot, message, read};
 
 impl Snapshot {
+    /// What to show of a stored message. Another engine or an older onset may have left it long, or a credential in it.
+    pub(super) fn message_keeper(&self) -> fn(&str) -> Cow<'_, str> {
+        if self.is_masked() { |text| text.into() } else { message::kept }
+    }
+
     /// Calls `sink` with each message's run and test and with `judge`'s result for its text, in no fixed order.
     /// A text that recurs in a file is judged once.
     pub(crate) fn scan_messages<T>(
@@ -15,9 +22,9 @@ impl Snapshot {
         judge: impl Fn(&str) -> T + Sync,
         sink: impl Fn(u32, &str, &T) + Sync,
     ) -> Result<()> {
+        let kept = self.message_keeper();
+        let judge = |text: &str| judge(&kept(text));
         lookup.files(self, Table::Failures).into_par_iter().try_for_each(|file| {
-            // Another engine or an older onset may have left a message long, or a credential in it.
-            let judge = |text: &str| judge(&message::kept(text));
             read::scan(file, &["job", "run_id", "test", "message"], |rows| {
                 let (test, message) = (rows.required("test")?, rows.text("message")?);
                 let mut judged: Vec<Option<T>> = message.values().map(|_| None).collect();
