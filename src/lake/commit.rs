@@ -31,7 +31,7 @@ pub fn commit(stage: &Stage) -> Result<Tally> {
 
 fn store_runs(to: &Transaction, stage: &Stage) -> Result<Tally> {
     let keys = |run: &Run| [index::key(run), index::key_of(&run.job, &run.id_apart())];
-    let (index, sets) = Index::open(to, &stage.runs.iter().flat_map(|staged| keys(&staged.run)).collect())?;
+    let (index, sets) = Index::open(to, &stage.runs.par_iter().flat_map_iter(|staged| keys(&staged.run)).collect())?;
     let mut days = index.days.clone();
     days.extend(stage.runs.iter().map(|staged| Day::of(staged.run.started_at)));
     let list = |day| Ok((day, Segment::list(to.root(), day)?));
@@ -80,10 +80,10 @@ fn plan(stage: &Stage, stored: &BTreeMap<Day, Vec<Segment>>, warnings: &mut Vec<
     for (slot, staged) in (0..).zip(&stage.runs) {
         let seen = &staged.run;
         let stored_as = |id: &str| homes.get(&(&*seen.job, id)).copied();
-        let mut id = seen.id_apart();
-        if stored_as(&id).is_none() && stored_as(&seen.id).is_none_or(|(_, known)| !known.differs_from(seen)) {
-            id = if taken.contains(&(&seen.job, seen.id.clone())) { id } else { seen.id.clone() };
-        }
+        let is_apart = taken.contains(&(&seen.job, seen.id.clone()))
+            || stored_as(&seen.id).is_some_and(|(_, known)| known.differs_from(seen))
+            || (!homes.is_empty() && stored_as(&seen.id_apart()).is_some());
+        let mut id = if is_apart { seen.id_apart() } else { seen.id.clone() };
         while !taken.insert((&seen.job, id.clone())) {
             id.push('+');
         }

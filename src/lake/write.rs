@@ -108,10 +108,12 @@ pub fn coded(keys: impl Into<Int32Array>, dictionary: &ArrayRef) -> ArrayRef {
 /// Each of the `values`, as many times as `counts` says.
 pub fn repeated(values: &ArrayRef, counts: &[usize]) -> ArrayRef {
     let rows = counts.iter().sum();
-    if values.data_type() != &DataType::Utf8 {
-        if values.null_count() == values.len() {
-            return new_null_array(values.data_type(), rows);
-        }
+    let is_text = values.data_type() == &DataType::Utf8;
+    if values.null_count() == values.len() {
+        let coded = DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into());
+        return new_null_array(if is_text { &coded } else { values.data_type() }, rows);
+    }
+    if !is_text {
         let places = (0..).zip(counts).flat_map(|(place, &count)| std::iter::repeat_n(place, count));
         return take(values, &Int32Array::from_iter_values(places), None).expect("there is a value for each count");
     }

@@ -18,8 +18,11 @@ pub const MARK: &str = "[masked]";
 static RULES: Lazy<Rules> =
     Lazy::new(|| toml::from_str(include_str!("../../data/credentials.toml")).expect("valid rules"));
 static CLUE: Lazy<Regex> = Lazy::new(|| Regex::new(&format!("(?i-u){}", RULES.clue)).expect("a valid pattern"));
-static SHAPES: Lazy<RegexSet> =
-    Lazy::new(|| RegexSet::new(RULES.shape.iter().map(Shape::expanded)).expect("valid patterns"));
+/// Picks the shapes to try. The usual exception hides nothing and is slow to compile, so it is left out.
+static SHAPES: Lazy<RegexSet> = Lazy::new(|| {
+    let patterns = RULES.shape.iter().map(|shape| expanded(shape.pattern.trim_start_matches("{no_key}|")));
+    RegexSet::new(patterns).expect("valid patterns")
+});
 
 #[derive(Deserialize)]
 struct Rules {
@@ -109,20 +112,20 @@ fn masked(text: &str, look: fn(&Shape) -> Look) -> Cow<'_, str> {
     }
 }
 
-impl Shape {
-    /// The pattern with its parts filled in, and theirs.
-    fn expanded(&self) -> String {
-        let mut pattern = format!("(?-u){}", self.pattern);
-        let parts = Vec::from_iter(RULES.parts.iter().map(|(name, part)| (format!("{{{name}}}"), part)));
-        while let Some((name, part)) = parts.iter().find(|(name, _)| pattern.contains(name)) {
-            pattern = pattern.replace(name, part);
-        }
-        pattern
+/// The pattern with its parts filled in, and theirs.
+fn expanded(pattern: &str) -> String {
+    let mut pattern = format!("(?-u){pattern}");
+    let parts = Vec::from_iter(RULES.parts.iter().map(|(name, part)| (format!("{{{name}}}"), part)));
+    while let Some((name, part)) = parts.iter().find(|(name, _)| pattern.contains(name)) {
+        pattern = pattern.replace(name, part);
     }
+    pattern
+}
 
+impl Shape {
     /// `None` if the text has no secret of this shape.
     fn hide(&self, text: &[u8], look: Look) -> Option<Vec<u8>> {
-        let regex = self.regex.get_or_init(|| Regex::new(&self.expanded()).expect("a valid pattern"));
+        let regex = self.regex.get_or_init(|| Regex::new(&expanded(&self.pattern)).expect("a valid pattern"));
         let (mut hidden, mut copied, mut from) = (Vec::new(), 0, 0);
         while let Some(found) = regex.captures_at(text, from) {
             let secret = found.iter().skip(1).flatten().next();

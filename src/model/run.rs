@@ -112,7 +112,7 @@ impl Run {
             let is_hash = Payload::is_hash(name) || Payload::is_short_hash(name);
             if is_hash { name[..7].to_ascii_lowercase() } else { name.to_owned() }
         });
-        let variants = self.variants.iter().map(|(dimension, value)| format!("{dimension}={value}"));
+        let variants = self.variants.iter().map(|(dimension, value)| [dimension, "=", value].concat());
         format!("{} ({})", self.id, Vec::from_iter(payload.into_iter().chain(variants)).join(", "))
     }
 
