@@ -78,10 +78,12 @@ impl<'a> Index<'a> {
         let at: PerRun<Time> = history.runs.iter().map(|run| run.at).collect();
         let span = at.first().zip(at.last()).map_or(0, |(&first, &last)| last - first);
         let job: PerRun<JobIndex> = history.runs.iter().map(|run| run.job).collect();
-        let is_step = run_size::step_rows(history, steps);
-        let rest =
-            || (Scopes::new(&history.jobs), run_size::cut_short(history, &run_size::tests_run(history, &is_step)));
-        let (presence, (scopes, is_short)) = rayon::join(|| Presence::new(history), rest);
+        let rest = || {
+            let is_step = run_size::step_rows(history, steps);
+            let is_short = run_size::cut_short(history, &run_size::tests_run(history, &is_step));
+            (Scopes::new(&history.jobs), is_step, is_short)
+        };
+        let (presence, (scopes, is_step, is_short)) = rayon::join(|| Presence::new(history), rest);
         let (mut moments, mut moment) = (vec![], PerRun::with_capacity(at.len()));
         for same in at.raw.chunk_by(Time::eq) {
             let first = moment.next_idx();
