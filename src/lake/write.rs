@@ -44,7 +44,7 @@ pub fn encode(batches: impl IntoIterator<Item = Vec<Column>>) -> Result<Vec<u8>>
         .set_dictionary_page_size_limit(64 << 20);
     // These columns make up most of a lake's bytes, so they are compressed harder.
     for column in ["test", "message", "signature"] {
-        properties = properties.set_column_compression(column.into(), Compression::ZSTD(ZstdLevel::try_new(6)?));
+        properties = properties.set_column_compression(column.into(), Compression::ZSTD(ZstdLevel::try_new(5)?));
     }
     // Statistics let a reader skip a column that holds only nulls.
     for (field, values) in first.schema_ref().fields().iter().zip(first.columns()) {
