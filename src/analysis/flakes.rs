@@ -1,5 +1,6 @@
 //! The report's list of flaky tests.
 
+use rayon::prelude::*;
 use regex::RegexSet;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -7,7 +8,7 @@ use serde::Serialize;
 use super::Analysis;
 use crate::facts::flaky::{FEWEST_DAYS, Records};
 use crate::model::stats::wilson;
-use crate::model::{Counts, History, Incident, Kind, PerJob, Scope};
+use crate::model::{Counts, History, Incident, Kind, PerJob, Scope, TestIndex};
 
 /// A flaky test's results of the last 28 days, outside its incidents and outages, in the jobs where it has passed.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -43,27 +44,25 @@ impl Analysis {
     pub fn flakes(&self, history: &History, wanted: &Scope, steps: &RegexSet) -> Vec<Flake> {
         let records = Records::new(history, steps, history.as_of);
         let is_wanted: PerJob<bool> = history.jobs.iter().map(|job| wanted.contains(job)).collect();
-        let mut flakes = vec![];
-        for (test, name) in history.tests.iter_enumerated() {
-            // Most tests fail too seldom to be flaky, and counting their failures is far quicker than their record.
-            if records.failures_in_window(test) < FEWEST_DAYS || steps.is_match(name) {
-                continue;
-            }
+        // Most tests fail too seldom to be flaky, and counting their failures is far quicker than their record.
+        let may_be_flaky = |&(test, name): &(TestIndex, &String)| {
+            records.failures_in_window(test) >= FEWEST_DAYS && !steps.is_match(name)
+        };
+        let candidates: Vec<_> = history.tests.iter_enumerated().filter(may_be_flaky).collect();
+        let flake = |(test, name): (TestIndex, &String)| {
             let incidents = self.incidents_of(history, name);
             let record = records.anywhere(test, &incidents, |job| is_wanted[job]);
-            if record.is_flaky() && incidents.iter().all(|incident| incident.ended().is_some()) {
-                flakes.push(Flake {
-                    release: history.release.clone(),
-                    test: name.clone(),
-                    runs: record.runs,
-                    failures: record.failures,
-                    retries: record.retries,
-                    rate: record.rate(),
-                    days: record.days,
-                    url: record.newest.and_then(|run| history.runs[run].url.clone()),
-                });
-            }
-        }
-        flakes
+            (record.is_flaky() && incidents.iter().all(|incident| incident.ended().is_some())).then(|| Flake {
+                release: history.release.clone(),
+                test: name.clone(),
+                runs: record.runs,
+                failures: record.failures,
+                retries: record.retries,
+                rate: record.rate(),
+                days: record.days,
+                url: record.newest.and_then(|run| history.runs[run].url.clone()),
+            })
+        };
+        candidates.into_par_iter().filter_map(flake).collect()
     }
 }

@@ -8,7 +8,8 @@ use super::coverage;
 use super::outage::Outages;
 use super::run_size::{step_rows, tests_run};
 use crate::model::{
-    DAY, Failure, History, HistoryRun, Incident, Job, JobIndex, Kind, RunIndex, Scope, TestIndex, Time, UNKNOWN,
+    DAY, Failure, History, HistoryRun, Incident, Job, JobIndex, Kind, PerJob, PerRun, RunIndex, Scope, TestIndex, Time,
+    UNKNOWN,
 };
 
 /// How many days of a test's runs are read. Judged.
@@ -54,7 +55,9 @@ impl Record {
 /// Reads tests' records over the [`WINDOW_DAYS`] that lead up to one moment of a history.
 pub struct Records<'a> {
     pub history: &'a History,
-    outages: Outages<'a>,
+    is_outage: PerRun<bool>,
+    /// For each job, a number for its [`kind`].
+    kinds: PerJob<usize>,
     end: Time,
     /// The runs of those days, by start.
     window: Vec<RunIndex>,
@@ -68,7 +71,10 @@ impl<'a> Records<'a> {
         let mut window: Vec<RunIndex> =
             history.runs.indices().filter(|&run| in_window(&history.runs[run], end)).collect();
         window.sort_by_key(|&run| history.runs[run].started_at);
-        Records { history, outages, end, window }
+        let is_outage = history.runs.indices().map(|run| outages.contains(run)).collect();
+        let distinct = Vec::from_iter(BTreeSet::from_iter(history.jobs.iter().map(kind)));
+        let kinds = history.jobs.iter().map(kind).map(|own| distinct.partition_point(|other| *other < own)).collect();
+        Records { history, is_outage, kinds, end, window }
     }
 
     /// How often `test` failed or needed a retry in the window, for whatever reason.
@@ -89,13 +95,15 @@ impl<'a> Records<'a> {
     /// The record that decides whether `test` is flaky in any of the `chosen` jobs. That is its record in all of them,
     /// unless it is flaky only among the jobs of one [`kind`].
     pub fn anywhere(&self, test: TestIndex, incidents: &[&Incident], chosen: impl Fn(JobIndex) -> bool) -> Record {
-        let (history, all) = (self.history, self.of(test, incidents, &chosen));
+        let job_of = |run: RunIndex| self.history.runs[run].job;
+        let results: Vec<_> = self.results(test).filter(|&(run, _)| chosen(job_of(run))).collect();
+        let all = self.record(results.clone(), incidents);
         if all.is_flaky() || all.days < FEWEST_DAYS {
             return all;
         }
         let mut kinds = BTreeMap::<_, Vec<_>>::new();
-        for result in self.results(test).filter(|&(run, _)| chosen(history.runs[run].job)) {
-            kinds.entry(kind(history.job_of(&history.runs[result.0]))).or_default().push(result);
+        for result in results {
+            kinds.entry(self.kinds[job_of(result.0)]).or_default().push(result);
         }
         let records = kinds.into_values().filter(|it| it.len() >= ENOUGH_RUNS).map(|it| self.record(it, incidents));
         records.filter(Record::is_flaky).max_by(|a, b| a.rate().total_cmp(&b.rate())).unwrap_or(all)
@@ -114,7 +122,7 @@ impl<'a> Records<'a> {
         let passed = |failure: &Option<Failure>| failure.is_none_or(|failure| failure.flake);
         let since_last_pass = results.iter().rev().take_while(|(_, failure)| !passed(failure)).count();
         results.truncate(results.len() - since_last_pass);
-        results.retain(|&(run, _)| !self.outages.contains(run) && !self.is_covered(run, incidents));
+        results.retain(|&(run, _)| !self.is_outage[run] && !self.is_covered(run, incidents));
 
         let (mut runs_in, mut passes_in) = (history.per_job(0), history.per_job(false));
         for (run, failure) in &results {

@@ -118,12 +118,13 @@ fn symptoms(
     };
     // The prior is shared among all tests, since the break could have been in any of them.
     let searched = own.iter().map(|run| runs.summaries[run.run].tests).max().unwrap_or(0).max(own.len()).max(1) as f64;
+    let is_outage = |run: &OwnRun| runs.outages.would_contain(run.run, run.failed.len());
+    let has_outage = own.iter().any(is_outage);
     let singles = known.iter().map(|(&test, past)| {
         // In an outage, a test's failure is no rarer than the outages that fail it. The outage is weighed as a burst.
-        let (rates, outage_rates) = (baseline.test_rates(past), baseline.outage_rates(test));
-        let outage_rate = |run: &OwnRun| {
-            if runs.outages.would_contain(run.run, run.failed.len()) { outage_rates[&run.job] } else { 0.0 }
-        };
+        let (rates, outage_rates) = (baseline.test_rates(past), has_outage.then(|| baseline.outage_rates(test)));
+        let outage_rate =
+            |run: &OwnRun| outage_rates.as_ref().filter(|_| is_outage(run)).map_or(0.0, |it| it[&run.job]);
         let trials = trials(&[test], 1, &|run| rates[&run.job].max(outage_rate(run)));
         Symptom { tests: vec![test], prior: PRIOR_ODDS / searched, trials }
     });
