@@ -31,11 +31,11 @@ pub struct Group {
 
 /// Grows a group from each episode that no stronger group has taken. Those with negative evidence are only worth
 /// watching.
-pub fn groups<'a>(
-    index: &'a Index,
-    signal: &'a Signal,
-    episodes: &'a Episodes,
-    messages: &'a Messages,
+pub fn groups(
+    index: &Index,
+    signal: &Signal,
+    episodes: &Episodes,
+    messages: &Messages,
     threshold: Threshold,
 ) -> Vec<Group> {
     let all = signal.hits.indices().flat_map(|test| episodes.of(test).iter().map(move |episode| (test, episode)));
@@ -43,33 +43,17 @@ pub fn groups<'a>(
     seeds.sort_by(|a, b| b.1.evidence.total_cmp(&a.1.evidence));
     let mut grouper = Grouper::new(index, signal, episodes, messages, threshold);
     let mut groups = vec![];
-    let mut seeds = seeds.into_iter();
-    let mut next_start = |grouper: &Grouper<'a>| {
-        seeds.find(|&(test, seed)| !grouper.is_taken(test, seed)).map(|(test, seed)| grouper.start(test, seed))
-    };
-    let mut next = next_start(&grouper);
-    while let Some(start) = next {
-        if grouper.is_taken(start.lead, start.seed) {
-            next = next_start(&grouper);
+    for (test, seed) in seeds {
+        if grouper.is_taken(test, seed) {
             continue;
         }
-        // Groups must grow one at a time, but the next one's start can be worked out meanwhile.
-        let (group, claims);
-        ((group, claims), next) = rayon::join(|| grouper.grow(start), || next_start(&grouper));
+        let (group, claims) = grouper.grow(test, seed);
         if group.episode.evidence > Finding::WORTH_WATCHING {
             claims.into_iter().for_each(|(test, nth)| grouper.claim(test, nth));
             groups.push(group);
         }
     }
     groups
-}
-
-/// A group of one test. Nothing in it depends on what other groups have claimed.
-struct Start<'a> {
-    lead: TestIndex,
-    seed: &'a Episode,
-    series: Series,
-    exposure: Exposure<'a>,
 }
 
 /// Knows which hits a group has accounted for so far.
@@ -133,24 +117,20 @@ impl<'a> Grouper<'a> {
         claimed.count() * 2 >= episode.hits.len()
     }
 
-    fn start(&self, lead: TestIndex, seed: &'a Episode) -> Start<'a> {
+    /// The group that grows from `seed`, and the hits that it claims.
+    fn grow(&self, lead: TestIndex, seed: &Episode) -> (Group, Vec<(TestIndex, usize)>) {
         let index = self.index;
-        let series = self.episodes.apart_from_others(index, lead, seed, self.signal.series(index, lead));
-        let pattern = FailurePattern::new(index, self.signal, &self.background, &[lead], seed, |_| 0.0);
-        Start { lead, seed, series, exposure: Exposure::new(index, seed, &pattern) }
-    }
-
-    /// The group that grows from a start, and the hits that it claims.
-    fn grow(&self, Start { lead, seed, series, mut exposure }: Start<'a>) -> (Group, Vec<(TestIndex, usize)>) {
-        let index = self.index;
+        let series = self.episodes.apart_from_others(self.index, lead, seed, self.signal.series(index, lead));
         let mut group = Group { tests: vec![lead], episode: seed.clone(), series };
+        let mut pattern = FailurePattern::new(index, self.signal, &self.background, &group.tests, seed, |_| 0.0);
+        let mut exposure = Exposure::new(index, seed, &pattern);
         for _ in 0..GROW_ROUNDS {
             let new_members = self.new_members(&group, &exposure);
             if new_members.is_empty() {
                 break;
             }
             group.tests.extend(new_members);
-            let pattern = FailurePattern::new(
+            pattern = FailurePattern::new(
                 index,
                 self.signal,
                 &self.background,
