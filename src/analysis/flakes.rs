@@ -45,10 +45,10 @@ impl Analysis {
         let records = Records::new(history, steps, history.as_of);
         let is_wanted: PerJob<bool> = history.jobs.iter().map(|job| wanted.contains(job)).collect();
         // Most tests fail too seldom to be flaky, and counting their failures is far quicker than their record.
-        let may_be_flaky = |&(test, name): &(TestIndex, &String)| {
+        let is_candidate = |&(test, name): &(TestIndex, &String)| {
             records.failures_in_window(test) >= FEWEST_DAYS && !steps.is_match(name)
         };
-        let candidates: Vec<_> = history.tests.iter_enumerated().filter(may_be_flaky).collect();
+        let candidates: Vec<_> = history.tests.iter_enumerated().filter(is_candidate).collect();
         let flake = |(test, name): (TestIndex, &String)| {
             let incidents = self.incidents_of(history, name);
             let record = records.anywhere(test, &incidents, |job| is_wanted[job]);

@@ -95,15 +95,14 @@ impl<'a> Records<'a> {
     /// The record that decides whether `test` is flaky in any of the `chosen` jobs. That is its record in all of them,
     /// unless it is flaky only among the jobs of one [`kind`].
     pub fn anywhere(&self, test: TestIndex, incidents: &[&Incident], chosen: impl Fn(JobIndex) -> bool) -> Record {
-        let job_of = |run: RunIndex| self.history.runs[run].job;
-        let results: Vec<_> = self.results(test).filter(|&(run, _)| chosen(job_of(run))).collect();
+        let results = self.results_in(test, chosen);
         let all = self.record(results.clone(), incidents);
         if all.is_flaky() || all.days < FEWEST_DAYS {
             return all;
         }
         let mut kinds = BTreeMap::<_, Vec<_>>::new();
         for result in results {
-            kinds.entry(self.kinds[job_of(result.0)]).or_default().push(result);
+            kinds.entry(self.kinds[self.history.runs[result.0].job]).or_default().push(result);
         }
         let records = kinds.into_values().filter(|it| it.len() >= ENOUGH_RUNS).map(|it| self.record(it, incidents));
         records.filter(Record::is_flaky).max_by(|a, b| a.rate().total_cmp(&b.rate())).unwrap_or(all)
@@ -114,7 +113,11 @@ impl<'a> Records<'a> {
     /// It leaves out outages, runs that an incident covers, the failures since the test's last pass, and the jobs in
     /// which the test failed several times and never passed: it is broken there, not flaky.
     pub fn of(&self, test: TestIndex, incidents: &[&Incident], chosen: impl Fn(JobIndex) -> bool) -> Record {
-        self.record(self.results(test).filter(|&(run, _)| chosen(self.history.runs[run].job)).collect(), incidents)
+        self.record(self.results_in(test, chosen), incidents)
+    }
+
+    fn results_in(&self, test: TestIndex, chosen: impl Fn(JobIndex) -> bool) -> Vec<(RunIndex, Option<Failure>)> {
+        self.results(test).filter(|&(run, _)| chosen(self.history.runs[run].job)).collect()
     }
 
     fn record(&self, mut results: Vec<(RunIndex, Option<Failure>)>, incidents: &[&Incident]) -> Record {
