@@ -13,6 +13,7 @@ use crate::analysis::{Context, Listing, Selection, Terms, free_in_background};
 use crate::config::{Config, Source};
 use crate::gate::Verdict;
 use crate::ingest::{self, Options, Outcome, RunFacts};
+use crate::lake::restarting;
 use crate::model::Time;
 use crate::{render, source};
 
@@ -27,15 +28,16 @@ pub struct Lake {
 
 impl Lake {
     /// With the default settings. A missing or empty folder is an empty lake, and one that holds anything else an error.
+    /// An `s3://` or `gs://` URL opens a lake in a bucket.
     pub fn open(folder: impl AsRef<Path>) -> Result<Lake> {
-        let context = Context { config: Config::default(), named_lake: Some(folder.as_ref().to_owned()) };
+        let context = Context::new(Config::default(), Some(folder.as_ref().to_owned()));
         context.lake()?;
         Ok(Lake { context, as_of: None })
     }
 
     /// Takes the settings from an `onset.toml`, all but its `lake`.
     pub fn with_config(mut self, file: impl AsRef<Path>) -> Result<Lake> {
-        self.context.config = Config::load(Some(file.as_ref()))?;
+        self.context = Context::new(Config::load(Some(file.as_ref()))?, self.context.named_lake);
         Ok(self)
     }
 
@@ -54,14 +56,14 @@ impl Lake {
 
     /// Finds the `incidents`, worst first.
     pub fn detect(&self) -> Result<Value> {
-        render::value(&detect(&self.context, &Selection::up_to(self.as_of), None, false)?)
+        render::value(&restarting(|| detect(&self.context, &Selection::up_to(self.as_of), None, false))?)
     }
 
     /// Gives a payload or a commit its `verdict`: `ship`, `block` or `undecided`.
     pub fn gate(&self, payload: &str) -> Result<Value> {
-        let terms = Terms { as_of: self.as_of, ..Terms::default() };
+        let terms = || Terms { as_of: self.as_of, ..Terms::default() };
         let warn = |warning: String| _ = writeln!(io::stderr(), "warning: {}", render::harmless(&warning));
-        render::value(&gate(&self.context, payload, terms, warn)?)
+        render::value(&restarting(|| gate(&self.context, payload, terms(), warn))?)
     }
 }
 

@@ -19,9 +19,9 @@ pub use crate::source::parse_time;
 pub use crate::tracking::Ledger;
 
 pub fn stored_runs(lake: &Path) -> Result<Vec<StoredRun>> {
-    Lake::open(lake)?.snapshot()?.runs()
+    Lake::open(lake, &Default::default())?.snapshot()?.runs()
 }
 
 pub fn stored_payloads(lake: &Path) -> Result<Vec<Payload>> {
-    Ok(Lake::open(lake)?.snapshot()?.catalog(None)?.payloads)
+    Ok(Lake::open(lake, &Default::default())?.snapshot()?.catalog(None)?.payloads)
 }

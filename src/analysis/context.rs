@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
+use once_cell::sync::OnceCell;
 
 use super::{Analysis, Inquiry, Question, Selection};
 use crate::config::Config;
@@ -15,17 +16,22 @@ const DEFAULT_LAKE: &str = "onset-lake";
 #[derive(Default)]
 pub struct Context {
     pub config: Config,
-    /// The lake's folder as the caller gave it. It overrides the configuration's.
+    /// The lake as the caller gave it. It overrides the configuration's.
     pub named_lake: Option<PathBuf>,
+    opened: OnceCell<Lake>,
 }
 
 impl Context {
+    pub fn new(config: Config, named_lake: Option<PathBuf>) -> Context {
+        Context { config, named_lake, opened: OnceCell::new() }
+    }
+
     pub fn lake_dir(&self) -> &Path {
         self.named_lake.as_deref().or(self.config.lake.as_deref()).unwrap_or(Path::new(DEFAULT_LAKE))
     }
 
     pub fn lake(&self) -> Result<Lake> {
-        Lake::open(self.lake_dir())
+        self.opened.get_or_try_init(|| Lake::open(self.lake_dir(), &self.config.http)).cloned()
     }
 
     pub fn snapshot(&self) -> Result<Snapshot> {
@@ -69,11 +75,12 @@ impl Context {
             let base = View { release: base_release.clone(), ..View::default() };
             history::check(&self.snapshot()?, &self.config, &base).context("--base-release")?;
         }
+        let _turn = self.lake()?.take_turn()?;
         self.inquire(selection, base_release, |inquiry| inquiry.afresh())
     }
 
     pub fn require_runs(&self, snapshot: &Snapshot) -> Result<()> {
-        ensure!(!snapshot.files("runs").is_empty(), self.empty_lake());
+        ensure!(snapshot.has_runs(), self.empty_lake());
         Ok(())
     }
 

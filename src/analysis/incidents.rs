@@ -84,7 +84,7 @@ impl Inquiry<'_> {
     /// The ledger whose file has the `stored` bytes, with its tests and releases under their present names.
     pub(super) fn ledger(&self, stored: Option<Vec<u8>>, naming: &Naming, survey: &Survey) -> Result<Ledger> {
         let ledger = stored.map(|bytes| serde_json::from_slice::<Ledger>(&bytes)).transpose().with_context(|| {
-            let path = self.lake.path().join("state").join(LEDGER);
+            let path = self.lake.state_path(LEDGER);
             format!("{} is damaged; restore it, or delete it and the incidents get new ids", path.display())
         })?;
         let mut ledger = ledger.unwrap_or_default();
@@ -97,7 +97,7 @@ impl Inquiry<'_> {
     }
 
     /// Moves to the end of `firm` the weak findings that were incidents before, and gives an identity for each of `firm`.
-    /// The stored ledger is left as it is when looking at the past, or when the lake cannot be written.
+    /// The stored ledger is left as it is when looking at the past, or when the lake takes no notes.
     fn identify(
         &self,
         naming: &Naming,
@@ -116,7 +116,7 @@ impl Inquiry<'_> {
             let keep = ledger != old && as_of.is_none_or(|as_of| as_of >= old.updated);
             Ok(keep.then(|| serde_json::to_vec(&ledger)).transpose()?)
         };
-        if lake.is_writable() && !survey.is_blank() {
+        if lake.takes_notes() && !survey.is_blank() {
             lake.update_state(LEDGER, update)?;
         } else {
             update(lake.read_state(LEDGER)?)?;

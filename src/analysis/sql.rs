@@ -51,7 +51,7 @@ fn statement(query: &str) -> Result<&str> {
 fn execute(sql: &str, context: &Context, warn: fn(String)) -> Result<Answer> {
     let snapshot = context.snapshot()?;
     let (columns, rows) = crate::history::sql::query(&snapshot, &context.config, sql)?;
-    if ["runs", "payloads"].iter().all(|table| snapshot.files(table).is_empty()) {
+    if snapshot.is_empty() {
         warn(context.empty_lake());
     }
     let rows = rows.into_iter().map(|row| columns.iter().cloned().zip(row).collect()).collect();

@@ -19,7 +19,7 @@ const MISDATED_SHOWN: usize = 5;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Status {
-    /// The lake's folder.
+    /// The lake's folder or URL.
     pub lake: String,
     #[serde(flatten)]
     pub inventory: Inventory,

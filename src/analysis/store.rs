@@ -1,4 +1,4 @@
-//! Keeps findings in the lake, for as long as nothing that they came from has changed.
+//! Keeps findings in the lake, or in a bucket's cache, for as long as nothing that they came from has changed.
 
 use std::fs::File;
 use std::hash::{Hash, Hasher};
@@ -17,16 +17,16 @@ const PROGRAM_HEAD: u64 = 4096;
 
 /// The file for one kind of question. It begins with a checksum whose seed is the key, so one comparison rejects both
 /// a damaged file and one that is out of date.
-pub(super) struct Store<'a> {
-    lake: &'a Lake,
+pub(super) struct Store {
+    lake: Lake,
     name: &'static str,
     /// A hash of the lake, the settings, the question and the program. Without one, nothing is stored.
     key: Option<u64>,
 }
 
-impl<'a> Store<'a> {
+impl Store {
     /// Call this before reading the lake: another program may replace the lake's files during the read.
-    pub fn of(Inquiry { lake, snapshot, config, question }: &Inquiry<'a>) -> Store<'a> {
+    pub fn of(Inquiry { lake, snapshot, config, question }: &Inquiry) -> Store {
         let name = match question {
             Question { as_of: Some(_), .. } => "findings-as-of.bin",
             Question { base_release: Some(_), .. } => "findings-base.bin",
@@ -37,7 +37,7 @@ impl<'a> Store<'a> {
             (program, snapshot.fingerprint(), config.fingerprint(), question).hash(&mut hasher);
             hasher.finish()
         });
-        Store { lake, name, key }
+        Store { lake: lake.local(), name, key }
     }
 
     /// The stored findings, if they are still up to date.
@@ -51,7 +51,7 @@ impl<'a> Store<'a> {
         let name = self.name.replace("findings", "findings-ledger");
         match now.as_ref().and_then(|_| self.read_checked(&name)) {
             Some(first) => Some(first).filter(|bytes| !bytes.is_empty()),
-            None if !self.lake.is_writable() => now,
+            None if !self.lake.takes_notes() => now,
             None => {
                 self.write_checked(&name, now.as_deref().unwrap_or_default());
                 now
@@ -61,7 +61,7 @@ impl<'a> Store<'a> {
 
     /// A failure to store the findings only costs the next reader time, so it is no error.
     pub fn write(&self, findings: &Findings) {
-        if findings.survey.is_blank() || !self.lake.is_writable() {
+        if findings.survey.is_blank() || !self.lake.takes_notes() {
             return;
         }
         if let Ok(bytes) = stored::to_bytes(findings) {

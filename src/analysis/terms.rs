@@ -33,7 +33,7 @@ impl Terms {
         let pairs =
             scope.iter().flat_map(|(dimension, values)| values.iter().map(|it| (dimension.clone(), it.clone())));
         let view = View { variants: pairs.collect(), ..View::default() };
-        if !snapshot.files("runs").is_empty() {
+        if snapshot.has_runs() {
             history::check(&snapshot, &config, &view).context("the variants that can block")?;
         } else if snapshot.is_empty() {
             warn(context.empty_lake());

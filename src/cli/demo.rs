@@ -37,7 +37,7 @@ pub struct Args {
 /// Ignores `ONSET_LAKE` and `./onset.toml`, since the demo must neither depend on a real set-up nor write into one.
 pub fn context(args: &Args) -> Result<Context> {
     let config = args.config.as_deref().map(|file| Config::load(Some(file))).transpose()?.unwrap_or_default();
-    Ok(Context { config, named_lake: Some(args.lake.clone().unwrap_or_else(|| Path::new(FOLDER).join("lake"))) })
+    Ok(Context::new(config, Some(args.lake.clone().unwrap_or_else(|| Path::new(FOLDER).join("lake")))))
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
@@ -53,7 +53,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     if let Some(refusal) = outcome.refused.first() {
         bail!("cannot read the demo's {}: {}", refusal.source, refusal.cause);
     }
-    let folder = if scratch.is_some() { lake.path() } else { Path::new(FOLDER) }.join("report");
+    let folder = if scratch.is_some() && !lake.is_bucket() { lake.path() } else { Path::new(FOLDER) }.join("report");
     let listing = report::of_demo(context, |report| write(report, &[&folder]))?;
     output::show(&view::demo::document(args.seed, &outcome.tally, &listing, lake.path(), &folder))?;
     Ok(Exit::Done)

@@ -3,6 +3,7 @@
 mod backtest;
 mod changes;
 mod completions;
+mod copy;
 mod demo;
 mod detect;
 mod explain;
@@ -39,6 +40,7 @@ use clap::{Parser, Subcommand};
 use self::globals::Globals;
 pub use self::reference::generated_docs;
 use crate::analysis::Context;
+use crate::lake::restarting;
 
 /// How a command ended. Scripts rely on the numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,6 +95,7 @@ enum Command {
     Sql(sql::Args),
     Status(status::Args),
     Forget(forget::Args),
+    Copy(copy::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -121,6 +124,7 @@ impl Command {
             Command::Sql(args) => sql::run(args, context),
             Command::Status(args) => status::run(args, context),
             Command::Forget(args) => forget::run(args, context),
+            Command::Copy(args) => copy::run(args, context),
             Command::Schema(args) => schema::run(args),
             Command::Completions(args) => completions::run(args),
         }
@@ -129,6 +133,14 @@ impl Command {
 
 /// Runs the `onset` command with the arguments of this process.
 pub fn main() -> ExitCode {
+    let exit = restarting(run).unwrap_or_else(|error| {
+        output::error(&error);
+        Exit::Error
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn run() -> Result<Exit> {
     let Cli { mut command, globals } = Cli::parse();
     let context = match &mut command {
         Command::Demo(args) => demo::context(args),
@@ -136,11 +148,7 @@ pub fn main() -> ExitCode {
         Command::Schema(_) | Command::Completions(_) => Ok(Context::default()),
         _ => globals.context(),
     };
-    let exit = context.and_then(|context| command.run(&context)).unwrap_or_else(|error| {
-        output::error(&error);
-        Exit::Error
-    });
-    ExitCode::from(exit as u8)
+    command.run(&context?)
 }
 
 #[cfg(test)]

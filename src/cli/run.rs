@@ -51,6 +51,8 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     } else {
         pull(context, date, args.quiet)?.refused
     };
+    // Jobs that run together then tell each piece of news once, and in order.
+    let _turn = lake.take_turn()?;
     let analysis = context.analyse(&Selection::up_to(args.as_of), None)?;
     let dir = args.destination.dir(context);
     let write = |report: &Report| write(report, &[&dir.join(date.date()), dir]);

@@ -1,9 +1,17 @@
-//! URLs in messages.
+//! URLs in settings and in messages.
+
+use std::path::Path;
 
 use url::Url;
 
 /// The query parameters whose values are known to be no secret.
 const PLAIN: [&str; 5] = ["tab", "page", "prefix", "q", "alt"];
+
+/// The scheme of a place that is a URL and no path.
+pub fn scheme_of(place: &Path) -> Option<&str> {
+    let (scheme, _) = place.to_str()?.split_once("://")?;
+    scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c)).then_some(scheme)
+}
 
 /// A URL without its user, its password, and the query parameters that might sign it.
 pub fn shown_url(url: &str) -> String {

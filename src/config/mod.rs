@@ -20,7 +20,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use twox_hash::XxHash3_64;
 
-pub use self::address::shown_url;
+pub use self::address::{scheme_of, shown_url};
 pub(crate) use self::file::{Mistake, parse as parse_toml};
 pub use self::http::HttpSettings;
 use self::jobs::JobSettings;
@@ -70,7 +70,8 @@ impl Config {
 
     fn parse(path: &Path, bytes: &[u8]) -> Result<Config> {
         let mut config = file::parse(path, bytes, Config::check)?;
-        config.lake = config.lake.map(|lake| file::resolve(path, &lake));
+        config.lake =
+            config.lake.map(|lake| if scheme_of(&lake).is_some() { lake } else { file::resolve(path, &lake) });
         config.triage = Some(file::resolve(path, config.triage.as_deref().unwrap_or(Path::new(TRIAGE_FILE))));
         config.report.dir = config.report.dir.map(|dir| file::resolve(path, &dir));
         for source in &mut config.sources {

@@ -94,7 +94,7 @@ fn open(snapshot: &Snapshot, config: &Config, spill: &Path) -> Result<Connection
     let mut script = String::new();
     // An empty view would give a wrong answer with no warning.
     for view in VIEWS.iter().filter(|view| view.name != "results" || !snapshot.is_summary()) {
-        let files = snapshot.files(view.name).iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
+        let files = snapshot.local_files(view.name)?;
         script += &view.definition(&files, any_renames && view.name == "results");
         readable.extend(files);
     }

@@ -182,6 +182,6 @@ fn a_summary_from_another_engine_reads_the_same() {
     own.iter_mut().flat_map(|history| &mut history.runs).for_each(|run| run.skip_set = None);
     assert_eq!(histories(&foreign, with_durations()), own);
     assert_eq!(foreign.problems(), [""; 0]);
-    let refusal = foreign.lake.stage().unwrap().commit().unwrap_err();
+    let refusal = foreign.lake.expire(|_| false).unwrap_err();
     assert!(format!("{refusal:#}").contains("not add to it"), "{refusal}");
 }

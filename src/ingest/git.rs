@@ -18,6 +18,7 @@ const MAX_PATHS: usize = 300;
 
 pub fn ingest(work: &mut Work, source: &GitSource) -> Result<()> {
     let catalog = work.lake.snapshot()?.catalog(None)?;
+    work.hashes.stored.extend(catalog.payloads.iter().map(|payload| payload.name.clone()));
     let stated = work.options.run.clone();
     let is_presubmit = stated.clone().unwrap_or_default().completed(Ci::detect()).0.pr.is_some();
     let wants_reports = stated.as_ref().is_some_and(|facts| *facts != RunFacts::default());

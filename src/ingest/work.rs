@@ -32,7 +32,7 @@ pub struct Work<'a> {
     /// What was not fetched, because the lake has it.
     pub up_to_date: Tally,
     payload_runs: PayloadRuns,
-    has_hashes: bool,
+    pub hashes: hashes::Hashes,
     /// State files, by name.
     notes: BTreeMap<String, Vec<u8>>,
     stage: Stage,
@@ -43,7 +43,7 @@ pub struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub fn new(lake: &'a Lake, options: &'a Options) -> Result<Work<'a>> {
-        let (stage, progress) = (lake.stage()?, Progress::new(options.quiet));
+        let (stage, progress) = (lake.stage(), Progress::new(options.quiet));
         let http = Arc::new(Client::new(&options.http).until(&options.stop));
         let (up_to_date, payload_runs, notes) = Default::default();
         let completed =
@@ -52,7 +52,7 @@ impl<'a> Work<'a> {
         Ok(Work {
             up_to_date,
             payload_runs,
-            has_hashes: false,
+            hashes: Default::default(),
             notes,
             lake,
             options,
@@ -77,7 +77,7 @@ impl<'a> Work<'a> {
             drop_expired(&mut batch, self.options);
             self.progress.add(batch.runs.iter().map(|run| run.results.len()).sum());
             payload_runs.note(&batch);
-            self.has_hashes |= hashes::are_in(&batch);
+            self.hashes.note(&batch);
             self.stage.add(batch).map_err(|error| {
                 lake_error = Some(error);
                 anyhow!("the lake failed")
@@ -132,7 +132,7 @@ impl<'a> Work<'a> {
     pub fn keep(&mut self, batch: Batch) -> Result<()> {
         self.progress.add(batch.runs.iter().map(|run| run.results.len()).sum());
         self.payload_runs.note(&batch);
-        self.has_hashes |= hashes::are_in(&batch);
+        self.hashes.note(&batch);
         self.stage.add(batch)?;
         self.stage.checkpoint();
         Ok(())
@@ -166,9 +166,9 @@ impl<'a> Work<'a> {
         self.progress.writing();
         let mut payload_runs = take(&mut self.payload_runs).into_batch(self.lake)?;
         drop_expired(&mut payload_runs, self.options);
-        self.has_hashes |= hashes::are_in(&payload_runs);
+        self.hashes.note(&payload_runs);
         self.stage.add(payload_runs)?;
-        self.outcome.tally += replace(&mut self.stage, self.lake.stage()?).commit()?;
+        self.outcome.tally += replace(&mut self.stage, self.lake.stage()).commit()?;
         for (name, content) in take(&mut self.notes) {
             if let Err(error) = self.lake.update_state(&name, |_| Ok(Some(content))) {
                 self.outcome.warnings.push(format!("the next ingest will fetch more than it needs: {error:#}"));
@@ -191,9 +191,7 @@ impl<'a> Work<'a> {
         }
         self.save()?;
         self.outcome.tally += self.up_to_date;
-        if self.has_hashes
-            && let Err(cause) = hashes::complete(self.lake)
-        {
+        if let Err(cause) = hashes::complete(self.lake, &self.hashes) {
             self.outcome.warnings.push(format!("cannot check the runs for short hashes of commits: {cause:#}"));
         }
         Ok(self.outcome)

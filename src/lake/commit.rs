@@ -8,10 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::day::{Arrival, DayPlan, DayWriter, Home};
 use super::index::{self, Index};
-use super::journal::Transaction;
-use super::layout::{self, Day, Table};
+use super::layout::Day;
 use super::segment::Segment;
-use super::{Stage, Tally, merge, payloads};
+use super::transaction::Transaction;
+use super::{Stage, Tally, merge, payloads, restarting};
 use crate::model::Run;
 use crate::model::words::count;
 
@@ -19,14 +19,16 @@ use crate::model::words::count;
 const DAYS_AT_ONCE: usize = 4;
 
 pub fn commit(stage: &Stage) -> Result<Tally> {
-    if stage.runs.is_empty() && stage.payloads.is_empty() && !stage.lake.exists()? {
+    if stage.runs.is_empty() && stage.payloads.is_empty() {
         return Ok(Tally::default());
     }
-    let transaction = stage.lake.begin_write()?;
-    let mut tally = store_runs(&transaction, stage)?;
-    tally += payloads::store(&transaction, &stage.payloads)?;
-    transaction.commit()?;
-    Ok(tally)
+    restarting(|| {
+        let transaction = stage.lake.begin_write()?;
+        let mut tally = store_runs(&transaction, stage)?;
+        tally += payloads::store(&transaction, &stage.payloads)?;
+        transaction.commit()?;
+        Ok(tally)
+    })
 }
 
 fn store_runs(to: &Transaction, stage: &Stage) -> Result<Tally> {
@@ -34,7 +36,7 @@ fn store_runs(to: &Transaction, stage: &Stage) -> Result<Tally> {
     let (index, sets) = Index::open(to, &stage.runs.par_iter().flat_map_iter(|staged| keys(&staged.run)).collect())?;
     let mut days = index.days.clone();
     days.extend(stage.runs.iter().map(|staged| Day::of(staged.run.started_at)));
-    let list = |day| Ok((day, Segment::list(to.root(), day)?));
+    let list = |day| Ok((day, Segment::list(to, day)?));
     let mut stored = days.into_par_iter().map(list).collect::<Result<BTreeMap<_, _>>>()?;
 
     let mut tally = Tally::default();
@@ -118,7 +120,6 @@ fn days_left_behind(
     if started.is_empty() {
         return Ok(BTreeSet::new());
     }
-    let folders = layout::entries(&to.root().join(Table::Runs.name()))?;
-    let days: BTreeSet<Day> = folders.iter().filter_map(|name| Day::in_folder_name(name)).collect();
+    let days = to.days()?;
     Ok(started.into_iter().filter_map(|day| days.range(..day).next_back().copied()).collect())
 }

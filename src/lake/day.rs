@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::journal::Transaction;
 use super::layout::{self, Day};
 use super::merge::{Merger, Outcome, Sightings};
 use super::segment::{self, FullRun, Segment};
 use super::sets::NewSets;
+use super::transaction::Transaction;
 use super::{Stage, Tally, locked, write};
 use crate::model::Run;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::layout::{self, DataFile, Table};
+use super::layout::{DataFile, Table};
 use super::{Lake, Snapshot, segment};
 use crate::model::{DAY, Time};
 
@@ -19,7 +19,7 @@ impl Lake {
     /// Deletes, in one write, the runs of each day whose start is `expired`, and counts those days.
     pub fn expire(&self, expired: impl Fn(Time) -> bool) -> Result<usize> {
         let transaction = self.begin_write()?;
-        let mut files = layout::list(self.path(), &Table::DAILY, None)?;
+        let mut files = transaction.list(&Table::DAILY, None)?;
         segment::refuse_foreign(&files)?;
         files.retain(|file| start_of_day(file).is_some_and(&expired));
         files.iter().for_each(|file| transaction.remove(file));

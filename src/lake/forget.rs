@@ -6,11 +6,11 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::journal::{self, Transaction};
 use super::layout::{self, Table};
-use super::manifest::{self, Manifest};
 use super::segment::FullRun;
-use super::{Lake, Names, STATE, locked, payloads, rewrite};
+use super::store::Purpose;
+use super::transaction::Transaction;
+use super::{Lake, Names, locked, payloads, rewrite};
 use crate::model::{Payload, Run, mask};
 
 /// How many places hold a text.
@@ -25,17 +25,16 @@ pub struct Occurrences {
 impl Lake {
     /// Deletes the chosen runs, in one write.
     pub fn forget_runs(&self, chosen: impl Fn(&Run) -> bool + Sync) -> Result<()> {
-        let transaction = self.begin_write()?;
-        manifest::check(self.path(), &layout::list(self.path(), &Table::ALL, None)?)?;
-        rewrite::runs(self, &transaction, &|full, _| !chosen(&full.run))?;
+        let transaction = self.begin_rewrite()?;
+        rewrite::runs(&transaction, &|full, _| !chosen(&full.run))?;
         transaction.commit()?;
-        self.clean_state(None)
+        self.clean_up(None)
     }
 
     /// Counts the places that hold `text`.
     pub fn find_text(&self, text: &str) -> Result<Occurrences> {
         let (snapshot, tests, found) = (self.snapshot()?, Mutex::default(), Mutex::default());
-        rewrite::each_segment(self.path(), &|_| false, &tests, |_, full| {
+        rewrite::each_segment(snapshot.files.iter(), &tests, |_, full| {
             full.into_iter().for_each(|mut run| blank_run(&mut run, &tests, text, &found));
             Ok(())
         })?;
@@ -48,49 +47,58 @@ impl Lake {
 
     /// Takes `text` out of the data in one write, and then out of the state.
     pub fn forget_text(&self, text: &str) -> Result<Occurrences> {
-        let (transaction, found) = (self.begin_write()?, Mutex::default());
-        manifest::check(self.path(), &layout::list(self.path(), &Table::ALL, None)?)?;
-        rewrite::runs(self, &transaction, &|full, tests| {
+        let (transaction, found) = (self.begin_rewrite()?, Mutex::default());
+        rewrite::runs(&transaction, &|full, tests| {
             blank_run(full, tests, text, &found);
             true
         })?;
         payloads::rewrite(&transaction, |payload| locked(&found).others += blank_payload(payload, text))?;
         transaction.commit()?;
-        self.clean_state(Some(text))?;
+        self.clean_up(Some(text))?;
         Ok(*locked(&found))
     }
 
     /// The files that the manifest lists and the lake lacks, and those that are of no use without a lost one.
     pub fn lost_files(&self) -> Result<Vec<String>> {
         let snapshot = self.snapshot_as_it_is()?;
-        let root = self.path();
-        let mut lost = match Manifest::read(root) {
-            Ok(Some(manifest)) => manifest.missing(root, &snapshot.files),
-            _ => Vec::from_iter(snapshot.loss.is_some().then(|| manifest::FILE.to_owned())),
-        };
-        let relative =
-            |file: &layout::DataFile| file.path.strip_prefix(root).unwrap_or(&file.path).display().to_string();
-        lost.extend(layout::orphans(&snapshot.files).into_iter().map(relative));
-        Ok(lost)
+        let orphans = layout::orphans(&snapshot.files).into_iter().map(|file| layout::entry(file.within(&self.root)));
+        Ok(snapshot.missing.iter().cloned().chain(orphans).collect())
     }
 
     /// Makes a sound lake of what is left.
     pub fn forget_lost_files(&self) -> Result<()> {
-        let mut transaction = Transaction::begin(self.path())?;
-        transaction.list_files_afresh();
-        let files = layout::list(self.path(), &Table::ALL, None)?;
+        let mut transaction = Transaction::begin(self, Purpose::Repair)?;
+        let files = transaction.list(&Table::ALL, None)?;
         layout::orphans(&files).into_iter().for_each(|file| transaction.drop_unread(file));
-        rewrite::runs(self, &transaction, &|_, _| true)?;
+        rewrite::runs(&transaction, &|_, _| true)?;
         transaction.commit()?;
-        self.clean_state(None)
+        self.clean_up(None)
     }
 
-    /// Deletes the stored findings, and replaces `text` in the other state files.
-    fn clean_state(&self, text: Option<&str>) -> Result<()> {
-        let folder = self.path().join(STATE);
-        for name in layout::entries(&folder)?.iter().filter(|name| name != &".lock") {
+    /// Deletes all data in one write, and then the state.
+    pub fn forget_all(&self) -> Result<()> {
+        let transaction = Transaction::begin(self, Purpose::Repair)?;
+        transaction.list(&Table::ALL, None)?.iter().for_each(|file| transaction.remove(file));
+        transaction.commit()?;
+        self.store.state_names()?.iter().try_for_each(|name| self.store.remove_state(name))
+    }
+
+    /// Begins to write every file again, which would hide that one is lost.
+    fn begin_rewrite(&self) -> Result<Transaction> {
+        let transaction = self.begin_write()?;
+        self.snapshot()?;
+        Ok(transaction)
+    }
+
+    /// Deletes the replaced files and the stored findings, and replaces `text` in the other state files.
+    fn clean_up(&self, text: Option<&str>) -> Result<()> {
+        self.store.purge()?;
+        if self.is_bucket() {
+            self.local().clean_up(None)?;
+        }
+        for name in &self.store.state_names()? {
             if !name.ends_with(".json") {
-                journal::remove_file(&folder.join(name))?;
+                self.store.remove_state(name)?;
             } else if let Some(text) = text {
                 self.update_state(name, |old| {
                     let Some(old) = old else { return Ok(None) };

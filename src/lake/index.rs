@@ -7,11 +7,11 @@ use std::sync::Mutex;
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
-use super::journal::Transaction;
 use super::layout::{self, DataFile, Day, Table};
 use super::read;
 use super::segment::{self, Segment};
 use super::sets::{self, NewSets};
+use super::transaction::Transaction;
 use super::write::{self, optional, required};
 use crate::model::Run;
 
@@ -49,7 +49,7 @@ pub struct Index {
 impl Index {
     /// Looks up the runs with these keys, and learns which sets are stored. Rebuilds a lost or damaged index.
     pub fn open(to: &Transaction, keys: &FxHashSet<u64>) -> Result<(Index, NewSets)> {
-        let files = layout::list(to.root(), &[Table::Index], None)?;
+        let files = to.list(&[Table::Index], None)?;
         let (mut days, mut stored_sets) = (BTreeSet::new(), FxHashSet::default());
         let mut visit = |(key, day): Entry| match day {
             Some(day) => days.extend(keys.contains(&key).then_some(day)),
@@ -87,7 +87,7 @@ impl Index {
 
 /// Makes the entries for everything stored.
 fn rebuild(to: &Transaction) -> Result<(Vec<Entry>, NewSets)> {
-    let files = layout::list(to.root(), &[Table::Results, Table::Runs, Table::TestSets, Table::SkipSets], None)?;
+    let files = to.list(&[Table::Results, Table::Runs, Table::TestSets, Table::SkipSets], None)?;
     segment::refuse_foreign(&files)?;
     let set_files: Vec<_> =
         files.iter().filter(|file| [Table::TestSets, Table::SkipSets].contains(&file.table)).collect();
@@ -95,7 +95,7 @@ fn rebuild(to: &Transaction) -> Result<(Vec<Entry>, NewSets)> {
     let stored: FxHashSet<u64> = stored.keys().filter_map(|id| sets::id_in_text(id)).collect();
     let mut entries: Vec<Entry> = stored.iter().map(|&id| (id, None)).collect();
     for day in files.iter().filter_map(|file| file.day).collect::<BTreeSet<_>>() {
-        for segment in Segment::list(to.root(), day)? {
+        for segment in Segment::list(to, day)? {
             entries.extend(segment.runs.iter().map(|stored| (key(&stored.run), Some(day))));
         }
     }

@@ -1,6 +1,6 @@
 //! Measures a lake and checks every file in it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -10,7 +10,8 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 
 use super::layout::{self, DataFile, Day, Table};
-use super::{STATE, Snapshot, StoredRun, index, read, read_if_present, runs};
+use super::store::Overtaken;
+use super::{Snapshot, StoredRun, index, read, runs};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Inventory {
@@ -21,6 +22,9 @@ pub struct Inventory {
     pub days: usize,
     /// What is damaged or missing, and how to repair it. Empty if the lake is sound.
     pub problems: Vec<String>,
+    /// For a bucket, the URLs of each table's files. A glob would also find those that were replaced.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub data_files: BTreeMap<&'static str, Vec<String>>,
 }
 
 impl Snapshot {
@@ -30,14 +34,20 @@ impl Snapshot {
             problems.extend(layout::gaps(&self.files, self.daily_tables()));
             problems.extend(layout::gaps(&self.files, &Table::CATALOG));
         }
-        problems
-            .par_extend(self.files.par_iter().filter_map(|file| verify(file).err()).map(|error| format!("{error:#}")));
+        let faults: Vec<_> = self.files.par_iter().filter_map(|file| verify(file).err()).collect();
+        anyhow::ensure!(!faults.iter().any(anyhow::Error::is::<Overtaken>), Overtaken);
+        problems.extend(faults.iter().map(|error| format!("{error:#}")));
         // Tables are compared only when each can be read, so that one fault is reported once.
         if problems.is_empty() {
             problems.extend(self.compare_tables().err().map(|error| format!("{error:#}")));
         }
         problems.extend(self.damaged_state()?);
+        let mut data_files = BTreeMap::<_, Vec<_>>::new();
+        for file in self.files.iter().filter(|file| file.object.is_some() && file.table != Table::Index) {
+            data_files.entry(file.table.name()).or_default().push(file.path.display().to_string());
+        }
         Ok(Inventory {
+            data_files,
             format: self.format,
             files: self.files.len(),
             bytes: self.files.iter().map(DataFile::size).sum::<Result<u64>>()?,
@@ -58,11 +68,12 @@ impl Snapshot {
     }
 
     fn damaged_state(&self) -> Result<Vec<String>> {
-        let folder = self.root.join(STATE);
         let mut problems = Vec::new();
-        for name in layout::entries(&folder)?.iter().filter(|name| name.ends_with(".json")) {
-            let path = folder.join(name);
-            if let Some(Err(cause)) = read_if_present(&path)?.map(|json| serde_json::from_slice::<IgnoredAny>(&json)) {
+        for name in self.lake.store.state_names()?.iter().filter(|name| name.ends_with(".json")) {
+            let path = self.lake.state_path(name);
+            if let Some(Err(cause)) =
+                self.lake.read_state(name)?.map(|json| serde_json::from_slice::<IgnoredAny>(&json))
+            {
                 let remedy = "restore it from a backup, or delete it, and onset forgets what it noted there";
                 problems.push(format!("{} is damaged ({cause}); {remedy}", path.display()));
             }
@@ -95,8 +106,9 @@ impl Snapshot {
 
 /// Checks a file against its checksum. A file without one is checked by decoding it.
 fn verify(file: &DataFile) -> Result<()> {
-    match file.seal {
-        Some(_) => read::verified_bytes(file).map(drop),
-        None => read::scan(file, &["job", "run_id", "test", "test_set", "status", "payload"], |_| Ok(())),
+    match (file.seal, &file.object) {
+        (Some(_), Some(object)) => read::verified(file, object.download()?).map(drop),
+        (Some(_), None) => read::verified_bytes(file).map(drop),
+        (None, _) => read::scan(file, &["job", "run_id", "test", "test_set", "status", "payload"], |_| Ok(())),
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use chrono::{NaiveDate, NaiveTime};
 use twox_hash::XxHash3_64;
 
+use super::bucket::Object;
 use crate::model::{DAY, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -90,11 +90,15 @@ pub struct Seal {
 }
 
 impl Seal {
+    pub fn fits(self, bytes: &[u8]) -> bool {
+        self.checksum == hash(bytes)
+    }
+
     pub fn file_name(self) -> String {
         format!("{:016x}-{:016x}.parquet", self.segment, self.checksum)
     }
 
-    fn in_file_name(name: &str) -> Option<Seal> {
+    pub fn in_file_name(name: &str) -> Option<Seal> {
         let (segment, checksum) = name.strip_suffix(".parquet")?.split_once('-')?;
         let hex = |text| u64::from_str_radix(text, 16).ok();
         Some(Seal { segment: hex(segment)?, checksum: hex(checksum)? }).filter(|seal| seal.file_name() == name)
@@ -108,10 +112,13 @@ pub fn hash(bytes: &[u8]) -> u64 {
 #[derive(Clone, Debug)]
 pub struct DataFile {
     pub table: Table,
+    /// In a bucket, its URL.
     pub path: PathBuf,
     pub day: Option<Day>,
     /// `None` if another engine wrote it.
     pub seal: Option<Seal>,
+    /// Set if it is in a bucket.
+    pub object: Option<Object>,
 }
 
 impl DataFile {
@@ -119,7 +126,15 @@ impl DataFile {
         self.seal.map(|seal| seal.segment)
     }
 
+    /// Its path from the lake at `root`.
+    pub fn within(&self, root: &Path) -> &Path {
+        self.path.strip_prefix(root).unwrap_or(&self.path)
+    }
+
     pub fn size(&self) -> Result<u64> {
+        if let Some(object) = &self.object {
+            return Ok(object.size());
+        }
         Ok(fs::metadata(&self.path).with_context(|| format!("cannot read {}", self.path.display()))?.len())
     }
 
@@ -133,39 +148,14 @@ impl DataFile {
     }
 }
 
-/// The names in a folder, ascending; none if it is missing.
-pub fn entries(folder: &Path) -> Result<Vec<String>> {
-    let names = fs::read_dir(folder).and_then(|entries| {
-        entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect::<Result<Vec<_>, _>>()
-    });
-    let mut names = match names {
-        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-        names => names.with_context(|| format!("cannot read the folder {}", folder.display()))?,
-    };
-    names.sort_unstable();
-    Ok(names)
+/// Spark and Hadoop start the names of their markers and unfinished files with one of these characters.
+pub fn is_hidden(name: &str) -> bool {
+    name.starts_with(['.', '_'])
 }
 
-/// The files of some tables, in one day or in all, by table and path.
-pub fn list(root: &Path, tables: &[Table], day: Option<Day>) -> Result<Vec<DataFile>> {
-    let mut files = Vec::new();
-    for &table in tables {
-        walk(&root.join(table.folder(day)), table, day, &mut files)?;
-    }
-    Ok(files)
-}
-
-fn walk(folder: &Path, table: Table, day: Option<Day>, files: &mut Vec<DataFile>) -> Result<()> {
-    // Spark and Hadoop start the names of their markers and unfinished files with one of these characters.
-    for name in entries(folder)?.iter().filter(|name| !name.starts_with(['.', '_'])) {
-        let path = folder.join(name);
-        if name.ends_with(".parquet") {
-            files.push(DataFile { table, path, day, seal: Seal::in_file_name(name) });
-        } else if path.is_dir() {
-            walk(&path, table, Day::in_folder_name(name).or(day), files)?;
-        }
-    }
-    Ok(())
+/// A path from the lake as a manifest lists it, with `/` between its parts.
+pub fn entry(path: &Path) -> String {
+    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
 }
 
 /// The groups of files that should have one file in each of `tables` and do not, each with a table that it lacks.
@@ -185,7 +175,7 @@ fn incomplete<'a>(files: &'a [DataFile], tables: &[Table]) -> Vec<(Vec<&'a DataF
 pub fn gaps(files: &[DataFile], tables: &[Table]) -> Vec<String> {
     let describe = |(group, table): (Vec<&DataFile>, Table)| {
         let (folder, other) = (table.folder(group[0].day), group[0].path.display());
-        format!("the file in {folder} that belongs with {other} is missing; {}", super::manifest::REMEDY)
+        format!("the file in {folder} that belongs with {other} is missing; {}", super::REMEDY)
     };
     incomplete(files, tables).into_iter().map(describe).collect()
 }

@@ -1,16 +1,17 @@
-//! The store: plain Parquet in a folder, changed only by whole writes. `docs/lake.md` describes the format.
+//! The store: plain Parquet in a folder or a bucket, changed only by whole writes. `docs/lake.md` describes the format.
 
+mod bucket;
 mod commit;
+mod copy;
 mod day;
 mod details;
 mod expire;
+mod folder;
 mod forget;
 mod format1;
 mod index;
 mod inspect;
-mod journal;
 mod layout;
-mod manifest;
 mod merge;
 mod message;
 mod names;
@@ -24,26 +25,28 @@ mod sets;
 mod snapshot;
 mod spool;
 mod stage;
+mod store;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 mod texts;
+mod transaction;
 mod write;
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
 
-use self::journal::Transaction;
+use self::bucket::Bucket;
+use self::folder::Folder;
+use self::store::{Purpose, Store};
+use self::transaction::Transaction;
+use crate::config::{HttpSettings, scheme_of};
+pub(crate) use folder::replace_file;
 pub use forget::Occurrences;
 pub use inspect::Inventory;
-pub(crate) use journal::{remove_file, replace_file};
-pub(crate) use manifest::FILE as MANIFEST;
 pub use merge::Tally;
 pub(crate) use message::{is_cut, kept, signature};
 pub(crate) use names::Names;
@@ -53,73 +56,96 @@ pub(crate) use sets::id_in_text;
 pub(crate) use sets::{Members, TestSets};
 pub use snapshot::Snapshot;
 pub use stage::Stage;
+pub use store::{Turn, restarting};
 
 /// The version of the layout that this build writes. It also reads every earlier one.
 pub const FORMAT: u32 = 2;
 
 const FORMAT_FILE: &str = "format.json";
+const MANIFEST_FILE: &str = "manifest.json";
 const STATE: &str = "state";
+/// What to do about any data that is lost.
+const REMEDY: &str = "restore it from a backup, or give it up with `onset forget --missing --yes`";
 
-/// A lake's folder, which need not exist yet.
+/// A lake, which need not exist yet.
 #[derive(Clone, Debug)]
 pub struct Lake {
     root: PathBuf,
+    store: Arc<dyn Store>,
 }
 
 impl Lake {
-    /// Creates nothing: a missing or empty folder reads as an empty lake.
-    pub fn open(path: &Path) -> Result<Lake> {
-        let lake = Lake { root: path.to_owned() };
-        lake.exists()?;
-        Ok(lake)
+    /// Opens a folder, or a bucket by its URL. Creates nothing: a missing or empty place reads as an empty lake.
+    pub fn open(place: &Path, http: &HttpSettings) -> Result<Lake> {
+        let store: Arc<dyn Store> = match scheme_of(place) {
+            None => Arc::new(Folder::open(place)?),
+            Some("s3" | "gs") => Arc::new(Bucket::open(place, http)?),
+            Some(other) => bail!("a lake cannot be at {other}://; name a folder, s3://BUCKET/PATH or gs://BUCKET/PATH"),
+        };
+        Ok(Lake { root: place.to_owned(), store })
     }
 
+    /// The folder, or the URL.
     pub fn path(&self) -> &Path {
         &self.root
     }
 
-    /// Begins a write. The lake is neither locked nor changed until [`Stage::commit`].
-    pub fn stage(&self) -> Result<Stage> {
-        self.exists()?;
-        Ok(Stage::new(self.clone()))
+    pub fn is_bucket(&self) -> bool {
+        scheme_of(&self.root).is_some()
     }
 
-    /// The lake as it is now. Commits wait until the snapshot is dropped, even commits of this process.
+    /// The lake whose state holds what only this machine's onset can use: this one, or a folder in a bucket's cache.
+    pub fn local(&self) -> Lake {
+        match self.store.local_folder() {
+            Some(root) => Lake { store: Arc::new(Folder::at(&root)), root },
+            None => self.clone(),
+        }
+    }
+
+    /// Begins a write. The lake is neither locked nor changed until [`Stage::commit`].
+    pub fn stage(&self) -> Stage {
+        Stage::new(self.clone())
+    }
+
+    /// The lake as it is now. In a folder, commits wait until the snapshot is dropped, even commits of this process.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let mut snapshot = self.snapshot_as_it_is()?;
+        let mut snapshot = Snapshot::new(self, self.store.contents(Purpose::Use)?);
         snapshot.loss.take().map_or(Ok(snapshot), Err)
     }
 
     /// As [`Lake::snapshot`], even if files are missing.
     pub fn snapshot_as_it_is(&self) -> Result<Snapshot> {
-        Snapshot::take(self)
+        Ok(Snapshot::new(self, self.store.contents(Purpose::Repair)?))
     }
 
     /// Waits for other writers. A lake of an earlier format is first migrated, in a write of its own.
     fn begin_write(&self) -> Result<Transaction> {
-        self.create()?;
-        let transaction = Transaction::begin(&self.root)?;
-        if self.format()? == Some(FORMAT) {
-            manifest::required(&self.root)?;
+        let transaction = Transaction::begin(self, Purpose::Use)?;
+        if transaction.format() == FORMAT {
             return Ok(transaction);
         }
         let migrate = || {
-            rewrite::runs(self, &transaction, &|_, _| true)?;
+            rewrite::runs(&transaction, &|_, _| true)?;
             transaction.commit()
         };
         migrate().with_context(|| format!("cannot bring the lake {} to format {FORMAT}", self.root.display()))?;
-        Transaction::begin(&self.root)
+        Transaction::begin(self, Purpose::Use)
     }
 
-    /// Whether files can be created in the lake's folder or, if it is missing, in the folder that would hold it.
-    pub fn is_writable(&self) -> bool {
-        let folder = self.root.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
-        tempfile::tempfile_in(folder).is_ok()
+    /// Waits until no other process has the turn, and keeps them waiting while the result lives. An analysis that begins
+    /// in a turn is never older than what earlier turns recorded. A process that may only read does not wait.
+    pub fn take_turn(&self) -> Result<Turn> {
+        self.store.take_turn()
+    }
+
+    /// Whether an analysis should record what it has found: in a folder if it can, and in a bucket during a turn.
+    pub fn takes_notes(&self) -> bool {
+        self.store.takes_notes()
     }
 
     /// Reads a state file: a small file that is kept between commands.
     pub fn read_state(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        read_if_present(&self.root.join(STATE).join(name))
+        self.store.read_state(name)
     }
 
     /// Replaces a state file with what `update` makes of it, one process at a time. `None` leaves it as it is.
@@ -128,74 +154,40 @@ impl Lake {
         name: &str,
         update: impl FnOnce(Option<Vec<u8>>) -> Result<Option<Vec<u8>>>,
     ) -> Result<()> {
-        let folder = self.root.join(STATE);
-        self.create()?;
-        journal::create_folder(&folder)?;
-        // This is a lock of its own. Taking the writers' lock could deadlock, since the caller may hold a snapshot that
-        // a writer is waiting for.
-        let _lock = journal::lock_alone(&folder.join(".lock"))?;
-        match update(self.read_state(name)?)? {
-            Some(bytes) => journal::replace_file(&folder, name, &bytes),
-            None => Ok(()),
-        }
+        self.store.update_state(name, Box::new(update))
     }
 
-    /// Whether a lake has been made here. Fails if the folder holds something else.
-    fn exists(&self) -> Result<bool> {
-        Ok(self.format()?.is_some())
-    }
-
-    /// The lake's format version, if it [`Lake::exists`].
-    fn format(&self) -> Result<Option<u32>> {
-        #[derive(Deserialize)]
-        struct Marker {
-            format: u32,
-        }
-        let root = self.root.display();
-        // Listed before the marker is read, because another process may be making the lake, marker first.
-        let stranger = layout::entries(&self.root)?.into_iter().find(|name| !is_litter(name));
-        let path = self.root.join(FORMAT_FILE);
-        let expected =
-            || format!("{{\"format\":{}}}", if self.root.join(manifest::FILE).exists() { FORMAT } else { 1 });
-        let Some(bytes) = read_if_present(&path)? else {
-            let Some(name) = stranger else { return Ok(None) };
-            let lost =
-                self.root.join(journal::WRITE_LOCK).exists() && self.root.join(layout::Table::Runs.name()).exists();
-            ensure!(!lost, "{} is missing; it should hold {}", path.display(), expected());
-            bail!("{root} is not a lake: it holds {name:?} but no {FORMAT_FILE}; name a new or empty folder");
-        };
-        let Marker { format } = serde_json::from_slice(&bytes)
-            .with_context(|| format!("{} is damaged; it should hold {}", path.display(), expected()))?;
-        ensure!(
-            (1..=FORMAT).contains(&format),
-            "the lake {root} has format version {format}, and this onset reads up to {FORMAT}; use a newer onset"
-        );
-        Ok(Some(format))
-    }
-
-    fn create(&self) -> Result<()> {
-        if !self.exists()? {
-            journal::create_folder(&self.root)?;
-            journal::replace_file(&self.root, FORMAT_FILE, &format_file())?;
-        }
-        Ok(())
+    pub fn state_path(&self, name: &str) -> PathBuf {
+        self.root.join(STATE).join(name)
     }
 }
 
-fn format_file() -> Vec<u8> {
-    format!("{{\"format\":{FORMAT}}}\n").into_bytes()
-}
-
-/// What file systems, version control and an interrupted first write leave in a folder that is otherwise empty.
-fn is_litter(name: &str) -> bool {
-    ["lost+found", ".DS_Store", ".gitkeep", ".gitignore"].contains(&name) || name.starts_with(".tmp")
-}
-
-fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
+/// The version in a `format.json`, or in a manifest that states one.
+fn format_in(bytes: &[u8]) -> serde_json::Result<u32> {
+    #[derive(serde::Deserialize)]
+    struct Marker {
+        format: u32,
     }
+    serde_json::from_slice(bytes).map(|Marker { format }| format)
+}
+
+fn check_format(root: &Path, format: u32) -> Result<u32> {
+    ensure!(
+        (1..=FORMAT).contains(&format),
+        "the lake {} has format version {format}, and this onset reads up to {FORMAT}; use a newer onset",
+        root.display()
+    );
+    Ok(format)
+}
+
+/// The error for files that the manifest lists and the lake lacks, if there are any.
+fn loss(root: &Path, missing: &[String]) -> Option<anyhow::Error> {
+    let (first, rest) = missing.split_first()?;
+    let others = match rest.len() {
+        0 => String::new(),
+        count => format!(", with {}", crate::model::words::count(count, "other file")),
+    };
+    Some(anyhow::anyhow!("{} is missing{others}; {REMEDY}", root.join(first).display()))
 }
 
 /// Locks a mutex and ignores poisoning, since the panic that poisoned it will reach the caller anyway.

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail};
 use arrow::array::ArrayRef;
 use rustc_hash::FxHashMap;
 
-use super::journal::Transaction;
 use super::layout::{self, DataFile, Table};
 use super::merge::fill;
 use super::read::{self, cell};
+use super::transaction::Transaction;
 use super::write::{self, Column, optional, required};
 use super::{StoredRun, Tally};
 use crate::model::{Change, JobState, Payload, PayloadJob, Run, Time};
@@ -41,7 +41,7 @@ pub fn store(to: &Transaction, sightings: &[Payload]) -> Result<Tally> {
     if sightings.is_empty() {
         return Ok(tally);
     }
-    let files = layout::list(to.root(), &Table::CATALOG, None)?;
+    let files = to.list(&Table::CATALOG, None)?;
     if let Some(gap) = layout::gaps(&files, &Table::CATALOG).pop() {
         bail!(gap);
     }
@@ -75,7 +75,7 @@ pub fn store(to: &Transaction, sightings: &[Payload]) -> Result<Tally> {
 
 /// Stages both tables again, after `edit` has seen each payload.
 pub fn rewrite(to: &Transaction, mut edit: impl FnMut(&mut Payload)) -> Result<()> {
-    let files = layout::list(to.root(), &Table::CATALOG, None)?;
+    let files = to.list(&Table::CATALOG, None)?;
     let mut all = ByName::new();
     for mut payload in read(&files, Changes::AsSeen)? {
         edit(&mut payload);

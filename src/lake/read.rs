@@ -15,7 +15,7 @@ use parquet::arrow::arrow_reader::{
 };
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
-use super::layout::{self, DataFile};
+use super::layout::DataFile;
 use crate::model::Time;
 
 /// Rows read at a time, to bound memory. It is large because each batch decodes its dictionaries again.
@@ -62,11 +62,15 @@ pub fn scan_tests(
 }
 
 pub fn verified_bytes(file: &DataFile) -> Result<Bytes> {
-    let bytes = fs::read(&file.path).with_context(|| format!("cannot read {}", file.path.display()))?;
-    if file.seal.is_some_and(|seal| seal.checksum != layout::hash(&bytes)) {
+    let on_disk = || Ok(fs::read(&file.path).with_context(|| format!("cannot read {}", file.path.display()))?.into());
+    verified(file, file.object.as_ref().map_or_else(on_disk, |object| object.bytes(file.seal))?)
+}
+
+pub fn verified(file: &DataFile, bytes: Bytes) -> Result<Bytes> {
+    if file.seal.is_some_and(|seal| !seal.fits(&bytes)) {
         return Err(damaged(file, "its bytes do not match the checksum in its name"));
     }
-    Ok(bytes.into())
+    Ok(bytes)
 }
 
 fn damaged(file: &DataFile, cause: &str) -> anyhow::Error {

@@ -32,12 +32,12 @@ impl<'a> Lookup<'a> {
     }
 
     /// Another engine may divide days by another time zone, so all of its files are read.
-    pub(super) fn files<'s>(&self, snapshot: &'s Snapshot, table: Table) -> Vec<&'s DataFile> {
-        let wanted = |file: &&DataFile| match (file.seal, file.day) {
+    pub(super) fn files<'s>(&self, snapshot: &'s Snapshot, table: Table) -> Result<Vec<&'s DataFile>> {
+        let wanted = |file: &DataFile| match (file.seal, file.day) {
             (Some(_), Some(day)) => self.days.contains(&day),
             _ => !self.days.is_empty(),
         };
-        snapshot.table(table).filter(wanted).collect()
+        snapshot.fetched(table, wanted)
     }
 
     /// Calls `visit` with the row, run and test of each wanted row.
@@ -73,7 +73,7 @@ pub struct StoredFailure {
 impl Snapshot {
     /// The failures and flakes of each file, and their signatures, of which the first is the empty one.
     pub(crate) fn failures(&self, lookup: &Lookup) -> Result<(Vec<Vec<StoredFailure>>, Names)> {
-        let files = lookup.files(self, Table::Failures);
+        let files = lookup.files(self, Table::Failures)?;
         let parts = files.into_par_iter().map(|file| failures_in(file, lookup)).collect::<Result<Vec<_>>>()?;
         let mut signatures = Names::default();
         signatures.intern("");
@@ -96,7 +96,7 @@ impl Snapshot {
     /// Hands `sink` the run, test and seconds of the timed passes, some at a time and in no fixed order.
     pub(crate) fn durations(&self, lookup: &Lookup, sink: impl Fn(&[(u32, u32, f32)]) + Sync) -> Result<()> {
         let table = if self.table(Table::Durations).next().is_some() { Table::Durations } else { Table::Results };
-        lookup.files(self, table).into_par_iter().try_for_each(|file| {
+        lookup.files(self, table)?.into_par_iter().try_for_each(|file| {
             let columns = ["job", "run_id", "test", "status", "duration_s"];
             let visit = |rows: &Rows| {
                 let (status, durations) = (rows.text("status")?, rows.floats("duration_s")?);
@@ -134,7 +134,8 @@ impl Snapshot {
             })?;
             Ok(found)
         };
-        let parts = lookup.files(self, Table::Failures).into_par_iter().map(messages_in).collect::<Result<Vec<_>>>()?;
+        let parts =
+            lookup.files(self, Table::Failures)?.into_par_iter().map(messages_in).collect::<Result<Vec<_>>>()?;
         Ok(parts.into_iter().flatten().collect())
     }
 }

@@ -1,17 +1,16 @@
 //! A segment holds some of one day's runs, in three files: results, runs and failures.
 
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
 use arrow::array::{ArrayRef, Float64Array, Int32Array};
 use rustc_hash::FxHashMap;
 
-use super::journal::Transaction;
 use super::layout::{self, DataFile, Day, Table};
 use super::merge::Outcome;
 use super::read::{self, cell};
 use super::sets::{self, NewSets};
+use super::transaction::Transaction;
 use super::write::{self, Column, optional, required};
 use super::{Names, StoredRun, details, locked, message, runs};
 use crate::model::{Run, Status, mask};
@@ -49,8 +48,8 @@ pub struct Segment {
 
 impl Segment {
     /// Lists a day's segments and reads their runs.
-    pub fn list(root: &Path, day: Day) -> Result<Vec<Segment>> {
-        Segment::of_files(layout::list(root, &Table::DAILY, Some(day))?)
+    pub fn list(lake: &Transaction, day: Day) -> Result<Vec<Segment>> {
+        Segment::of_files(lake.list(&Table::DAILY, Some(day))?)
     }
 
     pub fn of_files(mut files: Vec<DataFile>) -> Result<Vec<Segment>> {

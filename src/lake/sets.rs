@@ -8,11 +8,11 @@ use arrow::array::Int64Array;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::journal::Transaction;
 use super::layout::{self, DataFile, Table};
 use super::merge::Outcome;
+use super::transaction::Transaction;
 use super::write::{self, optional, required};
-use super::{Names, StoredRun, locked, manifest, read};
+use super::{Names, REMEDY, StoredRun, locked, read};
 use crate::model::Status;
 
 /// A file is closed at this many rows, so that files can be read in parallel.
@@ -54,7 +54,7 @@ impl TestSets {
                 "the file in test_sets with the tests of run {:?} of {:?} is missing; {}",
                 run.id,
                 run.job,
-                manifest::REMEDY
+                REMEDY
             ),
         }
     }
@@ -150,7 +150,7 @@ impl NewSets {
         }
         tables.into_par_iter().try_for_each(|(table, mut sets)| {
             if self.stored.is_some() {
-                let stored = layout::list(to.root(), &[table], None)?;
+                let stored = to.list(&[table], None)?;
                 let absorbed = layout::small_files_to_absorb(&stored, FULL_FILE_BYTES)?;
                 sets.extend(read(&absorbed, tests, |_| true)?);
                 absorbed.into_iter().for_each(|file| to.remove(file));

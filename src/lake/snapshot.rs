@@ -1,5 +1,6 @@
 //! The lake at one moment, which no write changes while it is held.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
@@ -9,16 +10,19 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 use twox_hash::XxHash3_64;
 
-use super::layout::{self, DataFile, Table};
+use super::layout::{self, DataFile, Day, Table};
 use super::payloads::{self, Changes};
-use super::{FORMAT, Lake, Names, StoredRun, TestSets, journal, locked, manifest, read, runs, sets};
+use super::store::Contents;
+use super::{Lake, Names, StoredRun, TestSets, bucket, locked, read, runs, sets};
 use crate::facts::test_name::Naming;
 use crate::model::{Catalog, Payload, Time};
 
 pub struct Snapshot {
-    pub(super) root: PathBuf,
+    pub(super) lake: Lake,
     pub(super) files: Vec<DataFile>,
     pub(super) format: u32,
+    has_results: bool,
+    pub(super) missing: Vec<String>,
     /// Says which files the lake has lost.
     pub(super) loss: Option<anyhow::Error>,
     /// The names that its tests go by, which `history` works out once.
@@ -27,15 +31,12 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub(super) fn take(lake: &Lake) -> Result<Snapshot> {
-        let root = lake.path().to_owned();
-        let (mut files, mut format, mut loss, mut lock) = (Vec::new(), FORMAT, None, None);
-        if lake.exists()? {
-            lock = journal::lock_for_reading(&root)?;
-            (files, format) = (layout::list(&root, &Table::ALL, None)?, lake.format()?.unwrap_or(FORMAT));
-            loss = if format > 1 { manifest::check(&root, &files).err() } else { None };
-        }
-        Ok(Snapshot { root, files, format, loss, naming: OnceLock::new(), _lock: lock })
+    pub(super) fn new(lake: &Lake, Contents { files, format, has_results, missing, loss, lock }: Contents) -> Snapshot {
+        Snapshot { lake: lake.clone(), files, format, has_results, missing, loss, naming: OnceLock::new(), _lock: lock }
+    }
+
+    pub fn has_runs(&self) -> bool {
+        self.table(Table::Runs).next().is_some()
     }
 
     /// Whether the lake has neither runs nor payloads.
@@ -61,8 +62,13 @@ impl Snapshot {
 
     /// Every run, finished or not, by start, job and id.
     pub fn runs(&self) -> Result<Vec<StoredRun>> {
+        self.runs_since(None)
+    }
+
+    /// As [`Snapshot::runs`], but it need not read the days before that of `since`.
+    pub fn runs_since(&self, since: Option<Time>) -> Result<Vec<StoredRun>> {
         self.ensure_whole(self.daily_tables())?;
-        let files: Vec<_> = self.table(Table::Runs).collect();
+        let files = self.fetched(Table::Runs, |file| file.day.is_none() || file.day >= since.map(Day::of))?;
         let known = runs::KnownVariants::default();
         let in_order = |file| {
             let mut runs = runs::read(file, &known)?;
@@ -103,14 +109,14 @@ impl Snapshot {
 
     fn sets_in(&self, table: Table, keep: impl Fn(&str) -> bool + Sync) -> Result<TestSets> {
         let names = Mutex::default();
-        let members = sets::read(&self.table(table).collect::<Vec<_>>(), &names, keep)?;
+        let members = sets::read(&self.fetched(table, |_| true)?, &names, keep)?;
         Ok(TestSets { names: std::mem::take(&mut locked(&names)), members })
     }
 
     /// The tests that some run skipped. Format 1 has no record of them in its summary.
     pub(crate) fn skipped_tests(&self) -> Result<Names> {
         let names = Mutex::<Names>::default();
-        self.table(Table::SkipSets).collect::<Vec<_>>().into_par_iter().try_for_each(|file| {
+        self.fetched(Table::SkipSets, |_| true)?.into_par_iter().try_for_each(|file| {
             read::scan(file, &["test"], |rows| {
                 let (test, mut names) = (rows.required("test")?, locked(&names));
                 let mut is_used = vec![false; test.values().count()];
@@ -122,18 +128,32 @@ impl Snapshot {
         Ok(std::mem::take(&mut locked(&names)))
     }
 
-    /// The Parquet files of the table with this folder name, such as `results`.
-    pub fn files(&self, table: &str) -> Vec<PathBuf> {
-        self.files.iter().filter(|file| file.table.name() == table).map(|file| file.path.clone()).collect()
+    /// Paths on this machine to the Parquet files of the table with this folder name, such as `results`.
+    #[cfg(feature = "sql-system")]
+    pub fn local_files(&self, table: &str) -> Result<Vec<PathBuf>> {
+        let Some(table) = Table::ALL.into_iter().find(|it| it.name() == table) else { return Ok(vec![]) };
+        let local = |file: &DataFile| match &file.object {
+            Some(object) => read::verified_bytes(file).map(|_| object.copy()),
+            None => Ok(std::path::absolute(&file.path)?),
+        };
+        self.fetched(table, |_| true)?.into_iter().map(local).collect()
+    }
+
+    /// The checksum of each file that has one, by its path from the lake.
+    pub fn checksums(&self) -> BTreeMap<PathBuf, Option<u64>> {
+        let entry = |file: &DataFile| (file.within(&self.lake.root).to_owned(), file.seal.map(|seal| seal.checksum));
+        self.files.iter().map(entry).collect()
     }
 
     /// A hash that changes whenever the data does.
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = XxHash3_64::new();
         for file in self.files.iter().filter(|file| file.table != Table::Index) {
-            file.path.strip_prefix(&self.root).ok().hash(&mut hasher);
-            if file.seal.is_none() {
-                fs::metadata(&file.path).ok().map(|meta| stamp(&meta)).hash(&mut hasher);
+            file.within(&self.lake.root).hash(&mut hasher);
+            match &file.object {
+                Some(object) => object.stamp.hash(&mut hasher),
+                None if file.seal.is_none() => fs::metadata(&file.path).ok().map(|meta| stamp(&meta)).hash(&mut hasher),
+                None => {}
             }
         }
         hasher.finish()
@@ -143,9 +163,16 @@ impl Snapshot {
         self.files.iter().filter(move |file| file.table == table)
     }
 
-    /// The tables that each segment should have. A lake with no folder of results is a summary.
+    /// The `wanted` files of a table, ready to be read.
+    pub(super) fn fetched(&self, table: Table, wanted: impl Fn(&DataFile) -> bool) -> Result<Vec<&DataFile>> {
+        let files: Vec<_> = self.table(table).filter(|file| wanted(file)).collect();
+        bucket::prefetch(&files)?;
+        Ok(files)
+    }
+
+    /// The tables that each segment should have. A lake with no results is a summary.
     pub(super) fn daily_tables(&self) -> &'static [Table] {
-        if self.root.join(Table::Results.name()).exists() { &Table::DAILY } else { &[Table::Runs, Table::Failures] }
+        if self.has_results { &Table::DAILY } else { &[Table::Runs, Table::Failures] }
     }
 
     fn ensure_whole(&self, tables: &[Table]) -> Result<()> {

@@ -47,7 +47,7 @@ pub struct Scratch {
 impl Scratch {
     pub fn new() -> Scratch {
         let folder = TempDir::new().unwrap();
-        Scratch { lake: Lake::open(&folder.path().join("lake")).unwrap(), _folder: folder }
+        Scratch { lake: Lake::open(&folder.path().join("lake"), &Default::default()).unwrap(), _folder: folder }
     }
 
     pub fn with(batches: impl IntoIterator<Item = Batch>) -> Scratch {
@@ -61,13 +61,14 @@ impl Scratch {
     }
 
     pub fn ingest(&self, batches: impl IntoIterator<Item = Batch>) -> Tally {
-        let mut stage = self.lake.stage().unwrap();
+        let mut stage = self.lake.stage();
         batches.into_iter().for_each(|batch| stage.add(batch).unwrap());
         stage.commit().unwrap()
     }
 
     pub fn files(&self, table: &str) -> Vec<PathBuf> {
-        self.lake.snapshot().unwrap().files(table)
+        let snapshot = self.lake.snapshot().unwrap();
+        snapshot.files.iter().filter(|file| file.table.name() == table).map(|file| file.path.clone()).collect()
     }
 
     /// The names of all data files. A name depends only on the file's bytes, so equal names mean equal data.
@@ -84,7 +85,7 @@ impl Scratch {
     pub fn results(&self) -> BTreeMap<String, String> {
         let (names, mut all) = (std::sync::Mutex::<Names>::default(), BTreeMap::new());
         for stored in self.lake.snapshot().unwrap().runs().unwrap() {
-            let segments = Segment::list(self.root(), Day::of(stored.run.started_at)).unwrap();
+            let segments = Segment::list(&self.lake.begin_write().unwrap(), Day::of(stored.run.started_at)).unwrap();
             let mut runs = segments.iter().flat_map(|segment| segment.load(&names).unwrap());
             let full = runs.find(|full| full.run == stored.run).unwrap();
             let rows = full.outcomes.iter().map(|outcome| {

@@ -24,7 +24,7 @@ impl Snapshot {
     ) -> Result<()> {
         let kept = self.message_keeper();
         let judge = |text: &str| judge(&kept(text));
-        lookup.files(self, Table::Failures).into_par_iter().try_for_each(|file| {
+        lookup.files(self, Table::Failures)?.into_par_iter().try_for_each(|file| {
             read::scan(file, &["job", "run_id", "test", "message"], |rows| {
                 let (test, message) = (rows.required("test")?, rows.text("message")?);
                 let mut judged: Vec<Option<T>> = message.values().map(|_| None).collect();

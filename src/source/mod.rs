@@ -7,7 +7,7 @@ mod allowance;
 mod blob;
 mod container;
 mod entry;
-mod gcs;
+pub mod gcs;
 pub mod git;
 pub mod github;
 pub mod http;

@@ -17,6 +17,7 @@ pub fn on_demand(
     selection: &Selection,
     write: impl FnOnce(&Report) -> Result<()>,
 ) -> Result<Report> {
+    let _turn = context.lake()?.take_turn()?;
     let analysis = context.analyse(selection, None)?;
     let whole = selection.release.is_none() && selection.variants.is_empty();
     let edition = if whole { Edition::OnDemand } else { Edition::Excerpt };

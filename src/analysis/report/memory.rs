@@ -58,7 +58,7 @@ pub(super) fn publish<T>(
         _ => last,
     };
     let published = write(before.news(incidents))?;
-    if !past && edition != Edition::Excerpt && lake.is_writable() {
+    if !past && edition != Edition::Excerpt && lake.takes_notes() {
         let last = before.informed(incidents, at, newest_run);
         if edition == Edition::Nightly {
             nightly = Some(Nightly { date: at.date(), before, after: last.clone() });
@@ -96,7 +96,7 @@ pub fn notify(
 
 fn parse<T: DeserializeOwned>(lake: &Lake, name: &str, stored: Option<Vec<u8>>) -> Result<Option<T>> {
     stored.map(|bytes| serde_json::from_slice(&bytes)).transpose().with_context(|| {
-        let path = lake.path().join("state").join(name);
+        let path = lake.state_path(name);
         format!("{} is damaged; restore it, or delete it and the open incidents are told again", path.display())
     })
 }

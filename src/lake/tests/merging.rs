@@ -79,7 +79,7 @@ fn a_rollback_leaves_nothing_even_after_a_spill() {
     let kept = || [batch(run("j", "1", 0), "a=pass"), batch(run("j", "3", 0), "c=fail:boom")];
     let [first, last] = kept();
     let scratch = Scratch::new();
-    let mut stage = scratch.lake.stage().unwrap();
+    let mut stage = scratch.lake.stage();
     stage.spool.memory_limit = 40;
     stage.add(first).unwrap();
     stage.checkpoint();
@@ -93,7 +93,7 @@ fn a_rollback_leaves_nothing_even_after_a_spill() {
 
 #[test]
 fn a_start_that_no_folder_can_name_is_refused() {
-    let mut stage = Scratch::new().lake.stage().unwrap();
+    let mut stage = Scratch::new().lake.stage();
     let error = stage.add(batch(Run { started_at: Time(i64::MAX), ..run("j", "1", 0) }, "a=pass")).unwrap_err();
     assert!(error.to_string().contains("outside the years"), "{error}");
 }

@@ -26,7 +26,7 @@ fn reading_creates_nothing() {
     let scratch = Scratch::new();
     assert!(scratch.lake.snapshot().unwrap().is_empty());
     assert_eq!(scratch.lake.read_state("ids").unwrap(), None);
-    assert!(scratch.lake.is_writable());
+    assert!(scratch.lake.takes_notes());
     scratch.ingest([]);
     assert!(!scratch.root().exists());
 }
@@ -35,10 +35,17 @@ fn reading_creates_nothing() {
 fn other_folders_and_newer_formats_are_refused() {
     let scratch = Scratch::with(first());
     fs::write(scratch.root().join("format.json"), r#"{"format":3}"#).unwrap();
-    assert!(Lake::open(scratch.root()).unwrap_err().to_string().contains("format version 3"));
+    assert!(Lake::open(scratch.root(), &Default::default()).unwrap_err().to_string().contains("format version 3"));
     fs::remove_file(scratch.root().join("format.json")).unwrap();
-    assert!(Lake::open(scratch.root()).unwrap_err().to_string().contains("format.json is missing"));
-    assert!(Lake::open(&scratch.root().join("runs")).unwrap_err().to_string().contains("is not a lake"));
+    assert!(
+        Lake::open(scratch.root(), &Default::default()).unwrap_err().to_string().contains("format.json is missing")
+    );
+    assert!(
+        Lake::open(&scratch.root().join("runs"), &Default::default())
+            .unwrap_err()
+            .to_string()
+            .contains("is not a lake")
+    );
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Google's credentials, which are looked for only once a bucket has asked for them.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -15,10 +16,11 @@ use crate::source::http::{self, Client, Token};
 
 const TOKEN_VARIABLE: &str = "GOOGLE_OAUTH_ACCESS_TOKEN";
 const FILE_VARIABLE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
-const SCOPE: &str = "https://www.googleapis.com/auth/devstorage.read_only";
+const READ_ONLY: &str = "https://www.googleapis.com/auth/devstorage.read_only";
+pub const READ_WRITE: &str = "https://www.googleapis.com/auth/devstorage.read_write";
 
-/// The one login of this process. If it failed, the cause.
-static SESSION: Mutex<Option<Result<Session, String>>> = Mutex::new(None);
+/// The one login of this process for each scope. If it failed, the cause.
+static SESSIONS: Mutex<BTreeMap<&str, Option<Result<Session, String>>>> = Mutex::new(BTreeMap::new());
 
 struct Session {
     /// It renews the token before that expires.
@@ -33,12 +35,21 @@ pub fn token(http: &Client, endpoint: &str, rejected: Option<Token>) -> Result<T
     if let Some(token) = Token::from_env(TOKEN_VARIABLE, endpoint)? {
         return Ok(token);
     }
+    Token::new(&secret(http, READ_ONLY, rejected)?, endpoint)
+}
+
+/// The text of a token with this scope.
+pub fn secret(http: &Client, scope: &'static str, rejected: Option<Token>) -> Result<String> {
+    if let Some(given) = env::var(TOKEN_VARIABLE).ok().filter(|it| !it.trim().is_empty()) {
+        return Ok(given.trim().to_owned());
+    }
     let (connect_timeout, waits) = (http.settings.connect_timeout, http.backoff());
     let secret = http.stop.wait_for(move || {
-        let mut session = SESSION.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut sessions = SESSIONS.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let session = sessions.entry(scope).or_default();
         session.take_if(|it| it.as_ref().is_ok_and(|it| rejected.is_some_and(|token| token.is(&it.secret))));
         let renew = |old: Option<Session>| {
-            let Session { runtime, credentials, .. } = old.map_or_else(Session::new, Ok)?;
+            let Session { runtime, credentials, .. } = old.map_or_else(|| Session::new(scope), Ok)?;
             let asked = async { tokio::time::timeout(2 * connect_timeout, credentials.access_token()).await };
             let secret = runtime.block_on(asked)??.token;
             anyhow::Ok(Session { runtime, credentials, secret })
@@ -50,15 +61,15 @@ pub fn token(http: &Client, endpoint: &str, rejected: Option<Token>) -> Result<T
         session.insert(renewed).as_ref().map(|it| it.secret.clone()).map_err(String::clone)
     })?;
     let advice = format!("set {FILE_VARIABLE} or {TOKEN_VARIABLE}");
-    Token::new(&secret.map_err(|cause| anyhow!("no Google credentials work ({cause}); {advice}"))?, endpoint)
+    secret.map_err(|cause| anyhow!("no Google credentials work ({cause}); {advice}"))
 }
 
 impl Session {
-    fn new() -> Result<Session> {
+    fn new(scope: &str) -> Result<Session> {
         http::choose_cryptography();
         let runtime = runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let credentials =
-            runtime.block_on(async { Builder::default().with_scopes([SCOPE]).build_access_token_credentials() })?;
+            runtime.block_on(async { Builder::default().with_scopes([scope]).build_access_token_credentials() })?;
         Ok(Session { runtime, credentials, secret: String::new() })
     }
 }

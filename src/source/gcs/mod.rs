@@ -1,6 +1,6 @@
 //! A bucket of Google Cloud Storage, through its JSON API.
 
-mod login;
+pub mod login;
 
 use std::collections::HashSet;
 use std::env;

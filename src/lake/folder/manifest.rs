@@ -6,13 +6,9 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 
-use super::layout::{self, DataFile, Table};
-use super::read_if_present;
-use crate::model::words;
-
-pub const FILE: &str = "manifest.json";
-/// What to do about any data that is lost.
-pub const REMEDY: &str = "restore it from a backup, or give it up with `onset forget --missing --yes`";
+use super::files::{list, read_if_present};
+use crate::lake::layout::{DataFile, Table, entry};
+use crate::lake::{MANIFEST_FILE as FILE, REMEDY};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Manifest {
@@ -31,12 +27,12 @@ impl Manifest {
 
     /// A manifest of the files that are there now.
     pub fn of_folder(root: &Path) -> Result<Manifest> {
-        Ok(Manifest::of(root, &layout::list(root, &Table::ALL, None)?))
+        Ok(Manifest::of(root, &list(root, &Table::ALL, None)?))
     }
 
     fn of(root: &Path, files: &[DataFile]) -> Manifest {
         let mut manifest = Manifest::default();
-        files.iter().for_each(|file| manifest.add(file.path.strip_prefix(root).unwrap_or(&file.path)));
+        files.iter().for_each(|file| manifest.add(file.within(root)));
         manifest
     }
 
@@ -58,27 +54,12 @@ impl Manifest {
     }
 }
 
-fn entry(path: &Path) -> String {
-    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
-}
-
 /// Fails if a lake that should have a manifest has none. A summary needs none.
 pub fn required(root: &Path) -> Result<Option<Manifest>> {
     let manifest = Manifest::read(root)?;
     if manifest.is_none() && root.join(Table::Results.name()).exists() {
-        let own = layout::list(root, &[Table::Runs], None)?.iter().any(|file| file.seal.is_some());
+        let own = list(root, &[Table::Runs], None)?.iter().any(|file| file.seal.is_some());
         anyhow::ensure!(!own, "{} is missing; {REMEDY}", root.join(FILE).display());
     }
     Ok(manifest)
-}
-
-/// Fails if the manifest or a file that it lists is missing.
-pub fn check(root: &Path, present: &[DataFile]) -> Result<()> {
-    let missing = required(root)?.map(|manifest| manifest.missing(root, present)).unwrap_or_default();
-    let Some(first) = missing.first() else { return Ok(()) };
-    let others = match missing.len() - 1 {
-        0 => String::new(),
-        count => format!(", with {}", words::count(count, "other file")),
-    };
-    Err(anyhow!("{} is missing{others}; {REMEDY}", root.join(first).display()))
 }
