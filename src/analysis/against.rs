@@ -124,7 +124,9 @@ pub fn compare(
     let shared_by = Vec::from_iter(by.iter().filter(|it| is_shared(it)).cloned());
     let windows = question.windows();
     let (mut releases, mut found) = (vec![], vec![]);
-    for (own, chosen) in ours.iter().zip(tests(test, &ours)?) {
+    for (own, chosen) in
+        ours.iter().zip(super::rates::owned(tests(test, &ours)?, &ours, selection, &snapshot, context)?)
+    {
         let Some(other) = counterpart(own) else { continue };
         let its_tests = Vec::from_iter(chosen.iter().filter_map(|&test| other.test_index(&own.tests[test])));
         let others = sliding(other, &its_tests, &shared_by, windows)?;

@@ -76,7 +76,9 @@ impl Context {
             history::check(&self.snapshot()?, &self.config, &base).context("--base-release")?;
         }
         let _turn = self.lake()?.take_turn()?;
-        self.inquire(selection, base_release, |inquiry| inquiry.afresh())
+        let analysis = self.inquire(selection, base_release, |inquiry| inquiry.afresh())?;
+        selection.check_owner(&analysis.owners, &analysis.histories)?;
+        Ok(analysis)
     }
 
     pub fn require_runs(&self, snapshot: &Snapshot) -> Result<()> {

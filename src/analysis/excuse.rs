@@ -10,18 +10,16 @@ use super::explain::{Category, Explained};
 use super::subject::Subject;
 use super::{Analysis, report};
 use crate::facts::coverage::{self, Coverage};
-use crate::facts::flaky::{self, ENOUGH_RUNS, LEAST_RATE, Record, Records, WINDOW_DAYS};
+use crate::facts::flaky::{self, ENOUGH_RUNS, LEAST_CHANCE, LEAST_RATE, Record, Records, WINDOW_DAYS};
+use crate::facts::quarantine::Cover;
 use crate::facts::test_name::differ_only_by_suite;
 use crate::facts::way;
 use crate::gate::{OnMain, Review};
 use crate::history::way_of;
-use crate::model::{History, Incident, Kind, OWN_VERDICT, Payload, PerJob, RunIndex, Time, words};
+use crate::model::{History, Incident, Kind, OWN_VERDICT, Payload, PerJob, Quarantine, RunIndex, Time, words};
 
 /// Looking for a test under another name reads all names, so it is done only for a run with no more failures than this.
 const MOST_HINTS: usize = 200;
-
-/// A flake is no excuse once its failures in a row in one PR had less than this chance. Judged.
-const LEAST_CHANCE: f64 = 0.002;
 
 /// An incident that may bear on the run, with what is worked out about it once.
 struct Known<'a> {
@@ -32,6 +30,7 @@ struct Known<'a> {
 
 pub(super) struct Excuses<'a> {
     subject: &'a Subject,
+    quarantines: FxHashMap<&'a str, Cover<'a>>,
     /// The tests' records in the runs of main that came before this one, and main as it stood then.
     main: Option<(Records<'a>, &'a Review<'a>)>,
     /// For each job of main, whether it is of the same kind as the run's.
@@ -48,6 +47,7 @@ impl<'a> Excuses<'a> {
         subject: &'a Subject,
         analysis: &'a Analysis,
         main: Option<(&'a History, &'a Review<'a>)>,
+        quarantines: &'a [Quarantine],
         steps: &RegexSet,
     ) -> Excuses<'a> {
         let of_peers = |it: &Incident| subject.pr.is_some() && it.presubmits && it.release == subject.release;
@@ -74,7 +74,8 @@ impl<'a> Excuses<'a> {
             let run = &history.runs[run];
             run.pr == subject.pr && history.job_of(run).name == subject.job.name && run.started_at < subject.started_at
         };
-        Excuses { subject, main, is_alike, earlier: runs.filter(is_earlier).collect(), incidents, of_test }
+        let quarantines = Cover::of_all(quarantines, &analysis.histories, steps);
+        Excuses { subject, quarantines, main, is_alike, earlier: runs.filter(is_earlier).collect(), incidents, of_test }
     }
 
     /// What is to be said of `test` failing with this message. The result's test and message are left empty.
@@ -88,6 +89,10 @@ impl<'a> Excuses<'a> {
             reason,
             message: String::new(),
         };
+        let quarantine = self.quarantines.get(test);
+        if let Some(cover) = quarantine.filter(|cover| cover.covers(way)) {
+            return said(Category::Quarantined, None, format!("It is {}.", cover.terms()));
+        }
         if let Some(Known { incident, summary, .. }) =
             self.known(test).find(|known| self.misfit(known, test, way).is_none())
         {
@@ -144,6 +149,10 @@ impl<'a> Excuses<'a> {
             _ => vec![format!("It has no record outside incidents in the {WINDOW_DAYS} days before.")],
         };
         sentences.extend(on_main.map(|_| "Main fails it too, but in another way.".into()));
+        sentences.extend(quarantine.map(|cover| match cover.quarantine.in_force {
+            true => "Its quarantine does not cover this way of failing.".into(),
+            false => format!("Its quarantine expired {} UTC.", cover.quarantine.expires),
+        }));
         let near = self.known(test).next();
         sentences
             .extend(near.and_then(|it| Some(format!("Incident {} {}.", it.incident.id, self.misfit(it, test, way)?))));
@@ -151,7 +160,8 @@ impl<'a> Excuses<'a> {
     }
 
     pub fn is_flaky(&self, test: &str) -> bool {
-        self.record(test).is_some_and(|(record, _)| record.is_flaky())
+        self.quarantines.get(test).is_some_and(|cover| cover.quarantine.in_force)
+            || self.record(test).is_some_and(|(record, _)| record.is_flaky())
     }
 
     /// In how many of the PR's last runs `test` failed, with no pass since.

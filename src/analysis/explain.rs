@@ -1,4 +1,4 @@
-//! Says of each failure in one run whether it is new, or known from an incident, a flake or main.
+//! Says of each failure in one run whether it is new, or known from an incident, a flake, a quarantine or main.
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -21,6 +21,8 @@ pub enum Category {
     Flake,
     /// Main has just failed it in the same way.
     Main,
+    /// A person has quarantined it, and it failed in a way that this covers.
+    Quarantined,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -68,7 +70,7 @@ impl Explanation {
 
 pub fn explain(context: &Context, request: Request) -> Result<Explanation> {
     let reports = request.reports(context.lake_dir())?;
-    let selection = Selection { as_of: request.as_of, release: request.release.clone(), variants: vec![] };
+    let selection = Selection { as_of: request.as_of, release: request.release.clone(), ..Selection::default() };
     context.inquire(&selection, None, |inquiry| {
         let analysis = inquiry.reusing()?;
         let (input, accept) = (analysis.gate_input(inquiry.snapshot, inquiry.config)?, request.accept);
@@ -93,7 +95,7 @@ fn explain_subject(subject: Subject, accept: bool, analysis: &Analysis, input: &
     let candidate =
         Candidate { job, pr: pr.as_deref(), started_at: *started_at, at: *at, is_of_main: *is_of_main, ran, skipped };
     let review = history.map(|main| Review::new(input, main, &candidate)).transpose()?;
-    let excuses = Excuses::new(&subject, analysis, history.zip(review.as_ref()), &steps);
+    let excuses = Excuses::new(&subject, analysis, history.zip(review.as_ref()), &input.quarantines, &steps);
     let explained = own.par_iter().map(|(test, message)| Explained {
         test: masked(test),
         message: masked(message),

@@ -6,9 +6,9 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use super::Analysis;
 use crate::config::Config;
 use crate::gate::{Input, Unread};
+use crate::history;
 use crate::lake::{Snapshot, StoredRun};
 use crate::model::{Job, Payload, Time};
-use crate::{history, tracking};
 
 /// The runs of main in view that name a payload, by start, job and id.
 pub(super) fn payload_runs(mut runs: Vec<StoredRun>, as_of: Option<Time>) -> Vec<StoredRun> {
@@ -19,6 +19,11 @@ pub(super) fn payload_runs(mut runs: Vec<StoredRun>, as_of: Option<Time>) -> Vec
 }
 
 impl Analysis {
+    pub(super) fn read_long_ways(&self, snapshot: &Snapshot, config: &Config) -> Result<()> {
+        let mut unread = self.histories.iter().filter(|history| history.long_ways.get().is_none());
+        unread.try_for_each(|history| history::read_long_ways(snapshot, config, history))
+    }
+
     /// What the gate judges the payloads in view by.
     pub fn gate_input<'a>(&'a self, snapshot: &Snapshot, config: &'a Config) -> Result<Input<'a>> {
         let mut payloads = self.payloads.clone();
@@ -48,10 +53,11 @@ impl Analysis {
         }
         payloads.retain(|payload| payload.created_at.in_view(self.as_of));
         payloads.sort_by_key(|payload| payload.created_at);
-        self.histories.iter().try_for_each(|history| history::read_long_ways(snapshot, config, history))?;
-        let records = config.triage.as_deref().map(tracking::read_records).transpose()?.unwrap_or_default();
+        self.read_long_ways(snapshot, config)?;
+        let records = super::quarantine::records(config)?;
         Ok(Input {
             skips: history::skips(snapshot, &self.naming, &self.histories)?,
+            quarantines: self.quarantines(&records),
             accepted: records.acceptances,
             payloads,
             histories: &self.histories,

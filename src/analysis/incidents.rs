@@ -1,4 +1,4 @@
-//! Makes incidents of findings, by adding ids, triage, whole messages and suspects.
+//! Makes incidents of findings, by adding ids, triage, owners, whole messages and suspects.
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::Inquiry;
 use super::findings::{Findings, Survey};
 use crate::facts::cost;
+use crate::facts::owners::Owners;
 use crate::facts::test_name::Naming;
 use crate::model::{Catalog, Cost, Example, Finding, Identity, Incident, Message, State, Time, Triage};
 use crate::suspects::{Ranker, Suspects};
@@ -20,6 +21,7 @@ pub(super) struct Incidents {
     /// Signs too weak to be incidents, the strongest first. They have no ids.
     pub watching: Vec<Incident>,
     pub survey: Survey,
+    pub owners: Owners,
 }
 
 /// How much to find out about each incident.
@@ -27,7 +29,7 @@ pub(super) struct Incidents {
 pub(super) enum Detail {
     /// Ids and triage only.
     Brief,
-    /// Also messages and suspects.
+    /// Also messages, owners and suspects.
     Full,
 }
 
@@ -53,7 +55,7 @@ impl Inquiry<'_> {
         let mut also_in = detect::other_releases(&firm).into_iter();
         let naming = &*history::naming(self.snapshot, config)?;
         let identities = self.identify(naming, &mut firm, &mut weak, &survey)?;
-        let records = config.triage.as_deref().map(tracking::read_records).transpose()?.unwrap_or_default();
+        let records = super::quarantine::records(config)?;
         let tracked: Vec<Tracked> = firm.iter().zip(&identities).map(|(it, known)| Tracked::new(it, known)).collect();
         let triage =
             tracking::triage(&tracked, &records.about_incidents, catalog, naming, as_of.unwrap_or_else(Time::now));
@@ -66,19 +68,19 @@ impl Inquiry<'_> {
         let ranker = (detail == Detail::Full && !known.is_empty()).then(|| Ranker::new(catalog, &config.suspects));
         known.extend(weak.into_iter().filter(wanted).map(|finding| Known { finding, ..Known::default() }));
 
-        let messages = match detail {
-            Detail::Brief => vec![vec![]; known.len()],
-            Detail::Full => self.messages(&known)?,
+        let (messages, owners) = match detail {
+            Detail::Brief => (vec![vec![]; known.len()], Owners::default()),
+            Detail::Full => (self.messages(&known)?, history::owners(self.snapshot, config)?),
         };
         let cost_of = survey.costs(config)?;
         let all = known.into_par_iter().zip(messages).with_max_len(1);
         let (mut watching, mut incidents): (Vec<_>, Vec<_>) = all
-            .map(|(known, messages)| incident(cost_of(&known.finding), known, messages, ranker.as_ref()))
+            .map(|(known, messages)| incident(cost_of(&known.finding), known, messages, ranker.as_ref(), &owners))
             .partition(|it| it.id.is_empty());
         drop(cost_of);
         incidents.sort_by_cached_key(cost::rank);
         watching.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
-        Ok(Incidents { incidents, watching, survey })
+        Ok(Incidents { incidents, watching, survey, owners })
     }
 
     /// The ledger whose file has the `stored` bytes, with its tests and releases under their present names.
@@ -138,12 +140,13 @@ impl Inquiry<'_> {
     }
 }
 
-fn incident(cost: Cost, known: Known, messages: Vec<Message>, ranker: Option<&Ranker>) -> Incident {
+fn incident(cost: Cost, known: Known, messages: Vec<Message>, ranker: Option<&Ranker>, owners: &Owners) -> Incident {
     let Known { finding, identity: Identity { id, aliases, first_seen, changed_at }, also_in, triage } = known;
     // A sign that is only watched has no suspects, nor has an incident that was withdrawn.
     let ranker = ranker.filter(|_| !id.is_empty() && finding.state != State::Withdrawn);
-    let Suspects { payloads, ranked: suspects, notes: caveats } =
+    let Suspects { payloads, ranked: mut suspects, notes: caveats } =
         ranker.and_then(|ranker| ranker.suspects(&finding, &messages)).unwrap_or_default();
+    suspects.iter_mut().for_each(|suspect| suspect.owners = owners.of_change(&suspect.change));
     let mut notes = finding.remarks.clone();
     notes.extend(detect::other_releases_note(&also_in));
     notes.extend(caveats);
@@ -152,6 +155,7 @@ fn incident(cost: Cost, known: Known, messages: Vec<Message>, ranker: Option<&Ra
         aliases,
         first_seen,
         changed_at,
+        owners: owners.of_finding(&finding),
         finding,
         cost,
         messages,

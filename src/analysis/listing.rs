@@ -52,7 +52,9 @@ impl Listing {
         let chosen = |history: &&History| release.is_none() || history.release.as_deref() == release;
         let listed = |incident: &&Incident| {
             history_of(&analysis.histories, incident).filter(chosen).is_some_and(|history| {
-                (all_time || is_current(incident, history.as_of)) && strikes(incident, history, &wanted)
+                (all_time || is_current(incident, history.as_of))
+                    && selection.lists(&incident.owners)
+                    && strikes(incident, history, &wanted)
             })
         };
         let releases: Vec<Coverage> =

@@ -9,7 +9,7 @@ mod context;
 mod excuse;
 pub mod explain;
 mod findings;
-mod flakes;
+pub mod flakes;
 pub mod forget;
 mod gate;
 mod incidents;
@@ -18,6 +18,7 @@ mod listing;
 pub mod payloads;
 mod place;
 pub mod pull;
+pub mod quarantine;
 pub mod rates;
 pub mod report;
 mod reported;
@@ -41,7 +42,6 @@ use anyhow::{Context as _, Result};
 pub use self::context::{Context, free_in_background};
 pub use self::findings::SilentJob;
 use self::findings::{Findings, Survey};
-pub use self::flakes::Flake;
 use self::incidents::{Detail, Incidents};
 pub use self::listing::{IncidentDetail, Listing, TestIncidents};
 pub use self::place::place;
@@ -49,6 +49,7 @@ pub use self::selection::Selection;
 use self::store::Store;
 pub use self::terms::Terms;
 use crate::config::Config;
+use crate::facts::owners::Owners;
 use crate::facts::test_name::Naming;
 use crate::history::{self, Loaded, View};
 use crate::lake::{Lake, Snapshot, StoredRun};
@@ -68,6 +69,8 @@ pub struct Analysis {
     /// The start of the newest run in view.
     pub newest_run: Time,
     pub naming: Arc<Naming>,
+    /// Empty in an analysis that is only for a gate.
+    pub owners: Owners,
     as_of: Option<Time>,
     /// Every payload, and the runs of main in view that name one, by start, job and id.
     payloads: Vec<Payload>,
@@ -162,7 +165,7 @@ impl Inquiry<'_> {
         found: Incidents,
         catalog: Catalog,
     ) -> Analysis {
-        let Incidents { incidents, watching, survey } = found;
+        let Incidents { incidents, watching, survey, owners } = found;
         let (silent_jobs, newest_run, as_of) = (survey.silent_jobs, survey.newest_run, self.question.as_of);
         let payload_runs = gate::payload_runs(runs, as_of);
         Analysis {
@@ -173,6 +176,7 @@ impl Inquiry<'_> {
             silent_jobs,
             newest_run,
             naming,
+            owners,
             as_of,
             payloads,
             payload_runs,

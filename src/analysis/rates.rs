@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use super::selection::{self, check_known};
 use super::{Context, Selection};
-use crate::history::View;
 use crate::history::rates::{Series, Tally, Window, Windows, sliding};
+use crate::history::{self, View};
+use crate::lake::Snapshot;
 use crate::model::stats::wilson;
 use crate::model::{DAY, History, TestIndex, Time, Variants, words};
 
@@ -90,9 +91,11 @@ impl From<&Window> for Figures {
 
 pub fn rates(context: &Context, selection: &Selection, question: &Question) -> Result<Rates> {
     let Question { test, window, limit, .. } = *question;
-    let histories = context.histories(&context.snapshot()?, &View { bare_verdicts: true, ..selection.view() })?;
+    let snapshot = context.snapshot()?;
+    let histories = context.histories(&snapshot, &View { bare_verdicts: true, ..selection.view() })?;
     let by = dimensions(question.by, &histories)?;
-    let chosen = tests(test, &histories)?;
+    let chosen = owned(tests(test, &histories)?, &histories, selection, &snapshot, context)?;
+    drop(snapshot);
 
     let mut found: Vec<(&History, Series)> = Vec::new();
     for (history, tests) in histories.iter().zip(&chosen) {
@@ -147,4 +150,22 @@ pub(super) fn tests(asked: Option<&str>, histories: &[History]) -> Result<Vec<Ve
         bail!("no test's name contains {asked:?}{}", words::did_you_mean(asked, names));
     }
     Ok(chosen)
+}
+
+/// Those of each history's `tests` that the selection's owner has, or all if it names none.
+pub(super) fn owned(
+    mut tests: Vec<Vec<TestIndex>>,
+    histories: &[History],
+    selection: &Selection,
+    snapshot: &Snapshot,
+    context: &Context,
+) -> Result<Vec<Vec<TestIndex>>> {
+    if selection.owner.is_some() {
+        let owners = history::owners(snapshot, &context.config)?;
+        selection.check_owner(&owners, histories)?;
+        for (tests, history) in tests.iter_mut().zip(histories) {
+            tests.retain(|&test| selection.lists(&owners.of_test(&history.tests[test])));
+        }
+    }
+    Ok(tests)
 }

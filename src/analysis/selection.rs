@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
+use crate::facts::owners::Owners;
 use crate::history::View;
-use crate::model::{History, Scope, Time, words};
+use crate::model::{History, Scope, Time, is_same_owner, words};
 
 /// Whether a name is meant by `asked`: only that very name if it `is_known`, or else any that contains it, ignoring case.
 pub(super) fn meant_by(asked: &str, is_known: bool) -> impl Fn(&str) -> bool {
@@ -21,6 +22,8 @@ pub struct Selection {
     pub release: Option<String>,
     /// Pairs of a dimension and a value. A job needs one of the values of each dimension that is named.
     pub variants: Vec<(String, String)>,
+    /// Only this owner's tests are listed. It hides no runs.
+    pub owner: Option<String>,
 }
 
 impl Selection {
@@ -31,8 +34,22 @@ impl Selection {
 
     /// A view of every test in the selected runs, without durations.
     pub fn view(&self) -> View {
-        let Selection { as_of, release, variants } = self.clone();
+        let Selection { as_of, release, variants, .. } = self.clone();
         View { as_of, release, variants, ..View::default() }
+    }
+
+    /// Whether something that has these `owners` is to be listed.
+    pub fn lists(&self, owners: &[String]) -> bool {
+        self.owner.as_ref().is_none_or(|wanted| owners.iter().any(|name| is_same_owner(name, wanted)))
+    }
+
+    /// Fails if the owner that is asked for is nobody, since an empty list would look like good news.
+    pub fn check_owner(&self, owners: &Owners, histories: &[History]) -> Result<()> {
+        let Some(typed) = &self.owner else { return Ok(()) };
+        let names = owners.names(histories.iter().flat_map(|history| &history.tests));
+        ensure!(!names.is_empty(), "--owner: there are none; ingest a repository with CODEOWNERS, or add [[owners]]");
+        let known = names.iter().find(|name| is_same_owner(name, typed));
+        check_known("owner", known.unwrap_or(typed), &names.iter().map(String::as_str).collect())
     }
 
     /// A warning for each history whose newest run is old. There are none with `as_of`, which asks for the past.

@@ -16,6 +16,8 @@ pub struct Lineup {
     pub test: String,
     /// Its scope in words.
     pub place: String,
+    /// Who owns the incident's tests.
+    pub owners: Vec<String>,
     pub onset: Option<Interval>,
     /// The likeliest first.
     pub payloads: Vec<PayloadOdds>,
@@ -35,6 +37,7 @@ pub fn lineup(context: &Context, id: &str, as_of: Option<Time>) -> Result<Lineup
         id: incident.id.clone(),
         test: incident.lead().into(),
         place: place(incident),
+        owners: incident.owners.clone(),
         onset: incident.onset,
         payloads: incident.payloads.clone(),
         suspects: incident.suspects.clone(),

@@ -6,10 +6,13 @@ use anyhow::{Context as _, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::quarantine::{self, Watched};
+use super::test::name;
 use super::{Analysis, Context, Selection};
+use crate::facts::quarantine::{Cover, is_test};
 use crate::gate::Gate;
 use crate::model::{Acceptance, Catalog, Incident, Payload, State, Time, Triage, words};
-use crate::tracking::{self, Record, Records};
+use crate::tracking::{self, QuarantineRecord, Record, Records};
 
 /// The result of `onset triage`.
 #[derive(Serialize, JsonSchema)]
@@ -23,6 +26,8 @@ pub struct TriageList {
     pub unmatched: Vec<Unmatched>,
     /// The payloads whose missing tests and jobs are gone on purpose. Empty if one incident was asked for.
     pub accepted: Vec<Acceptance>,
+    /// The quarantined tests, also if that has expired. Empty if one incident was asked for.
+    pub quarantined: Vec<Watched>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -115,11 +120,48 @@ impl TriageFile<'_> {
         Ok(settled)
     }
 
+    /// Quarantines the one test that `typed` means, in the ways in which it has failed so far.
+    pub fn quarantine(&self, typed: &str, reason: String, until: Time, warn: fn(String)) -> Result<()> {
+        let (analysis, config) = (&self.analysis, &self.context.config);
+        let of_main = analysis.histories.iter().filter(|history| !history.presubmits);
+        let test = self.one_test(typed, of_main.flat_map(|history| &history.tests), "test of main")?;
+        let steps = config.detect.steps()?;
+        ensure!(is_test(&test, &steps), "--test: {test:?} stands for a job or a CI step; waive its incident instead");
+        let (reason, until, seen_until) = (Some(reason), Some(until), Some(analysis.newest_run));
+        let record = QuarantineRecord { test, reason, until, seen_until, lifted: false };
+        let new = tracking::quarantines(std::slice::from_ref(&record), str::to_owned, Time::now());
+        if !Cover::of_all(&new, &analysis.histories, &steps).values().all(Cover::has_ways) {
+            warn(format!("{:?} has not failed on main outside outages, so this covers no failure", record.test));
+        }
+        tracking::add_quarantine(self.path, record)
+    }
+
+    pub fn unquarantine(&self, typed: &str) -> Result<()> {
+        let all = self.analysis.quarantines(&quarantine::records(&self.context.config)?);
+        let test = self.one_test(typed, all.iter().map(|it| &it.test), "quarantined test")?;
+        tracking::add_quarantine(self.path, QuarantineRecord { test, lifted: true, ..QuarantineRecord::default() })
+    }
+
+    /// The one of `names` that `typed` means, as for `onset test`.
+    fn one_test<'a>(&self, typed: &str, names: impl Iterator<Item = &'a String>, noun: &str) -> Result<String> {
+        const NAMED: usize = 5;
+        let names = Vec::from_iter(std::collections::BTreeSet::from_iter(names.map(String::as_str)));
+        let quoted = |names: &[&str]| words::list(names.iter().take(NAMED).map(|name| format!("{name:?}")), "or");
+        match name::matching(&self.analysis.naming.present(typed), &names)[..] {
+            [test] => Ok(test.to_owned()),
+            [] => match name::suggestions(typed, &names)[..] {
+                [] => bail!("--test: no {noun} has {typed:?} in its name"),
+                ref close => bail!("--test: no {noun} has {typed:?} in its name; did you mean {}?", quoted(close)),
+            },
+            ref all => bail!("--test: {typed:?} fits {} tests; name one, such as {}", all.len(), quoted(all)),
+        }
+    }
+
     /// Lists the triage of incident `id`, or else all of it. Waivers expire by `now`.
     pub fn list(&self, id: Option<&str>, now: Time) -> Result<TriageList> {
         let TriageFile { path, analysis, .. } = self;
         let chosen = id.map(|id| analysis.incident(id)).transpose()?.map(|incident| incident.id.clone());
-        let Records { about_incidents: records, acceptances } = tracking::read_records(path)?;
+        let Records { about_incidents: records, acceptances, .. } = tracking::read_records(path)?;
 
         let mut list = TriageList {
             file: path.display().to_string(),
@@ -127,6 +169,7 @@ impl TriageFile<'_> {
             incidents: vec![],
             unmatched: vec![],
             accepted: vec![],
+            quarantined: vec![],
         };
         for incident in &analysis.incidents {
             if chosen.as_ref().map_or(incident.triage.is_some(), |id| *id == incident.id) {
@@ -140,6 +183,8 @@ impl TriageFile<'_> {
         }
         if chosen.is_none() {
             list.accepted = acceptances;
+            analysis.read_long_ways(&self.context.snapshot()?, &self.context.config)?;
+            list.quarantined = analysis.watched(&self.context.config)?;
             for place in tracking::unmatched(&records, &analysis.incidents, &analysis.naming) {
                 let record = &records[place];
                 list.unmatched.push(Unmatched {

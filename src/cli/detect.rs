@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Exit;
 use super::output::Output;
-use super::selection::SelectionFlags;
+use super::selection::ListFlags;
 use crate::analysis::{Context, IncidentDetail};
 use crate::api;
 use crate::model::State;
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long)]
     fail_on_regression: bool,
     #[command(flatten)]
-    selection: SelectionFlags,
+    selection: ListFlags,
     #[command(flatten)]
     output: Output,
 }

@@ -8,12 +8,14 @@ mod demo;
 mod detect;
 mod explain;
 mod flags;
+mod flakes;
 mod forget;
 mod gate;
 mod globals;
 mod ingest;
 mod init;
 mod jobs;
+mod notify;
 mod output;
 mod payloads;
 mod prow;
@@ -80,6 +82,7 @@ enum Command {
     Rates(rates::Args),
     Test(test::Args),
     Detect(detect::Args),
+    Flakes(flakes::Args),
     Suspects(suspects::Args),
     Changes(changes::Args),
     Search(search::Args),
@@ -109,6 +112,7 @@ impl Command {
             Command::Rates(args) => rates::run(args, context),
             Command::Test(args) => test::run(args, context),
             Command::Detect(args) => detect::run(args, context),
+            Command::Flakes(args) => flakes::run(args, context),
             Command::Suspects(args) => suspects::run(args, context),
             Command::Changes(args) => changes::run(args, context),
             Command::Search(args) => search::run(args, context),

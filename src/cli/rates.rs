@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Exit;
 use super::flags::{span, variant};
 use super::output::{self, Output};
-use super::selection::SelectionFlags;
+use super::selection::ListFlags;
 use crate::analysis::Context;
 use crate::analysis::against::compare;
 use crate::analysis::rates::{Question, rates};
@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     #[command(flatten)]
-    selection: SelectionFlags,
+    selection: ListFlags,
     #[command(flatten)]
     output: Output,
 }

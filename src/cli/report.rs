@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 
 use super::Exit;
 use super::output::{self, Output};
-use super::selection::SelectionFlags;
+use super::selection::ListFlags;
 use crate::analysis::Context;
 use crate::analysis::report::{self, Report};
 use crate::lake::replace_file;
@@ -26,7 +26,7 @@ pub struct Args {
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
-    selection: SelectionFlags,
+    selection: ListFlags,
     #[command(flatten)]
     output: Output,
 }

@@ -1,27 +1,21 @@
 //! `onset run`: the nightly job.
 
-use std::env;
-
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 
 use super::Exit;
 use super::flags::time;
+use super::notify::notify;
 use super::output::{self, Output};
 use super::pull::pull;
 use super::report::{Destination, write};
 use crate::analysis::report::{self, Report};
-use crate::analysis::{Analysis, Context, Selection, retention};
+use crate::analysis::{Context, Selection, retention};
 use crate::model::{State, Time, words};
-use crate::render::view::digest::digest;
-use crate::source::http::Client;
-
-/// The environment variable with the webhook's URL, unless the configuration names another.
-const WEBHOOK_VARIABLE: &str = "ONSET_WEBHOOK_URL";
 
 /// The nightly job: pull, detect, write the dated report, and send a digest of what opened or recovered
 #[derive(clap::Args)]
 #[command(after_help = "\
-The digest goes to the Slack-compatible webhook in $ONSET_WEBHOOK_URL, if that is set.
+The digest goes to the Slack-compatible webhook in $ONSET_WEBHOOK_URL, if that is set, and each owner's part to their own.
 
 Examples:
   onset run
@@ -75,23 +69,4 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     } else {
         Exit::Done
     })
-}
-
-fn notify(context: &Context, analysis: &Analysis, report: &Report, as_of: Option<Time>) -> Result<()> {
-    let named = context.config.notify.webhook_env.as_deref();
-    let variable = named.unwrap_or(WEBHOOK_VARIABLE);
-    let webhook = env::var(variable).ok().filter(|url| !url.trim().is_empty());
-    if webhook.is_none() && named.is_none() {
-        return Ok(());
-    }
-    let Some(webhook) = webhook else { bail!("{variable}, which `webhook_env` names, is not set") };
-    let told = report::notify(&context.lake()?, analysis, (as_of, report.date), |news| {
-        let digest = digest(news, report, context.config.report.url.as_deref());
-        Client::new(&context.config.http).post_webhook(webhook.trim(), &digest)
-    })?;
-    output::note(match told {
-        0 => "No digest: nothing opened or recovered since the last one.".to_owned(),
-        _ => format!("Sent a digest of {}.", words::count(told, "incident")),
-    });
-    Ok(())
 }

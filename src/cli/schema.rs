@@ -21,6 +21,7 @@ pub const CONTRACTS: &[Contract] = &[
     Contract(&["changes"], &[shape::<suspects::range::Range>]),
     Contract(&["detect"], &[shape::<analysis::Listing>, shape::<analysis::IncidentDetail>]),
     Contract(&["explain"], &[shape::<analysis::explain::Explanation>]),
+    Contract(&["flakes"], &[shape::<analysis::flakes::Flakes>, shape::<analysis::quarantine::SetAside>]),
     Contract(&["forget"], &[shape::<analysis::forget::Forgotten>]),
     Contract(&["gate"], &[shape::<gate::Verdict>]),
     Contract(&["ingest", "pull"], &[shape::<ingest::Outcome>]),

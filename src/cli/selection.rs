@@ -1,6 +1,6 @@
 //! The flags that choose which runs a command sees.
 
-use super::flags::{time, variant};
+use super::flags::{text, time, variant};
 use crate::analysis::Selection;
 use crate::model::Time;
 
@@ -19,6 +19,22 @@ pub struct SelectionFlags {
 
 impl From<SelectionFlags> for Selection {
     fn from(SelectionFlags { as_of, release, variants }: SelectionFlags) -> Selection {
-        Selection { as_of, release, variants }
+        Selection { as_of, release, variants, owner: None }
+    }
+}
+
+/// The same with `--owner`, for the commands that list tests.
+#[derive(clap::Args)]
+pub struct ListFlags {
+    #[command(flatten)]
+    runs: SelectionFlags,
+    /// Only the tests of this owner, such as @example/billing
+    #[arg(long, value_name = "NAME", value_parser = text)]
+    owner: Option<String>,
+}
+
+impl From<ListFlags> for Selection {
+    fn from(ListFlags { runs, owner }: ListFlags) -> Selection {
+        Selection { owner, ..runs.into() }
     }
 }

@@ -7,6 +7,7 @@ mod http;
 mod jobs;
 mod name;
 mod nightly;
+mod owners;
 mod rule;
 mod source;
 mod suspects;
@@ -27,7 +28,7 @@ use self::jobs::JobSettings;
 use self::nightly::{NotifySettings, ReportSettings, RetentionSettings};
 pub use self::source::{GitSource, GithubSource, ProwSource, Source};
 use self::variants::VariantRules;
-use crate::model::{DetectSettings, GateSettings, Renames, SuspectSettings, Variants};
+use crate::model::{DetectSettings, GateSettings, OwnerRule, Renames, SuspectSettings, Variants};
 
 /// The configuration that is read from the working folder when no other is named.
 pub const FILE_NAME: &str = "onset.toml";
@@ -51,6 +52,7 @@ pub struct Config {
     pub report: ReportSettings,
     pub notify: NotifySettings,
     pub retention: RetentionSettings,
+    pub owners: Vec<OwnerRule>,
     variants: VariantRules,
     /// Maps a test's old name, or a pattern between slashes, to its new name.
     renames: BTreeMap<String, String>,
@@ -140,6 +142,7 @@ impl Config {
             }
         }
         nightly::check(self)?;
+        owners::check(&self.owners)?;
         suspects::check(&self.suspects)?;
         self.variants.check()
     }
@@ -199,6 +202,12 @@ mod tests {
             ("[notify]\nwebhook = 'x'", 2, "`webhook_env`"),
             ("[notify]\nwebhook_env = 'https://hooks.example.com/x'", 2, "the name of an environment variable"),
             ("[report]\nurl = 'ci/reports'", 2, "must start with https://"),
+            ("[report]\nissue_url = 'https://example.com/new'", 2, "{title}"),
+            ("[[owners]]\nname = 'a'", 2, "needs `tests`, `paths`"),
+            ("[[owners]]\nname = '$1'\ntests = 'a'", 2, "with a group"),
+            ("[[owners]]\nname = 'a'\ntests = '('", 3, "unclosed group"),
+            ("[[owners]]\nname = 'a'\npaths = ['!b']", 3, "cannot begin with `!`"),
+            ("[[owners]]\nname = 'a'\nwebhook_env = 'https://hooks.example.com/x'", 3, "the name of an environment"),
             ("lake = ''", 1, "is empty"),
             (r#"lake = "C:\data""#, 1, "single quotes"),
             ("[renames]\na = 'b'\nb = 'c'\nc = 'b'", 3, "lead back to it"),

@@ -1,4 +1,4 @@
-//! The tables that only `onset run` reads.
+//! The tables for reports, digests and retention.
 
 use std::path::PathBuf;
 
@@ -15,6 +15,8 @@ pub struct ReportSettings {
     pub dir: Option<PathBuf>,
     /// Where people can read the reports, for the digest to link to.
     pub url: Option<String>,
+    /// The address that opens a new issue, with `{title}` and `{body}` where those go.
+    pub issue_url: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -38,14 +40,21 @@ pub(super) fn check(config: &super::Config) -> Result<(), Mistake> {
     if config.report.url.as_deref().is_some_and(|url| !web(url)) {
         return Err(Mistake::at(&["report", "url"], "`url` must start with https:// or http://"));
     }
-    let name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if config.notify.webhook_env.as_deref().is_some_and(|text| !name(text)) {
-        let cause = "`webhook_env` takes the name of an environment variable; the address is a secret and goes in that";
-        return Err(Mistake::at(&["notify", "webhook_env"], cause));
+    if config.report.issue_url.as_deref().is_some_and(|url| !web(url) || !url.contains("{title}")) {
+        let cause = "`issue_url` must start with https:// or http://, and have {title} and, if you like, {body}";
+        return Err(Mistake::at(&["report", "issue_url"], cause));
     }
+    check_webhook(config.notify.webhook_env.as_deref())
+        .map_err(|cause| Mistake::at(&["notify", "webhook_env"], cause))?;
     if config.retention.days.is_some_and(|days| days < FEWEST_DAYS) {
         let cause = format!("`days` must be at least {FEWEST_DAYS}; leave it out to keep everything");
         return Err(Mistake::at(&["retention", "days"], cause));
     }
     Ok(())
+}
+
+pub(super) fn check_webhook(variable: Option<&str>) -> Result<(), &'static str> {
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let cause = "`webhook_env` takes the name of an environment variable; the address is a secret and goes in that";
+    if variable.is_none_or(is_name) { Ok(()) } else { Err(cause) }
 }

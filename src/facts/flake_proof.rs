@@ -73,7 +73,7 @@ impl<'a> Proofs<'a> {
     }
 
     /// The other runs of the same job on the same commit.
-    fn reruns(&self, run: RunIndex) -> impl Iterator<Item = RunIndex> {
+    pub fn reruns(&self, run: RunIndex) -> impl Iterator<Item = RunIndex> {
         let runs = &self.history.runs;
         let own = &runs[run];
         let is_beside = move |other: &RunIndex| own.payload.is_some() && runs[*other].at == own.at;

@@ -19,6 +19,8 @@ pub const FEWEST_OCCASIONS: usize = 3;
 pub const FEWEST_OF_A_WAY: usize = 2;
 /// Without a proof, a flaky test went wrong in at least this share of its runs. Judged.
 pub const LEAST_RATE: f64 = 0.02;
+/// Failures in a row are more than a flake once they had less than this chance. Judged.
+pub const LEAST_CHANCE: f64 = 0.002;
 /// Jobs of one kind are judged apart from the others once they have run a test this often. Judged.
 pub const ENOUGH_RUNS: usize = 20;
 
@@ -31,8 +33,8 @@ pub struct Record {
     pub retries: u32,
     /// On how many days it failed or needed a retry.
     pub days: usize,
-    /// The newest run in which it did.
-    pub newest: Option<RunIndex>,
+    /// The runs that are counted above, oldest first.
+    pub results: Vec<(RunIndex, Option<Failure>)>,
     /// The failures since its last pass. They may be a fresh break, so they are not counted above.
     pub since_last_pass: usize,
     /// On how many unrelated commits it both failed and passed.
@@ -101,6 +103,15 @@ impl<'a> Records<'a> {
         let distinct = Vec::from_iter(BTreeSet::from_iter(history.jobs.iter().map(kind)));
         let kinds = history.jobs.iter().map(kind).map(|own| distinct.partition_point(|other| *other < own)).collect();
         Records { history, proofs, except_pr: None, kinds, end, window }
+    }
+
+    /// The histories of main and of its PRs.
+    pub fn histories(&self) -> &[Proofs<'a>] {
+        &self.proofs
+    }
+
+    pub fn is_in_window(&self, run: &HistoryRun) -> bool {
+        in_window(run, self.end)
     }
 
     /// How often `test` failed or needed a retry in the window, for whatever reason, in PRs too.
@@ -193,10 +204,10 @@ impl<'a> Records<'a> {
                 continue;
             }
             record.runs += 1;
+            record.results.push((index, failure));
             if let Some(failure) = failure {
                 record.retries += u32::from(failure.flake);
                 record.failures += u32::from(!failure.flake);
-                record.newest = Some(index);
                 days.insert(run.started_at.0.div_euclid(DAY));
                 times.extend((!was_failing).then_some(((history.way(test, &failure), failure.flake), run.at)));
             }
@@ -237,7 +248,8 @@ mod tests {
         let run = |outcome| if outcome == 'O' { "F".repeat(20) } else { format!("{outcome}{}", ".".repeat(19)) };
         let runs: Vec<String> = outcomes.chars().map(run).collect();
         let history = history(&Vec::from_iter(runs.iter().map(String::as_str)));
-        Records::new(&history, &[], &RegexSet::empty(), history.as_of).of(TestIndex::new(0), incidents, |_| true)
+        let records = Records::new(&history, &[], &RegexSet::empty(), history.as_of);
+        Record { results: vec![], ..records.of(TestIndex::new(0), incidents, |_| true) }
     }
 
     #[test]

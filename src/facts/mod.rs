@@ -4,6 +4,7 @@
 
 pub mod cost;
 pub mod coverage;
+pub mod flake_cost;
 pub mod flake_proof;
 pub mod flaky;
 pub mod implied_passes;
@@ -11,6 +12,8 @@ pub mod lag;
 pub mod misdated;
 pub mod namesakes;
 pub mod outage;
+pub mod owners;
+pub mod quarantine;
 pub mod repeats;
 pub mod run_outcome;
 pub mod run_size;

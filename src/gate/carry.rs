@@ -6,7 +6,7 @@ use super::incident_runs::{IncidentRuns, Shown};
 use super::lineage::PayloadIndex;
 use super::params::carry::{ANCESTORS, FIXED_ODDS, LIKELY, MAYBE_FIXED_ODDS, STREAM_SPARED, UNLIKELY};
 use super::runs::Runs;
-use super::{Cause, Effect, Reason};
+use super::{Cause, Effect, Reason, set_aside};
 use crate::facts::coverage::{self, Coverage};
 use crate::facts::lag;
 use crate::model::stats::log_sum;
@@ -47,6 +47,8 @@ pub struct Carrier<'a> {
     /// The log odds of a fix, from its own runs and the passes of its ancestors since the incident last showed.
     fix: f64,
     absence: Absence,
+    /// See [`set_aside::excuse`].
+    pub excuse: Option<String>,
 }
 
 impl<'a> Carrier<'a> {
@@ -103,12 +105,12 @@ impl<'a> Carrier<'a> {
         } else {
             Standing::Carried
         };
-        Some(Carrier { incident_runs, payload, standing, fix, absence })
+        Some(Carrier { incident_runs, payload, standing, fix, absence, excuse: set_aside::excuse(runs, incident) })
     }
 
-    /// Whether its reason already says that the incident's tests have not run since they failed.
+    /// Whether its reason already holds the payload because the incident's tests have not run since they failed.
     pub fn misses_its_tests(&self) -> bool {
-        self.absence == Absence::Open && self.standing != Standing::Fixed
+        self.absence == Absence::Open && self.standing != Standing::Fixed && self.excuse.is_none()
     }
 
     /// `can_block` gives an error that says why, if the incident can only warn.
@@ -138,8 +140,7 @@ impl<'a> Carrier<'a> {
         if effect > Effect::Holds {
             return reason;
         }
-        let waiver = incident.waiver().map(|it| format!("it is waived until {} UTC ({})", it.expires, it.reason));
-        if let Some(excuse) = waiver.or_else(|| can_block().err().map(str::to_owned)) {
+        if let Some(excuse) = self.excuse.clone().or_else(|| can_block().err().map(str::to_owned)) {
             return reason.only_warns(&excuse);
         }
         if effect == Effect::Blocks && log_odds > 0.0 {

@@ -12,7 +12,7 @@ use super::own::{Doubts, Scales};
 use super::params::baseline::FEWEST_RUNS;
 use super::policy::{Roles, accounts_for_failures};
 use super::runs::Failed;
-use super::{Cause, Decision, Effect, Gate, Reason, Verdict, cover, failures};
+use super::{Cause, Decision, Effect, Gate, Reason, Verdict, cover, failures, set_aside};
 use crate::facts::flake_proof::Proof;
 use crate::facts::flaky::WINDOW_DAYS;
 use crate::model::{DAY, History, Incident, RunIndex, TestIndex};
@@ -88,6 +88,7 @@ impl<'a> Judge<'a> {
         }
         reasons.extend(failures::of_doubts(runs, &self.weigh(false, |_| true), false).into_iter().take(1));
         reasons.extend(self.chronic());
+        reasons.extend(set_aside::warnings(runs, self.payload));
         for history in self.histories() {
             let signs = gate.signs.iter().filter(|sign| history.holds(sign.incident));
             reasons.extend(signs.filter_map(|sign| carry::weak_sign(sign, payload)));
@@ -156,13 +157,13 @@ impl<'a> Judge<'a> {
         self.gate.charges[self.payload].get_or_init(|| Box::new(Charges::new(self.weigh(true, |_| true))))
     }
 
-    /// Weighs the failures that can keep the payload from shipping, or else those that cannot. A waiver accounts for its
+    /// Weighs the failures that can keep the payload from shipping, or else those that cannot. A waiver or a quarantine accounts for its
     /// ways of failing, and an incident that the payload carries has been judged already.
     fn weigh(&self, decisive: bool, wanted: impl Fn(TestIndex) -> bool) -> Doubts {
         let (gate, runs) = (self.gate, &self.gate.runs);
         let carried = self.carriers.iter().filter(|(number, _, carrier)| {
             let incident = gate.incidents[*number].incident;
-            carrier.standing == Standing::Carried && incident.waiver().is_none() && accounts_for_failures(incident)
+            carrier.standing == Standing::Carried && carrier.excuse.is_none() && accounts_for_failures(incident)
         });
         let carried: FxHashSet<u32> = carried.map(|it| it.0 as u32).collect();
         let needs_account = |run: RunIndex, failed: &Failed| {

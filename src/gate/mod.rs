@@ -21,6 +21,7 @@ mod review;
 mod review_gap;
 mod runs;
 mod selection;
+mod set_aside;
 mod strays;
 mod symptom;
 mod usual;
@@ -45,7 +46,9 @@ pub use self::review::{Candidate, OnMain, Review};
 use self::runs::Runs;
 pub use self::verdict::{Cause, Decision, Effect, JobRuns, Reason, Stream, Streams, Verdict};
 use crate::facts::flake_proof::Proofs;
-use crate::model::{Acceptance, DetectSettings, GateSettings, History, Incident, Job, Payload, Run, TestIndex, words};
+use crate::model::{
+    Acceptance, DetectSettings, GateSettings, History, Incident, Job, Payload, Quarantine, Run, TestIndex, words,
+};
 
 /// A run that is in no history: it is pending, was aborted, or only a release controller reports it.
 pub struct Unread {
@@ -65,6 +68,7 @@ pub struct Input<'a> {
     /// The tests in each set of skips.
     pub skips: FxHashMap<u64, Vec<String>>,
     pub accepted: Vec<Acceptance>,
+    pub quarantines: Vec<Quarantine>,
     pub settings: &'a GateSettings,
     pub detect: &'a DetectSettings,
 }

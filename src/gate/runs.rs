@@ -10,8 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lineage::{Lineage, PayloadIndex, PerPayload};
 use super::policy::Policy;
-use super::{Input, chronic, cover};
+use super::{Input, chronic, cover, set_aside};
 use crate::facts::outage::Outages;
+use crate::facts::quarantine::Cover;
 use crate::facts::run_size;
 use crate::model::{
     History, HistoryRun, Job, JobIndex, OVERALL, OWN_VERDICT, PerJob, PerRun, PerTest, RunIndex, TestIndex, UNKNOWN,
@@ -37,7 +38,7 @@ pub struct Failed<'a> {
     pub way: &'a String,
     /// The place in [`Input::incidents`] of one that covers it.
     pub incident: Option<u32>,
-    /// That incident's waiver covers this way of failing.
+    /// That incident's waiver, or the test's quarantine, covers this way of failing.
     pub is_waived: bool,
     /// For a test that has failed in this job since the history began, how many earlier runs show that.
     pub chronic: Option<u32>,
@@ -92,6 +93,7 @@ pub struct Runs<'a> {
     no_tests: FixedBitSet,
     /// For each incident, the jobs and ids of the runs in which its tests failed only as they did before it.
     pub flaked: Vec<FxHashSet<(&'a str, &'a str)>>,
+    pub quarantines: FxHashMap<TestIndex, Cover<'a>>,
     /// For each leg, a number that it shares with those whose names differ only in numbers.
     pub families: PerJob<usize>,
     /// For each leg, the numbers of the words in its name and variants.
@@ -117,6 +119,7 @@ impl<'a> Runs<'a> {
             tested_parents: IndexVec::new(),
             no_tests: FixedBitSet::new(),
             flaked: vec![],
+            quarantines: FxHashMap::default(),
             families: IndexVec::new(),
             words: IndexVec::new(),
             rosters: vec![],
@@ -153,6 +156,9 @@ impl<'a> Runs<'a> {
             runs.tested_parents.push(parent);
         }
         cover::mark(&mut runs, input.incidents);
+        let covers = Cover::of_all(&input.quarantines, input.histories, &policy.steps);
+        runs.quarantines = covers.into_iter().filter_map(|(test, cover)| Some((runs.test(test)?, cover))).collect();
+        set_aside::mark(&mut runs);
         chronic::mark(&mut runs);
         runs
     }

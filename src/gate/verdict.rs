@@ -49,6 +49,8 @@ pub enum Cause {
     NotShownFixed,
     /// The commit is no longer on its branch.
     Dropped,
+    /// A quarantined test failed.
+    Quarantine,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]

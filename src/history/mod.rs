@@ -3,8 +3,10 @@
 mod assemble;
 mod identities;
 mod landed;
+mod lengths;
 mod load;
 mod messages;
+mod owners;
 pub mod rates;
 mod search;
 mod select;
@@ -18,8 +20,10 @@ mod verdicts;
 mod ways;
 
 pub use identities::naming;
+pub use lengths::lengths;
 pub use load::{Loaded, load, load_with_sources};
 pub use messages::messages;
+pub use owners::owners;
 pub use search::{Chosen, choose, scan_messages};
 pub use select::{check, release_order};
 pub use skips::skips;

@@ -23,19 +23,27 @@ pub fn ingest(work: &mut Work, source: &GitSource) -> Result<()> {
     let is_presubmit = stated.clone().unwrap_or_default().completed(Ci::detect()).0.pr.is_some();
     let wants_reports = stated.as_ref().is_some_and(|facts| *facts != RunFacts::default());
     let lake = work.lake.path();
+    let mut owned = None;
     work.unit(&source.path.display().to_string(), |_, emit| {
         let (repository, mut warnings) = (Repository::open(&source.path)?, Vec::new());
         if let Some(tip) = tip(&repository, source, is_presubmit, &mut warnings)? {
-            emit(Batch {
-                payloads: payloads(&repository, source, &tip, &catalog, &mut warnings)?,
-                ..Batch::default()
-            })?;
+            let payloads = payloads(&repository, source, &tip, &catalog, &mut warnings)?;
+            let newest = payloads.iter().find(|payload| payload.name == tip);
+            let newest = newest.and_then(|it| Some((it.changes.as_ref()?.first()?.repo.clone()?, it.created_at)));
+            emit(Batch { payloads, ..Batch::default() })?;
+            match super::code_owners::read(&repository, &tip, &mut warnings) {
+                Ok(files) => owned = newest.zip(Some(files)),
+                Err(cause) => warnings.push(format!("its owners are left out: {cause:#}")),
+            }
         }
         if stated.is_some() && !wants_reports {
             warnings.extend(unread_report(&repository, &source.path, lake)?);
         }
         Ok(warnings)
     })?;
+    if let Some(((repository, at), files)) = owned {
+        work.lake.store_owners(&repository, at, files)?;
+    }
     if wants_reports && source.path.join(".git").exists() { files::ingest(work, &source.path) } else { Ok(()) }
 }
 

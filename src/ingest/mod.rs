@@ -1,6 +1,7 @@
 //! Drives the readers, and puts what they give into the lake: files in one write, and a service's answers as they come.
 
 mod ci;
+mod code_owners;
 mod controller;
 mod facts;
 mod files;

@@ -15,6 +15,7 @@ mod layout;
 mod merge;
 mod message;
 mod names;
+mod owners;
 mod payloads;
 mod read;
 mod rewrite;

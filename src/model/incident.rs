@@ -28,6 +28,8 @@ pub struct Suspect {
     pub cleared: bool,
     /// The strongest first.
     pub reasons: Vec<String>,
+    /// Who owns what it changed. May be empty.
+    pub owners: Vec<String>,
 }
 
 /// A failure message that is common in an incident.
@@ -80,6 +82,7 @@ pub struct Incident {
     pub changed_at: Option<Time>,
     pub finding: Finding,
     pub cost: Cost,
+    pub owners: Vec<String>,
     pub messages: Vec<Message>,
     pub payloads: Vec<PayloadOdds>,
     pub suspects: Vec<Suspect>,
@@ -89,6 +92,10 @@ pub struct Incident {
 }
 
 impl Incident {
+    pub fn is_owned_by(&self, owner: &str) -> bool {
+        self.owners.iter().any(|name| super::is_same_owner(name, owner))
+    }
+
     /// The ids from before any merge, then the present one.
     pub fn ids(&self) -> impl Iterator<Item = &String> {
         self.aliases.iter().chain([&self.id])

@@ -42,6 +42,8 @@ struct IncidentJson<'a> {
     /// How many more runs failed than usual.
     excess_failed_runs: f64,
     cost: Cost,
+    /// Who owns its tests, the clearest test first. May be empty.
+    owners: &'a [String],
     /// The clearest first, and rows for jobs and CI steps last.
     tests: &'a [TestChange],
     variants: &'a [DimensionFinding],
@@ -82,6 +84,7 @@ impl Serialize for Incident {
             evidence: self.evidence,
             excess_failed_runs: self.excess_failed_runs,
             cost: self.cost,
+            owners: &self.owners,
             tests: &self.tests,
             variants: &self.variants,
             messages: &self.messages,

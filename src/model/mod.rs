@@ -11,9 +11,11 @@ mod incident;
 mod incident_json;
 pub mod mask;
 mod mask_batch;
+mod owners;
 mod ownership;
 mod payload;
 mod payload_job;
+mod quarantine;
 mod renames;
 mod run;
 mod scope;
@@ -35,9 +37,11 @@ pub use history::{
     Failure, History, HistoryRun, Job, JobIndex, PerJob, PerRun, PerTest, Roster, RunIndex, TestIndex, Timing,
 };
 pub use incident::{Cost, Identity, Incident, Message, PayloadOdds, Suspect};
+pub use owners::{OwnedFiles, OwnerRule, is_same_owner};
 pub use ownership::{Ownership, SuspectSettings};
 pub use payload::{Catalog, Change, ChangeKind, ImageEvent, Payload};
 pub use payload_job::{JobState, OVERALL, PayloadJob};
+pub use quarantine::{Condition, Quarantine, Quarantined};
 pub use renames::Renames;
 pub use run::{Batch, Merge, OWN_VERDICT, Run, RunResults, RunState, Status, TestResult, UNKNOWN, Unread, Variants};
 pub use scope::Scope;

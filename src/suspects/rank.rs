@@ -88,6 +88,7 @@ pub fn suspects(
             reverted_by: revert.map(|revert| revert.change.label()),
             cleared: revert_result == RevertResult::Cleared,
             reasons: reasons.into_iter().flatten().collect(),
+            owners: vec![],
         };
         (revert_result, score, suspect)
     };

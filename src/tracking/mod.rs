@@ -3,10 +3,12 @@
 mod fix;
 mod ledger;
 mod mark;
+mod quarantine;
 mod records;
 mod triage;
 
 pub use fix::locate;
 pub use ledger::Ledger;
-pub use records::{Record, Records, add_acceptance, add_record, read_records};
+pub use quarantine::{QuarantineRecord, quarantines};
+pub use records::{Record, Records, add_acceptance, add_quarantine, add_record, read_records};
 pub use triage::{Tracked, triage, unmatched};

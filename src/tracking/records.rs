@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::QuarantineRecord;
 use super::mark::Mark;
 use crate::config::{Mistake, parse_toml};
 use crate::lake::replace_file;
@@ -57,6 +58,8 @@ pub struct Records {
     pub about_incidents: Vec<Record>,
     #[serde(rename = "accept")]
     pub acceptances: Vec<Acceptance>,
+    #[serde(rename = "quarantine")]
+    pub quarantines: Vec<QuarantineRecord>,
 }
 
 impl Record {
@@ -127,7 +130,7 @@ impl Record {
 }
 
 /// A time in quotes, or one of TOML's own dates.
-fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
+pub(super) fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
     let text = match toml::Value::deserialize(deserializer)? {
         toml::Value::String(text) => text,
         toml::Value::Datetime(time) => time.to_string(),
@@ -147,6 +150,11 @@ pub fn add_record(path: &Path, record: &Record) -> Result<()> {
 
 pub fn add_acceptance(path: &Path, acceptance: Acceptance) -> Result<()> {
     append(path, &format!("\n[[accept]]\n{}", toml::to_string(&acceptance.masked())?))
+}
+
+pub fn add_quarantine(path: &Path, mut record: QuarantineRecord) -> Result<()> {
+    record.reason.iter_mut().for_each(mask::in_place);
+    append(path, &format!("\n[[quarantine]]\n{}", toml::to_string(&record)?))
 }
 
 /// Adds a record, unless the file ends with the same one. Writers take turns, and a crash leaves the old file.
@@ -180,7 +188,7 @@ fn append(path: &Path, record: &str) -> Result<()> {
     let new = old + &added;
     ensure!(
         parse(path, new.as_bytes()).is_ok(),
-        "{}: write each record under its own [[record]] or [[accept]]",
+        "{}: write each record under its own [[record]], [[accept]] or [[quarantine]]",
         cannot()
     );
     replace_file(folder, name, new.as_bytes())
@@ -195,12 +203,17 @@ fn bytes(path: &Path) -> Result<Vec<u8>> {
 
 fn parse(path: &Path, bytes: &[u8]) -> Result<Records> {
     let check = |content: &Records| {
+        content.quarantines.iter().enumerate().try_for_each(|(place, record)| {
+            record.fault().map_or(Ok(()), |cause| Err(Mistake::at(&["quarantine", &place.to_string()], cause)))
+        })?;
         content.about_incidents.iter().enumerate().try_for_each(|(place, record)| {
             record.fault().map_or(Ok(()), |(key, cause)| Err(Mistake::at(&["record", &place.to_string(), key], cause)))
         })
     };
-    let Records { about_incidents, acceptances } = parse_toml(path, bytes, check)?;
+    let Records { about_incidents, acceptances, mut quarantines } = parse_toml(path, bytes, check)?;
+    quarantines.iter_mut().flat_map(|record| &mut record.reason).for_each(mask::in_place);
     Ok(Records {
+        quarantines,
         about_incidents: about_incidents.into_iter().map(Record::masked).collect(),
         acceptances: acceptances.into_iter().map(Acceptance::masked).collect(),
     })

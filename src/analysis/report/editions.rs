@@ -9,7 +9,7 @@ use super::{News, Overview, Report};
 use crate::analysis::jobs::JobDigest;
 use crate::analysis::{Analysis, Context, Listing, Selection};
 use crate::ingest::Refusal;
-use crate::model::{Scope, Time};
+use crate::model::Time;
 
 /// The report of `onset report`, on the selected incidents.
 pub fn on_demand(
@@ -19,7 +19,7 @@ pub fn on_demand(
 ) -> Result<Report> {
     let _turn = context.lake()?.take_turn()?;
     let analysis = context.analyse(selection, None)?;
-    let whole = selection.release.is_none() && selection.variants.is_empty();
+    let whole = selection.release.is_none() && selection.variants.is_empty() && selection.owner.is_none();
     let edition = if whole { Edition::OnDemand } else { Edition::Excerpt };
     let date = selection.as_of.unwrap_or_else(Time::now);
     publish(&context.lake()?, &analysis, edition, (selection.as_of, date), |mut news| {
@@ -63,8 +63,7 @@ pub fn of_demo(context: &Context, write: impl FnOnce(&Report) -> Result<()>) -> 
 /// The report of an analysis, with nothing refused.
 fn compose(context: &Context, analysis: &Analysis, selection: &Selection, date: Time, news: News) -> Result<Report> {
     let listing = Listing::new(analysis, selection, false);
-    let input = analysis.gate_input(&context.snapshot()?, &context.config)?;
-    let overview = Overview::new(analysis, (&listing, &Scope::of(&selection.variants)), &input, &context.config, date)?;
+    let overview = Overview::new(analysis, (&listing, selection), context, date)?;
     let job_health = JobDigest::new(context, analysis, selection)?;
     Ok(Report { date, refused: vec![], news, listing, overview, job_health })
 }

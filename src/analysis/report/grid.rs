@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use anyhow::Result;
+use rayon::prelude::*;
 use regex::RegexSet;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::analysis::Selection;
 use crate::config::Config;
+use crate::facts::owners::Owners;
 use crate::model::{Counts, DAY, History, HistoryRun, Incident, Job, JobIndex, PerTest, Scope, State};
 
 const DAYS: i64 = 7;
@@ -78,12 +81,22 @@ impl GridColumn {
 }
 
 impl Grid {
-    /// `incidents` are those of `history`, and only the jobs in `wanted` count.
-    pub(super) fn of(history: &History, incidents: &[&Incident], wanted: &Scope, config: &Config) -> Result<Grid> {
-        let components = components(history, config)?;
-        let names: Vec<&str> = BTreeSet::from_iter(components.iter().copied()).into_iter().collect();
+    /// `incidents` are those of `history`, and only the selected jobs and tests count.
+    pub(super) fn of(
+        history: &History,
+        incidents: &[&Incident],
+        selection: &Selection,
+        owners: &Owners,
+        config: &Config,
+    ) -> Result<Grid> {
+        let wanted = &Scope::of(&selection.variants);
+        let owners: Vec<Vec<String>> = history.tests.raw.par_iter().map(|test| owners.of_test(test)).collect();
+        let components = components(history, &owners, config)?;
+        let listed =
+            BTreeSet::from_iter(components.iter().zip(&owners).filter(|it| selection.lists(it.1)).map(|it| it.0));
+        let names: Vec<&str> = BTreeSet::from_iter(components.iter().map(String::as_str)).into_iter().collect();
         let row_of: PerTest<usize> =
-            components.iter().map(|name| names.partition_point(|other| other < name)).collect();
+            components.iter().map(|name| names.partition_point(|other| *other < &**name)).collect();
         let counts = tally(history, &row_of);
         let jobs: Vec<(JobIndex, &Job)> =
             history.jobs.iter_enumerated().filter(|(_, job)| wanted.contains(job)).collect();
@@ -126,6 +139,7 @@ impl Grid {
             GridRow { component: (*name).into(), cells: totals[row].iter().enumerate().map(cell).collect() }
         };
         let mut rows: Vec<GridRow> = names.iter().enumerate().map(row).collect();
+        rows.retain(|row| listed.contains(&row.component));
         rows.sort_by_key(|row| row.cells[0].state);
         let kept = MOST_ROWS.max(rows.partition_point(|row| !row.cells[0].incidents.is_empty()));
         let more_rows = rows.len().saturating_sub(kept);
@@ -172,19 +186,20 @@ fn tally(history: &History, row_of: &PerTest<usize>) -> FxHashMap<(JobIndex, usi
     counts
 }
 
-/// Each test's component: by `[[suspects.map]]`, else by its name.
-fn components<'a>(history: &'a History, config: &'a Config) -> Result<Vec<&'a str>> {
+/// Each test's component: its `owners`, else by `[[suspects.map]]`, else by its name.
+fn components(history: &History, owners: &[Vec<String>], config: &Config) -> Result<Vec<String>> {
     let map = &config.suspects.map;
-    let (owners, steps) = (RegexSet::new(map.iter().map(|it| &it.tests))?, config.detect.steps()?);
-    let component = |test: &'a String| {
-        let owner = owners.matches(test).iter().next().map(|index| &map[index]);
-        match owner.and_then(|owner| owner.components.first().or(owner.repos.first())) {
-            Some(name) => name,
-            None if steps.is_match(test) => STEPS,
-            None => component_in(test),
+    let (mapped, steps) = (RegexSet::new(map.iter().map(|it| &it.tests))?, config.detect.steps()?);
+    let component = |(test, owners): (&String, &Vec<String>)| {
+        let code = mapped.matches(test).iter().next().map(|index| &map[index]);
+        match code.and_then(|code| code.components.first().or(code.repos.first())) {
+            _ if !owners.is_empty() && !steps.is_match(test) => owners.join(" "),
+            Some(name) => name.clone(),
+            None if steps.is_match(test) => STEPS.into(),
+            None => component_in(test).into(),
         }
     };
-    Ok(history.tests.iter().map(component).collect())
+    Ok(history.tests.iter().zip(owners).map(component).collect())
 }
 
 /// The `[sig-…]` tag, else the suite or module: what comes before the last separator of the first word.

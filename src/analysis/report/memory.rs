@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_64;
 
 use super::news::{News, Told};
 use crate::analysis::Analysis;
@@ -69,18 +70,24 @@ pub(super) fn publish<T>(
 }
 
 /// Calls `send` with what is new since the last digest, if anything is, and returns the number of items. If `send`
-/// fails, the next digest has them again.
+/// fails, the next digest has them again. The digests of an `owner` have only their incidents, and a memory of their own.
 pub fn notify(
     lake: &Lake,
     analysis: &Analysis,
+    owner: Option<&str>,
     (as_of, at): (Option<Time>, Time),
     send: impl FnOnce(&News) -> Result<()>,
 ) -> Result<usize> {
-    let (incidents, newest_run) = (&analysis.incidents, analysis.newest_run);
+    let own = |owner| analysis.incidents.iter().filter(|it| it.is_owned_by(owner)).cloned().collect::<Vec<_>>();
+    let own = owner.map(own);
+    let (incidents, newest_run) = (own.as_ref().unwrap_or(&analysis.incidents), analysis.newest_run);
+    let file = &owner.map_or(NOTIFIED.into(), |owner| {
+        format!("notified-{:016x}.json", XxHash3_64::oneshot(owner.trim_start_matches('@').to_lowercase().as_bytes()))
+    });
     let mut sent = Ok(0);
     // Sending under the lock keeps two jobs that run at once from both sending.
-    lake.update_state(NOTIFIED, |stored| {
-        let told = parse(lake, NOTIFIED, stored)?.unwrap_or_else(|| Told::newcomer(incidents, newest_run));
+    lake.update_state(file, |stored| {
+        let told = parse(lake, file, stored)?.unwrap_or_else(|| Told::newcomer(incidents, newest_run));
         if told.is_ahead_of(as_of) {
             return Ok(None);
         }

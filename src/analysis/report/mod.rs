@@ -3,6 +3,7 @@
 mod chart;
 mod editions;
 mod grid;
+mod issue_link;
 mod memory;
 mod news;
 mod overview;

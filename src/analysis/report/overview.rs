@@ -10,10 +10,11 @@ use serde::Serialize;
 use super::chart::Charts;
 use super::grid::Grid;
 use super::story::Story;
-use crate::analysis::{Analysis, Flake, Listing};
-use crate::config::Config;
-use crate::gate::{Gate, Input, Verdict};
-use crate::model::{DAY, HOUR, History, Scope, Time};
+use crate::analysis::flakes::{Flake, Flakes};
+use crate::analysis::quarantine::Watched;
+use crate::analysis::{Analysis, Context, Listing, Selection};
+use crate::gate::{Gate, Verdict};
+use crate::model::{DAY, HOUR, History, Time};
 
 const MOST_FLAKES: usize = 20;
 
@@ -44,36 +45,44 @@ pub struct Overview {
     pub streams: Vec<Standing>,
     /// One for each release.
     pub grids: Vec<Grid>,
-    /// The worst chronic flakes, worst first.
+    /// The costliest flaky tests, as `onset flakes` lists them.
     pub flakes: Vec<Flake>,
+    /// How many more there are.
+    pub more_flakes: usize,
+    pub quarantined: Vec<Watched>,
     /// One for each incident, in the same order.
     pub stories: Vec<Story>,
 }
 
 impl Overview {
-    /// Covers the releases in `listing` and the jobs in `wanted`. Verdicts ignore `wanted`.
+    /// Covers the releases in `listing` and what `selection` chooses of them. Verdicts ignore that choice.
     pub fn new(
         analysis: &Analysis,
-        (listing, wanted): (&Listing, &Scope),
-        input: &Input,
-        config: &Config,
+        (listing, selection): (&Listing, &Selection),
+        context: &Context,
         date: Time,
     ) -> Result<Overview> {
+        let (snapshot, config) = (context.snapshot()?, &context.config);
+        let input = &analysis.gate_input(&snapshot, config)?;
+        let Flakes { flakes, omitted: more_flakes, quarantined, .. } =
+            Flakes::new(analysis, selection, (&snapshot, config), MOST_FLAKES)?;
+        drop(snapshot);
         let listed = |release: &Option<String>| listing.releases.iter().any(|it| it.release == *release);
         let whole = analysis.histories.iter().all(|history| listed(&history.release));
-        let (mut freshness, mut grids, mut flakes) = (vec![], vec![], vec![]);
+        let (mut freshness, mut grids) = (vec![], vec![]);
         for history in analysis.histories.iter().filter(|history| !history.presubmits && listed(&history.release)) {
             let own = listing.incidents.iter().filter(|it| !it.presubmits && it.release == history.release);
             freshness.push(Freshness::of(history, date));
-            grids.push(Grid::of(history, &own.collect::<Vec<_>>(), wanted, config)?);
-            flakes.extend(analysis.flakes(history, wanted, &config.detect.steps()?));
+            grids.push(Grid::of(history, &own.collect::<Vec<_>>(), selection, &analysis.owners, config)?);
         }
-        flakes.sort_by(|a, b| b.badness().total_cmp(&a.badness()));
-        flakes.truncate(MOST_FLAKES);
 
         let created: BTreeMap<&str, Time> = input.payloads.iter().map(|it| (&*it.name, it.created_at)).collect();
         let charts = Vec::from_iter(analysis.histories.iter().map(Charts::new));
-        let stories = listing.incidents.par_iter().map(|incident| Story::of(incident, &charts, &created)).collect();
+        let stories = listing
+            .incidents
+            .par_iter()
+            .map(|incident| Story::of(incident, &charts, &created, config.report.issue_url.as_deref()))
+            .collect();
         let streams = Gate::new(input)?.streams(|it| whole || listed(&it.release), 1).streams;
         let streams = streams.iter().map(|stream| Standing {
             stream: stream.stream.clone(),
@@ -81,7 +90,7 @@ impl Overview {
             newest: stream.payloads[0].clone(),
             last_fit_to_ship: stream.last_fit_to_ship.clone(),
         });
-        Ok(Overview { freshness, streams: streams.collect(), grids, flakes, stories })
+        Ok(Overview { freshness, streams: streams.collect(), grids, flakes, more_flakes, quarantined, stories })
     }
 }
 

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::chart::{Chart, Charts};
+use super::issue_link;
 use crate::analysis::place::{by_jobs, so_far};
 use crate::model::{Counts, Incident, Kind, Payload, State, TestChange, Time, UNKNOWN, words};
 
@@ -22,13 +23,22 @@ pub struct Story {
     pub summary: String,
     /// Plain text to paste into a bug. Its first line is a title.
     pub bug: String,
+    /// Opens a new issue with that text. Null unless the configuration has `issue_url`.
+    pub issue_url: Option<String>,
     pub chart: Option<Chart>,
 }
 
 impl Story {
-    pub(super) fn of(incident: &Incident, charts: &[Charts], created: &BTreeMap<&str, Time>) -> Story {
+    pub(super) fn of(
+        incident: &Incident,
+        charts: &[Charts],
+        created: &BTreeMap<&str, Time>,
+        issue_url: Option<&str>,
+    ) -> Story {
         let chart = charts.iter().find(|it| it.history.holds(incident)).and_then(|it| it.of(incident, created));
-        Story { id: incident.id.clone(), summary: summary(incident), bug: bug(incident), chart }
+        let bug = bug(incident);
+        let issue_url = issue_url.map(|template| issue_link::filled(template, &bug));
+        Story { id: incident.id.clone(), summary: summary(incident), bug, issue_url, chart }
     }
 }
 
@@ -100,6 +110,7 @@ fn bug(incident: &Incident) -> String {
         format!("Incident: {} ({}, {})", incident.id, incident.kind.name(), incident.state.name()),
         format!("Where: {} ({}{release})", incident.scope, words::count(incident.jobs.len(), "job")),
     ];
+    lines.extend((!incident.owners.is_empty()).then(|| format!("Owners: {}", incident.owners.join(", "))));
     lines.extend(incident.onset.map(|onset| format!("Began: after {}, by {} UTC", onset.earliest, onset.latest)));
     let mut section = |title: &str, items: Vec<String>| {
         if !items.is_empty() {

@@ -3,7 +3,7 @@
 mod curves;
 mod failures;
 mod lookup;
-mod name;
+pub(super) mod name;
 mod split;
 mod trend;
 mod verdict;

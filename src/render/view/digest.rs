@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::news::{event, tally};
 use super::overview::gap;
-use super::phrases::{change, kind, whereabouts};
+use super::phrases::{change, kind, owners, whereabouts};
 use crate::analysis::report::{Event, Item, News, Report};
 use crate::model::{State, words};
 use crate::render::format::slack::{escape, link, literal};
@@ -12,11 +12,15 @@ use crate::render::format::slack::{escape, link, literal};
 /// How many incidents are shown for each kind of event. Slack folds a long message.
 const SHOWN: usize = 5;
 
-pub fn digest(news: &News, report: &Report, report_url: Option<&str>) -> Value {
-    let open = words::count(report.listing.count(State::Open), "open incident");
+/// The digest for an `owner` counts only their incidents.
+pub fn digest(news: &News, report: &Report, owner: Option<&str>, report_url: Option<&str>) -> Value {
+    let own = report.listing.incidents.iter().filter(|it| owner.is_none_or(|owner| it.is_owned_by(owner)));
+    let open = words::count(own.filter(|it| it.state == State::Open).count(), "open incident");
+    let title =
+        format!("onset{}, {}", owner.map(|it| format!(" for {}", literal(it))).unwrap_or_default(), report.date.date());
     let mut lines = vec![match news.since {
-        Some(_) => format!("*onset, {}: {}* ({open} in all)", report.date.date(), tally(news)),
-        None => format!("*onset, {}: first digest, {open}*", report.date.date()),
+        Some(_) => format!("*{title}: {}* ({open} in all)", tally(news)),
+        None => format!("*{title}: first digest, {open}*"),
     }];
     lines.extend(gap(report));
     for group in news.items.chunk_by(|a, b| a.event == b.event) {
@@ -46,6 +50,7 @@ fn line(Item { event: what, id, incident }: &Item) -> String {
         None => {
             let example = incident.examples.last().and_then(|run| link("a run", run.url.as_deref()));
             line.extend(example.map(|example| format!(" ({example})")));
+            line.extend(owners(&incident.owners).map(|names| format!("\n    Ask {}", literal(&names))));
             if let Some(first) = incident.suspects.first().map(|suspect| &suspect.change) {
                 let label = link(&first.label(), first.url.as_deref()).unwrap_or_else(|| literal(&first.label()));
                 let all = words::count(incident.suspects.len(), "suspect");

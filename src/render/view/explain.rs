@@ -27,9 +27,12 @@ impl Render for Explanation {
             match group[0].verdict {
                 Category::New => group.iter().for_each(|failure| new(failure, &mut document)),
                 Category::Incident => incident(group, &mut document),
-                Category::Flake | Category::Main => {
-                    let title =
-                        if group[0].verdict == Category::Flake { "Known flakes" } else { "Failing on main too" };
+                verdict => {
+                    let title = match verdict {
+                        Category::Flake => "Known flakes",
+                        Category::Quarantined => "Quarantined",
+                        _ => "Failing on main too",
+                    };
                     let lines =
                         group.iter().map(|it| Text::from(format!("{}: ", it.test)) + Text::dim(&it.reason) + now(it));
                     document.subheading(title).bullets(lines);
@@ -54,13 +57,15 @@ impl Render for Explanation {
 }
 
 fn answer(explanation: &Explanation) -> Text {
-    let [new, incident, flake, main] =
-        [Category::New, Category::Incident, Category::Flake, Category::Main].map(|it| explanation.count(it));
+    let [new, incident, flake, main, quarantined] =
+        [Category::New, Category::Incident, Category::Flake, Category::Main, Category::Quarantined]
+            .map(|it| explanation.count(it));
     let (all, flakes) = (words::count(explanation.failures.len(), "failure"), words::count(flake, "known flake"));
     let main = if main > 0 { format!(", {main} on main too") } else { String::new() };
+    let quarantined = if quarantined > 0 { format!(", {quarantined} quarantined") } else { String::new() };
     let line = match explanation.failures.len() {
         0 => "No test failed.".into(),
-        _ => format!("{all}: {new} new, {incident} in known incidents, {flakes}{main}."),
+        _ => format!("{all}: {new} new, {incident} in known incidents, {flakes}{quarantined}{main}."),
     };
     match explanation.excused {
         true if explanation.failures.is_empty() => Text::good(line),

@@ -1,6 +1,6 @@
 //! One incident in words.
 
-use super::phrases::{chance, cost, interval, kind, state, traceback};
+use super::phrases::{chance, cost, interval, kind, owners, state, traceback};
 use super::{incident_variants, suspects};
 use crate::analysis::{IncidentDetail, place};
 use crate::model::{Incident, Kind, Payload, Scope, State, words};
@@ -87,6 +87,7 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
         2.. if incident.scope.0.contains_key(Scope::JOB) => ("Where", (place(incident) + &release).into()),
         _ => ("Where", format!("{} ({jobs}{release})", place(incident)).into()),
     });
+    fields.extend(owners(&incident.owners).map(|names| ("Ask", names.into())));
     fields.extend((incident.cost.lost > 0).then(|| {
         let days = words::count(incident.cost.days, "day");
         ("Cost", format!("{} in the last {days}", cost(incident)).into())

@@ -119,7 +119,7 @@ impl Render for Listing {
     fn records(&self) -> Option<Table> {
         let titles = "id,state,kind,release,scope,onset_earliest,onset_estimate,onset_latest,recovered,test,tests,\
                       before_runs,before_passes,after_runs,after_passes,p_value,excess_failed_runs,jobs,payloads,triage,\
-                      recent_runs,recent_runs_lost";
+                      recent_runs,recent_runs_lost,owners";
         let mut table = Table::new(titles.split(',').map(Column::fixed));
         for incident in &self.incidents {
             let onset = |edge: fn(Interval) -> Time| incident.onset.map(edge).map(Time::rfc3339).unwrap_or_default();
@@ -147,6 +147,7 @@ impl Render for Listing {
                 triage::label(incident),
                 incident.cost.runs.to_string(),
                 incident.cost.lost.to_string(),
+                incident.owners.join(" "),
             ];
             table.row(words.into_iter().chain(counts.map(|count| count.to_string())).chain(rest));
         }

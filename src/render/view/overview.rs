@@ -2,9 +2,7 @@
 
 use super::gate::decision;
 use super::payloads::why;
-use crate::analysis::Flake;
-use crate::analysis::report::{Cell, Freshness, Grid, Readiness, Report, Standing};
-use crate::facts::flaky::WINDOW_DAYS;
+use crate::analysis::report::{Cell, Freshness, Grid, Overview, Readiness, Report, Standing};
 use crate::model::{HOUR, Payload, words};
 use crate::render::{Column, Document, Table, Text};
 
@@ -75,21 +73,15 @@ fn cell(cell: &Cell, with_ids: bool) -> Text {
     }
 }
 
-pub(super) fn flakes(flakes: &[Flake], with_release: bool, document: &mut Document) {
-    if flakes.is_empty() {
-        return;
+/// Empty if there are neither flakes nor quarantines.
+pub(super) fn flakes(Overview { flakes, more_flakes, quarantined, grids, .. }: &Overview) -> Document {
+    let mut document = Document::default();
+    if !flakes.is_empty() || !quarantined.is_empty() {
+        document.heading("Flaky tests");
+        super::flakes::list(flakes, *more_flakes, grids.len() > 1, &mut document);
+        super::quarantine::list(quarantined, &mut document);
     }
-    let counts = ["Rate", "Failed", "Retried", "Runs"].map(Column::number);
-    let mut table = Table::new(counts.into_iter().chain([Column::caption("Test")]));
-    for flake in flakes {
-        let counts = [flake.failures, flake.retries, flake.runs].map(words::thousands);
-        let release = flake.release.as_ref().filter(|_| with_release).map(|it| format!("{it}: ")).unwrap_or_default();
-        table.row([words::percent(flake.rate)].into_iter().chain(counts).chain([release + &flake.test]));
-    }
-    document.heading("Chronic flakes");
     document
-        .paragraph(format!("The worst of the last {WINDOW_DAYS} days, apart from incidents and outages."))
-        .table(table);
 }
 
 fn of(release: &Option<String>) -> String {

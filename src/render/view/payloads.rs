@@ -48,6 +48,7 @@ pub(super) fn why(verdict: &Verdict) -> String {
             Cause::UnreadableReport => "an unreadable report".into(),
             Cause::NotShownFixed => "an earlier failure".into(),
             Cause::Dropped => "not on the branch".into(),
+            Cause::Quarantine => "a quarantined test".into(),
             Cause::UnknownPayload => "unknown".into(),
         };
         if !parts.contains(&part) {

@@ -61,3 +61,10 @@ pub(super) fn whereabouts(incident: &Incident) -> String {
 pub(super) fn traceback(message: &str, limit: usize) -> Vec<String> {
     Some(words::lines(message, limit)).filter(|lines| lines.len() > 1).unwrap_or_default()
 }
+
+/// Whom to ask, unless that is nobody. Of many, only the first few are named.
+pub(super) fn owners(names: &[String]) -> Option<String> {
+    const NAMED: usize = 4;
+    let more = (names.len() > NAMED).then(|| format!("{} more", names.len() - NAMED));
+    (!names.is_empty()).then(|| words::list(names.iter().take(NAMED).cloned().chain(more), "and"))
+}

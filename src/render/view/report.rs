@@ -28,14 +28,14 @@ impl Render for Report {
             let more = (hidden > 0).then(|| format!("and {hidden} more, which report.json lists"));
             document.paragraph(Text::bad(gap)).bullets(named.chain(more));
         }
-        let Overview { freshness, streams, grids, flakes, stories } = &self.overview;
+        let Overview { freshness, streams, grids, stories, .. } = &self.overview;
         overview::freshness(freshness, &mut document);
         news::tell(&self.news, &mut document);
         overview::verdicts(streams, &mut document);
         document.blocks.extend(self.listing.told_with(stories).blocks);
         document.blocks.extend(self.job_health.section().blocks);
         grids.iter().for_each(|grid| overview::grid(grid, &mut document));
-        overview::flakes(flakes, grids.len() > 1, &mut document);
+        document.blocks.extend(overview::flakes(&self.overview).blocks);
         document
     }
 

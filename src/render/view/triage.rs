@@ -8,7 +8,11 @@ use crate::render::{Column, Document, Render, Table, Text};
 impl Render for TriageList {
     fn document(&self) -> Document {
         let mut document = Document::default();
-        if self.incidents.is_empty() && self.unmatched.is_empty() && self.accepted.is_empty() {
+        if self.incidents.is_empty()
+            && self.unmatched.is_empty()
+            && self.accepted.is_empty()
+            && self.quarantined.is_empty()
+        {
             document.paragraph(format!(
                 "{} has nothing to show. `onset triage --help` says how to add a record.",
                 self.file
@@ -20,6 +24,7 @@ impl Render for TriageList {
             document.heading(Text::from(format!("{} ", each.id)) + state(each.state) + format!(": {}", each.test));
             document.fields(fields(&each.triage));
         }
+        super::quarantine::list(&self.quarantined, &mut document);
         if !self.accepted.is_empty() {
             document.heading("Missing tests and jobs that are gone on purpose").bullets(self.accepted.iter().map(
                 |each| {
@@ -51,6 +56,16 @@ impl Render for TriageList {
         }
         for each in &self.unmatched {
             table.row([&each.incident, "unmatched", each.test.as_deref().unwrap_or_default()]);
+        }
+        for each in &self.quarantined {
+            let (quarantine, details) = (&each.standing.quarantine, super::quarantine::details(each).plain());
+            table.row([
+                "",
+                if quarantine.in_force { "quarantined" } else { "expired" },
+                &quarantine.test,
+                "",
+                &details,
+            ]);
         }
         for each in &self.accepted {
             table.row([&each.payload, "accepted", "", "", each.note.as_deref().unwrap_or_default()]);

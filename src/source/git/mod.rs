@@ -15,6 +15,7 @@ pub use self::order::in_order;
 use self::program::Git;
 pub use self::remote::Remote;
 pub use self::rewrite::moved;
+use crate::model::encoding::decode;
 use crate::model::{Change, ChangeKind, Time};
 
 /// Taken for the default branch where nothing names one.
@@ -143,6 +144,17 @@ impl Repository {
             }
         }
         Ok(paths)
+    }
+
+    /// The path of every file in a commit.
+    pub fn files(&self, commit: &str) -> Result<Vec<String>> {
+        let listing = self.0.read(&["ls-tree", "-r", "-z", "--name-only", commit], "")?;
+        Ok(listing.split_terminator('\0').map(String::from).collect())
+    }
+
+    /// The text of one of a commit's files.
+    pub fn text(&self, commit: &str, path: &str) -> Result<String> {
+        Ok(decode(&self.0.read_bytes(&["cat-file", "blob", &format!("{commit}:{path}")], "")?, encoding_rs::UTF_8))
     }
 
     /// The XML files in a checkout that are not under version control, from its top folder.

@@ -25,10 +25,14 @@ impl Git {
 
     /// The output of a command that must succeed.
     pub fn read(&self, args: &[&str], input: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.read_bytes(args, input)?).into_owned())
+    }
+
+    pub fn read_bytes(&self, args: &[&str], input: &str) -> Result<Vec<u8>> {
         let Output { status, stdout, stderr } = self.run(args, input)?;
         let complaint = String::from_utf8_lossy(&stderr);
         ensure!(status.success(), "git failed: {}", Vec::from_iter(complaint.split_whitespace()).join(" "));
-        Ok(String::from_utf8_lossy(&stdout).into_owned())
+        Ok(stdout)
     }
 
     /// A command's one line of output, or `None` if the command fails.

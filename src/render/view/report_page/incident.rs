@@ -39,7 +39,13 @@ pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
         }
     });
     let prime = incident.suspects.iter().find(|suspect| !suspect.cleared);
-    let names = incident.tests.iter().map(|test| &test.name).chain(&incident.jobs).chain(&incident.aliases);
+    let names = incident
+        .tests
+        .iter()
+        .map(|test| &test.name)
+        .chain(&incident.jobs)
+        .chain(&incident.aliases)
+        .chain(&incident.owners);
     Ok(context! {
         id => incident.id.as_str(),
         aliases => Value::from_iter(incident.aliases.iter().map(String::as_str)),
@@ -48,6 +54,8 @@ pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
         test => harmless(incident.lead()),
         others => incident.tests.iter().skip(1).filter(|test| !test.step || incident.setup).count(),
         summary => harmless(&story.summary),
+        owners => phrases::owners(&incident.owners).as_deref().map(harmless),
+        issue => story.issue_url.as_deref().map(|url| Text::link("Open a new issue with this text", Some(url))),
         triage => triage::label(incident),
         prime => prime.map(suspect),
         // For the text filter, which also finds what the limits leave out.
@@ -107,6 +115,7 @@ fn suspect(suspect: &Suspect) -> Value {
         label => Text::link(suspect.change.label(), suspect.change.url.as_deref()),
         title => harmless(&suspect.change.title),
         author => suspect.change.author.as_deref().map(harmless),
+        owners => phrases::owners(&suspect.owners).as_deref().map(harmless),
         cleared => suspect.cleared,
         reasons => Value::from_iter(suspect.reasons.iter().map(|reason| harmless(reason))),
     }

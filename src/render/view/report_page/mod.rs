@@ -53,8 +53,6 @@ pub fn page(report: &Report) -> Result<String> {
 
     let mut freshness = Document::default();
     overview::freshness(&overview.freshness, &mut freshness);
-    let mut flakes = Document::default();
-    overview::flakes(&overview.flakes, overview.grids.len() > 1, &mut flakes);
     let values = context! {
         title => format!("CI report of {}", report.date.date()),
         freshness => &freshness,
@@ -67,7 +65,7 @@ pub fn page(report: &Report) -> Result<String> {
         watching => section(&listing.weak_signs()),
         jobs => section(&report.job_health.section()),
         grids => Value::from_iter(overview.grids.iter().map(|it| grid::grid(it, &listing.incidents))),
-        flakes => section(&flakes),
+        flakes => section(&overview::flakes(overview)),
         data => &data(report),
         warnings => section(&listing.cautions()),
     };
