@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::excuse::Excuses;
 use super::subject::{Request, Subject};
-use crate::analysis::{Analysis, Context, Selection};
+use crate::analysis::{Analysis, Context, Inquiry, Question, Selection};
 use crate::facts::outage;
 use crate::gate::{Candidate, Input, Review};
 use crate::model::{History, OWN_VERDICT, Time, mask, words};
+use crate::source::report::Gathered;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -63,6 +64,12 @@ pub struct Explanation {
 }
 
 impl Explanation {
+    /// Whether a run of main may be green. An incident excuses a pull request, but it does mean that main is broken.
+    pub fn is_green_on_main(&self) -> bool {
+        let is_noise = |failure: &Explained| matches!(failure.verdict, Category::Flake | Category::Quarantined);
+        self.failures.is_empty() || (self.excused && self.failures.iter().all(is_noise))
+    }
+
     pub fn count(&self, category: Category) -> usize {
         self.failures.iter().filter(|failure| failure.verdict == category).count()
     }
@@ -71,11 +78,20 @@ impl Explanation {
 pub fn explain(context: &Context, request: Request) -> Result<Explanation> {
     let reports = request.reports(context.lake_dir())?;
     let selection = Selection { as_of: request.as_of, release: request.release.clone(), ..Selection::default() };
-    context.inquire(&selection, None, |inquiry| {
-        let analysis = inquiry.reusing()?;
-        let (input, accept) = (analysis.gate_input(inquiry.snapshot, inquiry.config)?, request.accept);
-        explain_subject(request.subject(reports, &analysis, &input, inquiry)?, accept, &analysis, &input)
-    })
+    context.inquire(&selection, None, |inquiry| explain_in(inquiry, request, reports))
+}
+
+/// As [`explain`], but an empty lake is no error. It excuses nothing.
+pub fn explain_in_any_lake(context: &Context, request: Request) -> Result<Explanation> {
+    let (reports, lake) = (request.reports(context.lake_dir())?, &context.lake()?);
+    let question = Question { as_of: request.as_of, base_release: None };
+    explain_in(&Inquiry { lake, snapshot: &lake.snapshot()?, config: &context.config, question }, request, reports)
+}
+
+fn explain_in(inquiry: &Inquiry, request: Request, reports: Option<Gathered>) -> Result<Explanation> {
+    let analysis = inquiry.reusing()?;
+    let (input, accept) = (analysis.gate_input(inquiry.snapshot, inquiry.config)?, request.accept);
+    explain_subject(request.subject(reports, &analysis, &input, inquiry)?, accept, &analysis, &input)
 }
 
 fn explain_subject(subject: Subject, accept: bool, analysis: &Analysis, input: &Input) -> Result<Explanation> {

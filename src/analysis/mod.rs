@@ -4,6 +4,7 @@
 
 pub mod against;
 pub mod backtest;
+pub mod base_branch;
 pub mod changes;
 mod context;
 mod excuse;

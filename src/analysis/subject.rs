@@ -28,11 +28,8 @@ pub struct Request {
     pub as_of: Option<Time>,
     /// The tests that it lacks are gone on purpose.
     pub accept: bool,
-    /// This and the rest describe test reports, and are refused for a stored run.
-    pub variants: Vec<(String, String)>,
-    pub started_at: Option<Time>,
-    pub payload: Option<String>,
-    pub exit_code: Option<i32>,
+    /// What else is known of the run of test reports. It is refused for a stored run.
+    pub facts: RunFacts,
 }
 
 impl Request {
@@ -40,10 +37,10 @@ impl Request {
     pub(super) fn reports(&self, lake: &Path) -> Result<Option<Gathered>> {
         let path = Path::new(&self.run);
         if path.exists() {
-            return reported::read(path, lake, self.exit_code.is_some_and(|code| code != 0)).map(Some);
+            return reported::read(path, lake, self.facts.exit_code.is_some_and(|code| code != 0)).map(Some);
         }
         ensure!(
-            self.variants.is_empty() && self.started_at.is_none() && self.payload.is_none() && self.exit_code.is_none(),
+            self.facts == RunFacts::default(),
             "--variant, --started-at, --payload and --exit-code describe a test report, and RUN names no file"
         );
         Ok(None)
@@ -57,13 +54,12 @@ impl Request {
         input: &Input,
         inquiry: &Inquiry,
     ) -> Result<Subject> {
-        let Request { run, job, release, as_of, variants, started_at, payload, exit_code, .. } = self;
+        let Request { run, job, release, as_of, facts, .. } = self;
         let Some(reports) = reports else {
             let stored = Subject::stored(&run, job.as_deref(), input, inquiry.snapshot, inquiry.config)?;
             return Ok(Subject { release: release.or(stored.release), ..stored });
         };
-        let variants = variants.into_iter().collect();
-        let facts = RunFacts { job, started_at, payload, release, variants, exit_code, ..RunFacts::default() };
+        let facts = RunFacts { job, release, ..facts };
         Subject::reported(run, reports, facts, analysis, inquiry.config, as_of.unwrap_or_else(Time::now))
     }
 }

@@ -8,11 +8,12 @@ use super::output::Output;
 use crate::analysis::Context;
 use crate::analysis::explain::explain;
 use crate::analysis::subject::Request;
+use crate::ingest::RunFacts;
 use crate::model::Time;
 
 const FOR_FILES: &str = "For test reports (inside CI, found by themselves)";
 
-/// Say of each failure in a run whether it is new, or known from an incident, a flake or main
+/// Say of each failure in a run whether it is new, or known from an incident, a flake, a quarantine or main
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -55,8 +56,9 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let Args { run, job, release, as_of, accept, variants, started_at, payload, exit_code, .. } = args;
-    let explanation =
-        explain(context, Request { run, job, release, as_of, accept, variants, started_at, payload, exit_code })?;
+    let facts =
+        RunFacts { variants: variants.into_iter().collect(), started_at, payload, exit_code, ..RunFacts::default() };
+    let explanation = explain(context, Request { run, job, release, as_of, accept, facts })?;
     args.output.print(&explanation)?;
     Ok(if args.fail_on_new && !explanation.excused { Exit::Found } else { Exit::Done })
 }

@@ -2,6 +2,7 @@
 
 mod backtest;
 mod changes;
+mod ci;
 mod completions;
 mod copy;
 mod demo;
@@ -24,6 +25,7 @@ mod rates;
 mod reference;
 mod report;
 mod run;
+mod run_flags;
 mod schema;
 mod search;
 mod selection;
@@ -91,6 +93,7 @@ enum Command {
     Payloads(payloads::Args),
     Triage(triage::Args),
     Report(report::Args),
+    Ci(Box<ci::Args>),
     Init(init::Args),
     Pull(pull::Args),
     Run(run::Args),
@@ -121,6 +124,7 @@ impl Command {
             Command::Payloads(args) => payloads::run(args, context),
             Command::Triage(args) => triage::run(args, context),
             Command::Report(args) => report::run(args, context),
+            Command::Ci(args) => ci::run(args, context),
             Command::Init(args) => init::run(args),
             Command::Pull(args) => pull::run(args, context),
             Command::Run(args) => run::run(args, context),

@@ -10,6 +10,7 @@ use super::pull::pull;
 use super::report::{Destination, write};
 use crate::analysis::report::{self, Report};
 use crate::analysis::{Context, Selection, retention};
+use crate::ingest::Refusal;
 use crate::model::{State, Time, words};
 
 /// The nightly job: pull, detect, write the dated report, and send a digest of what opened or recovered
@@ -45,23 +46,11 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     } else {
         pull(context, date, args.quiet)?.refused
     };
-    // Jobs that run together then tell each piece of news once, and in order.
-    let _turn = lake.take_turn()?;
-    let analysis = context.analyse(&Selection::up_to(args.as_of), None)?;
     let dir = args.destination.dir(context);
-    let write = |report: &Report| write(report, &[&dir.join(date.date()), dir]);
-    let report = report::nightly(context, &analysis, (args.as_of, date), refused, write)?;
-    if !args.quiet {
-        args.output.print(&report)?;
-    }
-    // Expire days only after the digest is sent. If it fails, the next run must still find the incidents to report.
-    notify(context, &analysis, &report, args.as_of).context("the digest was not sent, and the next run tries again")?;
-    if let Some(days) = context.config.retention.days {
-        let expired = retention::expire(&lake, &analysis, days, date)?;
-        if expired > 0 {
-            output::note(format_args!("Expired {}.", words::count(expired, "day")));
-        }
-    }
+    let report = round(context, (args.as_of, date), refused, |report| {
+        write(report, &[&dir.join(date.date()), dir])?;
+        if args.quiet { Ok(()) } else { args.output.print(report) }
+    })?;
     Ok(if !report.refused.is_empty() {
         Exit::Error
     } else if args.fail_on_regression && report.listing.count(State::Open) > 0 {
@@ -69,4 +58,27 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     } else {
         Exit::Done
     })
+}
+
+/// Detects, has `publish` write the report, sends the digests, and expires old days.
+pub fn round(
+    context: &Context,
+    (as_of, date): (Option<Time>, Time),
+    refused: Vec<Refusal>,
+    publish: impl FnOnce(&Report) -> Result<()>,
+) -> Result<Report> {
+    let lake = context.lake()?;
+    // Jobs that run together then tell each piece of news once, and in order.
+    let _turn = lake.take_turn()?;
+    let analysis = context.analyse(&Selection::up_to(as_of), None)?;
+    let report = report::nightly(context, &analysis, (as_of, date), refused, publish)?;
+    // Expire days only after the digest is sent. If it fails, the next run must still find the incidents to report.
+    notify(context, &analysis, &report, as_of).context("the digest was not sent, and the next run tries again")?;
+    if let Some(days) = context.config.retention.days {
+        let expired = retention::expire(&lake, &analysis, days, date)?;
+        if expired > 0 {
+            output::note(format_args!("Expired {}.", words::count(expired, "day")));
+        }
+    }
+    Ok(report)
 }

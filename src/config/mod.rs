@@ -70,7 +70,8 @@ impl Config {
         }
     }
 
-    fn parse(path: &Path, bytes: &[u8]) -> Result<Config> {
+    /// The settings that the file at `path` would give if it held these bytes.
+    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Config> {
         let mut config = file::parse(path, bytes, Config::check)?;
         config.lake =
             config.lake.map(|lake| if scheme_of(&lake).is_some() { lake } else { file::resolve(path, &lake) });

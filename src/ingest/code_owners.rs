@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::facts::owners::{CodeOwners, may_hold_tests};
+use crate::model::encoding::decode;
 use crate::model::{OwnedFiles, words};
 use crate::source::git::Repository;
 
@@ -17,7 +18,7 @@ pub fn read(repository: &Repository, commit: &str, warnings: &mut Vec<String>) -
     let Some(place) = PLACES.into_iter().find(|place| test_files.iter().any(|path| path == place)) else {
         return Ok(None);
     };
-    let rules = repository.text(commit, place)?;
+    let rules = decode(&repository.bytes(commit, place)?, encoding_rs::UTF_8);
     ensure!(rules.len() <= MOST_BYTES, "{place} is larger than {}", words::bytes(MOST_BYTES as u64));
     let faults = CodeOwners::parse(&rules).faults;
     if let Some((line, cause)) = faults.first() {

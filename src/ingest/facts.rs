@@ -72,6 +72,11 @@ impl RunFacts {
         (facts, doubt.map(|why| format!("{why}, so this run counts as a PR's; if it is not, add --mainline")))
     }
 
+    /// The facts as an ingest here would complete them, and its warning if it has one.
+    pub fn in_this_build(self) -> (RunFacts, Option<String>) {
+        self.completed(Ci::detect())
+    }
+
     /// The facts that a folder of saved runs shares. The CI build that reads them gives at most their job's name.
     pub(super) fn of_saved_runs(self) -> RunFacts {
         RunFacts { job: self.job.or_else(|| Ci::detect()?.run.job), ..self }
@@ -80,7 +85,7 @@ impl RunFacts {
     /// The run as an ingest here would store it, but with an empty job or id where that is unknown. `reported` is the
     /// start that its reports give.
     pub fn unstored(self, reported: Option<Time>, now: Time) -> Result<Run> {
-        let (facts, _) = self.completed(Ci::detect());
+        let (facts, _) = self.in_this_build();
         let guess = reported.filter(|_| !facts.is_live).unwrap_or(now);
         let (job, id) = (facts.job.clone().unwrap_or_default(), facts.id.clone().unwrap_or_default());
         let run = RunFacts { job: Some(job.clone()), id: Some(id), ..facts }.run(guess)?;

@@ -20,7 +20,7 @@ pub fn ingest(work: &mut Work, source: &GitSource) -> Result<()> {
     let catalog = work.lake.snapshot()?.catalog(None)?;
     work.hashes.stored.extend(catalog.payloads.iter().map(|payload| payload.name.clone()));
     let stated = work.options.run.clone();
-    let is_presubmit = stated.clone().unwrap_or_default().completed(Ci::detect()).0.pr.is_some();
+    let is_presubmit = stated.clone().unwrap_or_default().in_this_build().0.pr.is_some();
     let wants_reports = stated.as_ref().is_some_and(|facts| *facts != RunFacts::default());
     let lake = work.lake.path();
     let mut owned = None;

@@ -14,6 +14,7 @@ use serde::Serialize;
 
 pub use document::{Block, Column, Document, Table};
 pub use format::escape::harmless;
+pub use format::markdown::within as markdown_within;
 pub use format::terminal::Terminal;
 pub use text::{Text, Tone};
 

@@ -5,6 +5,7 @@
 
 mod allowance;
 mod blob;
+pub mod comments;
 mod container;
 mod entry;
 pub mod gcs;

@@ -8,6 +8,19 @@ pub fn render(document: &Document) -> String {
     document.blocks.iter().map(block).collect::<Vec<_>>().join("\n")
 }
 
+/// As many whole blocks as fit into `most_bytes`, and a line that says so if that is not all.
+pub fn within(document: &Document, most_bytes: usize) -> String {
+    const CUT: &str = "… The rest does not fit here. The job's log or its report has it.\n";
+    let mut text = String::new();
+    for block in document.blocks.iter().map(block) {
+        if text.len() + block.len() + 1 + CUT.len() > most_bytes {
+            return text + CUT;
+        }
+        text += &(block + "\n");
+    }
+    text
+}
+
 fn block(block: &Block) -> String {
     match block {
         Block::Heading(text) => format!("## {}\n", inline(text)),

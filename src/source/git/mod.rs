@@ -15,7 +15,6 @@ pub use self::order::in_order;
 use self::program::Git;
 pub use self::remote::Remote;
 pub use self::rewrite::moved;
-use crate::model::encoding::decode;
 use crate::model::{Change, ChangeKind, Time};
 
 /// Taken for the default branch where nothing names one.
@@ -152,9 +151,9 @@ impl Repository {
         Ok(listing.split_terminator('\0').map(String::from).collect())
     }
 
-    /// The text of one of a commit's files.
-    pub fn text(&self, commit: &str, path: &str) -> Result<String> {
-        Ok(decode(&self.0.read_bytes(&["cat-file", "blob", &format!("{commit}:{path}")], "")?, encoding_rs::UTF_8))
+    /// One of a commit's files.
+    pub fn bytes(&self, commit: &str, path: &str) -> Result<Vec<u8>> {
+        self.0.read_bytes(&["cat-file", "blob", &format!("{commit}:{path}")], "")
     }
 
     /// The XML files in a checkout that are not under version control, from its top folder.

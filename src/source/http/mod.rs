@@ -15,6 +15,7 @@ use std::time::Duration;
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use once_cell::sync::OnceCell;
+pub use reqwest::Method;
 use reqwest::blocking::Response;
 use reqwest::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, HeaderMap, LINK, LOCATION};
 use serde::de::DeserializeOwned;
@@ -95,15 +96,34 @@ impl Client {
     /// Posts JSON to a secret URL. It is retried only if the server cannot have accepted it: when connecting failed, or
     /// the server throttled it. Redirects are not followed.
     pub fn post_webhook(&self, url: &str, body: &serde_json::Value) -> Result<()> {
-        let target = Request::new(url)?.url;
+        let target = Request::new(url)?;
         // Slack's reasons are single words. Anything else might repeat the URL.
         let is_word = |text: &&str| text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
         let quote = |text: &str| {
             Some(text.trim()).filter(is_word).filter(|word| !url.contains(word)).unwrap_or_default().to_owned()
         };
+        self.send(Method::POST, &target, body, &quote)
+    }
+
+    /// Sends JSON, and retries only as [`Client::post_webhook`] does.
+    pub fn send_json(&self, method: Method, request: &Request, body: &serde_json::Value) -> Result<()> {
+        self.send(method, request, body, &|text| request.scrub(text))
+    }
+
+    /// `quote` gives what may be repeated of a refusal's text.
+    fn send(
+        &self,
+        method: Method,
+        to: &Request,
+        body: &serde_json::Value,
+        quote: &dyn Fn(&str) -> String,
+    ) -> Result<()> {
         self.retrying(|| {
-            let post = self.inner(&target)?.post(target.clone()).header(CONTENT_TYPE, "application/json");
-            let (untaken, failure) = match post.body(body.to_string()).send() {
+            let mut send = self.inner(&to.url)?.request(method.clone(), to.url.clone());
+            if let Some(token) = to.token.as_ref().and_then(|token| token.header_for(&to.url)) {
+                send = send.header(AUTHORIZATION, token);
+            }
+            let (untaken, failure) = match send.header(CONTENT_TYPE, "application/json").body(body.to_string()).send() {
                 Ok(response) if response.status().is_success() => return Ok(()),
                 Ok(response) => (response.status().as_u16() == 429, Failure::refused(response, quote)),
                 Err(error) => (error.is_connect(), Failure::unanswered(error)),
