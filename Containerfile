@@ -1,5 +1,4 @@
 # Wraps the binary that scripts/release leaves in dist/. Nothing is compiled here.
-# The base needs a glibc and a libstdc++ as new as those of the machine that built the binary.
 ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS verified
@@ -10,13 +9,13 @@ RUN name="onset-linux-$(uname -m)" && sha256sum --check "$name.sha256" && instal
 FROM ${BASE}
 # Group 0 may write, because OpenShift runs an image as an arbitrary user of that group.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git libstdc++6 \
+    && apt-get install --yes --no-install-recommends ca-certificates git \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 1000 --gid 0 --home-dir /data --no-create-home onset \
     && install --directory --owner=1000 --group=0 --mode=775 /data
 COPY --from=verified /onset /usr/local/bin/onset
 USER 1000
 WORKDIR /data
-# A base that is too old fails here, and not in the first nightly run.
+# A base without glibc fails here, and not in the first nightly run.
 RUN onset --version
 ENTRYPOINT ["onset"]

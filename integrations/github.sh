@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The two shell steps of action.yml. Every input arrives in the environment, so that none is read as shell code.
+# shellcheck disable=SC2153
 set -euo pipefail
 
 fail() {

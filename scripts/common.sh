@@ -14,9 +14,9 @@ fail() {
 }
 
 # Cargo takes every copy of the source for the same package, and tells them apart by file times at best: for a git URL
-# it keeps whatever build of onset the target folder has. The dependencies stay.
+# it keeps whatever build of onset the target folder has. The dependencies stay. Arguments choose the build.
 forget_last_build() {
-  cargo clean --release --locked --quiet --package onset
+  cargo clean "$@" --locked --quiet --package onset
 }
 
 # smoke_test BINARY [--sql]: runs it in an empty folder, with an empty environment.

@@ -15,6 +15,7 @@ pub use crate::model::{
     DetectSettings, Failure, Finding, HOUR, History, HistoryRun, Identity, Incident, Job, JobState, Kind, Payload,
     PerJob, PerTest, Run, RunState, State, Time, Timing,
 };
+pub use crate::source::http::choose_cryptography;
 pub use crate::source::parse_time;
 pub use crate::tracking::Ledger;
 

@@ -60,15 +60,19 @@ impl Checkout {
         config.triage = Some(triage);
 
         let context = Context::new(config, own.named_lake.clone());
-        if let Some(lake) = self.within(context.lake_dir())?.filter(|_| config::scheme_of(context.lake_dir()).is_none())
-        {
-            let is_in_git = self.repository.files("HEAD")?.iter().any(|path| Path::new(path).starts_with(&lake));
-            ensure!(
-                !is_in_git,
-                "the lake {lake} is in the repository, where a pull request can change it; move it out"
-            );
-        }
+        self.check_lake(&context)?;
         Ok(Base { context, _copy: copy })
+    }
+
+    /// Fails if the lake is in the checkout, where it would not outlive the job and a pull request could bring its own.
+    pub fn check_lake(&self, context: &Context) -> Result<()> {
+        let lake = context.lake_dir();
+        ensure!(
+            config::scheme_of(lake).is_some() || self.within(lake)?.is_none(),
+            "the lake {} is in the checkout, which a job does not keep; name a bucket, or a folder elsewhere, with --lake",
+            lake.display()
+        );
+        Ok(())
     }
 
     /// A path as git names it, if it is in the checkout. Links within the checkout are not followed, since the pull request

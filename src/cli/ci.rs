@@ -82,11 +82,6 @@ pub fn run(mut args: Box<Args>, context: &Context) -> Result<Exit> {
         output::warn(missing);
         args.reports = nothing.path().to_owned();
     }
-    let is_named = context.named_lake.is_some() || context.config.lake.is_some();
-    ensure!(
-        is_named,
-        "a job's folder does not last, so name the lake: with --lake, ONSET_LAKE or `lake` in onset.toml"
-    );
     let (RunFacts { pr, .. }, warning) = facts.clone().in_this_build();
     let step = Step { args, checkout: Checkout::here()?, facts };
     match pr {
@@ -100,6 +95,7 @@ pub fn run(mut args: Box<Args>, context: &Context) -> Result<Exit> {
 
 impl Step {
     fn on_main(&self, context: &Context) -> Result<Exit> {
+        self.checkout.check_lake(context)?;
         // Before the ingest, or the run would be its own excuse. If this fails, the run must still be recorded.
         let explanation = self.explain(context);
         let history =

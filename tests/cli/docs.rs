@@ -112,9 +112,17 @@ fn every_sample_file_is_accepted() {
         }
         for settings in page.blocks("toml") {
             let scratch = Scratch::new();
-            scratch.write(if settings.contains("[[record]]") { "onset-triage.toml" } else { "onset.toml" }, settings);
-            scratch.ingest("results.csv", Results::default().series("unit", "adds", 1, "...").csv());
-            scratch.ok(&["detect"]);
+            scratch.write(
+                if settings.contains("[[record]]") || settings.contains("[[quarantine]]") {
+                    "onset-triage.toml"
+                } else {
+                    "onset.toml"
+                },
+                settings,
+            );
+            scratch.write("results.csv", Results::default().series("unit", "adds", 1, "...").csv());
+            scratch.ok(&["ingest", "results.csv", "--lake", "here"]);
+            scratch.ok(&["detect", "--lake", "here"]);
         }
     }
 }

@@ -47,9 +47,15 @@ fn test_explain_and_the_report_agree() {
     for (test, _, is_flaky) in cases {
         let (listed, explained) = (entry(&report["flakes"], test), entry(&run["failures"], test).unwrap());
         let looked_up = &scratch.json(&["test", test])["releases"][0];
-        let says = [listed.is_some(), explained["verdict"] == "flake", looked_up["verdict"] == "chronically-flaky"];
+        let costs_nothing = test == "only retried";
+        assert!(!costs_nothing || listed.is_none());
+        let says = [
+            listed.is_some() || costs_nothing,
+            explained["verdict"] == "flake",
+            looked_up["verdict"] == "chronically-flaky",
+        ];
         assert_eq!(says, [is_flaky; 3], "{test}: {explained}\n{}", looked_up["reason"]);
-        assert_eq!(listed.map_or(Value::Null, |flake| flake["rate"].clone()), explained["rate"], "{test}");
+        assert!(costs_nothing || listed.map_or(Value::Null, |it| it["rate"].clone()) == explained["rate"], "{test}");
     }
 }
 

@@ -61,7 +61,7 @@ fn the_demo_writes_a_report_with_verdicts() {
     let scratch = Scratch::new();
     assert_contains(&scratch.ok(&["demo"]), "onset-demo/report");
     let read = |name: &str| fs::read_to_string(scratch.path("onset-demo/report").join(name)).unwrap();
-    for part in ["on gcp + ovn since payload 4.14.0-0.ci-2023-04-04-143533", "## Readiness", "## Chronic flakes"] {
+    for part in ["on gcp + ovn since payload 4.14.0-0.ci-2023-04-04-143533", "## Readiness", "## Flaky tests"] {
         assert_contains(&read("report.md"), part);
     }
     let report: Value = serde_json::from_str(&read("report.json")).unwrap();

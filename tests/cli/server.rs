@@ -13,9 +13,10 @@ pub struct Asked {
     /// The path and query, as sent.
     pub target: String,
     pub body: String,
+    pub bytes: Vec<u8>,
     /// How many requests for the same target came before.
     pub repeats: usize,
-    headers: Vec<(String, String)>,
+    pub headers: Vec<(String, String)>,
 }
 
 impl Asked {
@@ -35,7 +36,7 @@ impl Asked {
 }
 
 pub struct Reply {
-    status: u16,
+    pub status: u16,
     headers: String,
     body: Vec<u8>,
     /// How much of the whole reply to hold back.
@@ -126,8 +127,10 @@ fn read(stream: &TcpStream) -> Option<Asked> {
     let mut words = first.split(' ').map(str::to_owned);
     let header = |line: String| line.split_once(':').map(|(key, value)| (key.to_owned(), value.trim().to_owned()));
     let headers = lines.filter_map(header).collect();
-    let mut asked = Asked { method: words.next()?, target: words.next()?, body: String::new(), repeats: 0, headers };
+    let mut asked =
+        Asked { method: words.next()?, target: words.next()?, body: String::new(), bytes: vec![], repeats: 0, headers };
     let length = asked.header("content-length").map_or(Some(0), |length| length.parse().ok())?;
-    reader.take(length).read_to_string(&mut asked.body).ok()?;
+    reader.take(length).read_to_end(&mut asked.bytes).ok().filter(|&read| read as u64 == length)?;
+    asked.body = String::from_utf8_lossy(&asked.bytes).into_owned();
     Some(asked)
 }

@@ -27,6 +27,7 @@ pub const QUESTIONS: &[(&str, &[&str])] = &[
     ("jobs", &["jobs", "e2e", "--as-of", END]),
     ("detect", &["detect", "--as-of", END]),
     ("incident", &["detect", INCIDENT, "--as-of", END]),
+    ("flakes", &["flakes", "--as-of", END]),
     ("suspects", &["suspects", INCIDENT]),
     ("test", &["test", "sandbox", "--split", "build-30", "--as-of", END]),
     ("matches", &["test", "network", "--as-of", END]),

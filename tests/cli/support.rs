@@ -34,11 +34,14 @@ impl Scratch {
     }
 
     /// The binary, for a test that sets variables or handles the process itself. Its environment has only a closed port
-    /// on loopback in place of Google's metadata server.
+    /// on loopback in place of each cloud's metadata server and store.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_onset"));
         command.args(args).current_dir(self.0.path()).env_clear().stdin(Stdio::null());
         command.env("GCE_METADATA_HOST", "127.0.0.1:1");
+        command.envs(
+            ["AWS_METADATA_ENDPOINT", "AWS_ENDPOINT_URL", "GOOGLE_BASE_URL"].map(|name| (name, "http://127.0.0.1:1")),
+        );
         command
     }
 
