@@ -1,7 +1,7 @@
 //! The flaky tests, for `onset flakes` and for the report.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -15,6 +15,7 @@ use super::{Analysis, Context, Selection};
 use crate::config::Config;
 use crate::facts::flake_cost::{self, Trend};
 use crate::facts::flaky::{FEWEST_OCCASIONS, Records, WINDOW_DAYS};
+use crate::facts::test_name::parents;
 use crate::history;
 use crate::lake::Snapshot;
 use crate::model::stats::wilson;
@@ -100,6 +101,10 @@ impl Flakes {
             |it: &&History| !it.presubmits && (selection.release.is_none() || it.release == selection.release);
         let histories = || analysis.histories.iter().filter(is_chosen);
         let mut found = Vec::from_iter(histories().flat_map(|history| of_history(analysis, history, &wanted, &steps)));
+        // A test that fails just as often as its subtest is the same flake.
+        let key = |flake: &Flake, test: &str| (flake.release.clone(), test.to_owned(), flake.failures, flake.retries);
+        let echoes = BTreeSet::from_iter(found.iter().flat_map(|(it, _)| parents(&it.test).map(|test| key(it, test))));
+        found.retain(|(flake, _)| !echoes.contains(&key(flake, &flake.test)));
         found.retain(|(flake, _)| selection.lists(&flake.owners));
         let only_retried = found.extract_if(.., |(flake, _)| flake.cost.failed_runs == 0).count();
         found.sort_by(|(a, _), (b, _)| {

@@ -56,7 +56,7 @@ impl Analysis {
             file: self.owners.file_of(test).map(String::from),
         };
         let covers = Cover::of_all(&quarantines, &self.histories, &config.detect.steps()?);
-        let mut all = Vec::from_iter(covers.into_iter().map(watched));
+        let mut all = Vec::from_iter(covers.into_iter().filter(|it| it.1.is_own()).map(watched));
         all.sort_by_cached_key(|it| (it.standing.condition, it.standing.quarantine.test.clone()));
         Ok(all)
     }

@@ -130,7 +130,7 @@ impl TriageFile<'_> {
         let (reason, until, seen_until) = (Some(reason), Some(until), Some(analysis.newest_run));
         let record = QuarantineRecord { test, reason, until, seen_until, lifted: false };
         let new = tracking::quarantines(std::slice::from_ref(&record), str::to_owned, Time::now());
-        if !Cover::of_all(&new, &analysis.histories, &steps).values().all(Cover::has_ways) {
+        if Cover::of_all(&new, &analysis.histories, &steps).values().any(|it| it.signatures().is_empty()) {
             warn(format!("{:?} has not failed on main outside outages, so this covers no failure", record.test));
         }
         tracking::add_quarantine(self.path, record)

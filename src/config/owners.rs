@@ -1,5 +1,7 @@
 //! Checks the `[[owners]]` tables.
 
+use regex::Regex;
+
 use super::file::Mistake;
 use super::{nightly, rule};
 use crate::facts::owners::globs_of;
@@ -13,7 +15,7 @@ pub(super) fn check(rules: &[OwnerRule]) -> Result<(), Mistake> {
         }
         let pattern = tests.as_deref().map(rule::compile).transpose().map_err(|cause| at("tests", cause))?;
         if name.contains('$') {
-            let has_groups = pattern.is_some_and(|pattern| pattern.captures_len() > 1);
+            let has_groups = pattern.is_some_and(|pattern| names_only_groups_of(name, &pattern));
             if !has_groups || !paths.is_empty() || !repos.is_empty() || webhook_env.is_some() {
                 return Err(at(
                     "name",
@@ -30,4 +32,12 @@ pub(super) fn check(rules: &[OwnerRule]) -> Result<(), Mistake> {
         nightly::check_webhook(webhook_env.as_deref()).map_err(|cause| at("webhook_env", cause.into()))?;
     }
     Ok(())
+}
+
+/// Whether each `$1` or `${word}` in `name` is a group of `pattern`.
+fn names_only_groups_of(name: &str, pattern: &Regex) -> bool {
+    name.split('$').skip(1).all(|rest| {
+        let group = rest.trim_start_matches('{').split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next();
+        pattern.capture_names().enumerate().any(|(number, name)| group == name || group == Some(&number.to_string()))
+    })
 }

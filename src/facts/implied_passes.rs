@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::{Regex, RegexSet};
 use rustc_hash::FxHashMap;
 
+use super::test_name::is_part_of;
 use crate::model::{History, JobIndex, PerTest, RunIndex, TestIndex};
 
 /// How many of the places where a row comes or goes are looked at. Judged.
@@ -150,12 +151,6 @@ impl Finder<'_> {
         let best = sound().map(|test| closeness(&test)).max();
         sound().filter(|test| Some(closeness(test)) == best).collect()
     }
-}
-
-/// Whether `name` is that of a subtest, or of a test in a suite, called `whole`.
-fn is_part_of(name: &str, whole: &str) -> bool {
-    name.strip_prefix(whole)
-        .is_some_and(|rest| [".", "/", " (", " [", " > ", "::"].iter().any(|joint| rest.starts_with(joint)))
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::flaky::{LEAST_CHANCE, LEAST_RATE, WINDOW_DAYS};
 use super::outage::Outages;
-use super::way;
+use super::{test_name, way};
 use crate::model::{Condition, DAY, History, HistoryRun, OWN_VERDICT, Quarantine, Quarantined, words};
 
 /// A test is healthy once its passes in a row had less than this chance at its former rate. Judged.
@@ -28,7 +28,11 @@ struct Seen<'a> {
     fault: Option<(&'a str, bool)>,
 }
 
-impl Seen<'_> {
+impl<'a> Seen<'a> {
+    fn key(&self) -> ((&'a Option<String>, usize), &'a str) {
+        (job_of(self), &self.run.id)
+    }
+
     fn failed(&self) -> bool {
         self.fault.is_some_and(|(_, retried)| !retried)
     }
@@ -36,6 +40,7 @@ impl Seen<'_> {
 
 pub struct Cover<'a> {
     pub quarantine: &'a Quarantine,
+    test: &'a str,
     /// By start, without outages.
     results: Vec<Seen<'a>>,
     /// The ways in which it failed up to the quarantine, and in which it needed a retry.
@@ -44,37 +49,43 @@ pub struct Cover<'a> {
 }
 
 impl<'a> Cover<'a> {
-    /// By test. A row for a job or a CI step is no test, and has none.
+    /// By test. A row for a job or a CI step is no test, and has none. A test that fails whenever its quarantined subtest
+    /// does has one too, for the ways in which it failed then.
     pub fn of_all(all: &'a [Quarantine], histories: &'a [History], steps: &RegexSet) -> FxHashMap<&'a str, Cover<'a>> {
         let of_main = histories.iter().filter(|history| !history.presubmits && !all.is_empty());
         let of_main = Vec::from_iter(of_main.map(|history| (history, Outages::of(history, steps))));
-        let cover = |quarantine: &'a Quarantine| {
-            let mut results = vec![];
-            for &(history, ref outages) in &of_main {
-                let Some(test) = history.test_index(&quarantine.test) else { continue };
-                let faults = BTreeMap::from_iter(
-                    history.failures[test].iter().map(|it| (it.run, (history.way(test, it).as_str(), it.flake))),
-                );
-                let runs =
-                    history.runs.iter_enumerated().filter(|it| history.ran(it.1, test) && !outages.contains(it.0));
-                results.extend(runs.map(|(index, run)| Seen { history, run, fault: faults.get(&index).copied() }));
+        let (mut covers, mut of_parents) = (vec![], vec![]);
+        for quarantine in all.iter().filter(|it| is_test(&it.test, steps)) {
+            let results = results_of(&quarantine.test, &of_main);
+            let faults = flakes_of(results.iter().filter(|seen| seen.run.started_at <= quarantine.seen_until));
+            let failed = BTreeSet::from_iter(faults.iter().filter(|seen| seen.failed()).map(|seen| seen.key()));
+            for test in test_name::parents(&quarantine.test).filter(|it| is_test(it, steps) && !failed.is_empty()) {
+                let results = results_of(test, &of_main);
+                let then = Vec::from_iter(results.iter().filter(|it| it.failed() && failed.contains(&it.key())));
+                if then.len() == failed.len() {
+                    let ways = ways_of(&then);
+                    of_parents.push((test, Cover { quarantine, test, results, ways, histories }));
+                }
             }
-            results.sort_by_key(|seen| seen.run.started_at);
-            let mut ways = <[BTreeSet<&str>; 2]>::default();
-            let known = results.iter().filter(|seen| seen.run.started_at <= quarantine.seen_until);
-            known.filter_map(|seen| seen.fault).for_each(|(way, retried)| _ = ways[usize::from(retried)].insert(way));
-            (&*quarantine.test, Cover { quarantine, results, ways, histories })
-        };
-        all.iter().filter(|it| is_test(&it.test, steps)).map(cover).collect()
+            let (test, ways) = (&*quarantine.test, ways_of(&faults));
+            covers.push((test, Cover { quarantine, test, results, ways, histories }));
+        }
+        of_parents.sort_by_key(|(_, cover)| cover.quarantine.in_force);
+        of_parents.into_iter().chain(covers).collect()
+    }
+
+    /// Whether the quarantine is of this very test, and not of a subtest.
+    pub fn is_own(&self) -> bool {
+        self.test == self.quarantine.test
     }
 
     pub fn covers(&self, way: &str) -> bool {
         self.quarantine.in_force && self.knows(way)
     }
 
-    /// Whether the test had gone wrong on main at all by the time of the quarantine.
-    pub fn has_ways(&self) -> bool {
-        self.ways.iter().any(|ways| !ways.is_empty())
+    /// The signatures of the ways that it covers.
+    pub fn signatures(&self) -> BTreeSet<&'a str> {
+        self.ways.iter().flatten().map(|way| way::signature(way)).collect()
     }
 
     fn knows(&self, way: &str) -> bool {
@@ -88,7 +99,8 @@ impl<'a> Cover<'a> {
         let hard = self.hard_streak().map(|streak| {
             format!(", but it has become a hard failure, with {} in a row on main", words::count(streak, "failure"))
         });
-        format!("quarantined until {expires} UTC ({reason}){}", hard.unwrap_or_default())
+        let with = if self.is_own() { "" } else { " with its subtest" };
+        format!("quarantined{with} until {expires} UTC ({reason}){}", hard.unwrap_or_default())
     }
 
     pub fn standing(&self) -> Quarantined {
@@ -109,6 +121,7 @@ impl<'a> Cover<'a> {
             condition,
             streak,
             runs_needed: (condition == Condition::StillFlaky).then(|| enough - passes),
+            ways: self.signatures().into_iter().map(String::from).collect(),
             other_failures: self.results.iter().filter(is_other).count(),
         }
     }
@@ -133,6 +146,49 @@ impl<'a> Cover<'a> {
         let jobs = BTreeSet::from_iter(recent.map(job_of));
         self.results.iter().filter(move |seen| jobs.contains(&job_of(seen)))
     }
+}
+
+/// By start, without outages.
+fn results_of<'a>(test: &str, histories: &[(&'a History, Outages)]) -> Vec<Seen<'a>> {
+    let mut results = vec![];
+    for &(history, ref outages) in histories {
+        let Some(test) = history.test_index(test) else { continue };
+        let faults = BTreeMap::from_iter(
+            history.failures[test].iter().map(|it| (it.run, (history.way(test, it).as_str(), it.flake))),
+        );
+        let runs = history.runs.iter_enumerated().filter(|it| history.ran(it.1, test) && !outages.contains(it.0));
+        results.extend(runs.map(|(index, run)| Seen { history, run, fault: faults.get(&index).copied() }));
+    }
+    results.sort_by_key(|seen| seen.run.started_at);
+    results
+}
+
+/// The `results` that went wrong, less the breaks that were mended: those in a way that came only as one streak in each
+/// job, which was long in some job and is over in all. If the test had no other, they stay.
+fn flakes_of<'a, 'b>(results: impl Iterator<Item = &'b Seen<'a>>) -> Vec<&'b Seen<'a>> {
+    let mut of_jobs = BTreeMap::<_, Vec<&Seen>>::new();
+    results.for_each(|seen| of_jobs.entry(job_of(seen)).or_default().push(seen));
+    let signature = |seen: &Seen<'a>| seen.fault.map(|(way, _)| way::signature(way));
+    let (mut long, mut recurring) = (BTreeSet::new(), BTreeSet::new());
+    for results in of_jobs.values() {
+        let mut seen = BTreeSet::new();
+        for streak in results.chunk_by(|a, b| signature(a) == signature(b)) {
+            let way = signature(streak[0]);
+            long.extend((streak.len() >= FEWEST_FAILURES).then_some(way));
+            recurring.extend((!seen.insert(way)).then_some(way));
+        }
+        recurring.extend(results.last().map(|last| signature(last)));
+    }
+    let faults = of_jobs.into_values().flatten().filter(|seen| seen.fault.is_some());
+    let (mended, others): (Vec<_>, Vec<_>) =
+        faults.partition(|seen| long.contains(&signature(seen)) && !recurring.contains(&signature(seen)));
+    if others.is_empty() { mended } else { others }
+}
+
+fn ways_of<'a>(faults: &[&Seen<'a>]) -> [BTreeSet<&'a str>; 2] {
+    let mut ways = <[BTreeSet<&str>; 2]>::default();
+    faults.iter().filter_map(|seen| seen.fault).for_each(|(way, retried)| _ = ways[usize::from(retried)].insert(way));
+    ways
 }
 
 pub fn is_test(row: &str, steps: &RegexSet) -> bool {

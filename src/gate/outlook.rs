@@ -136,9 +136,11 @@ impl<'a> Walk<'a> {
         let mut of_shards = FxHashMap::default();
         for (leg, change) in changes {
             let untried = self.tracks[&leg].selection.untried.clone();
-            let is_clean = own[&leg].iter().any(|&run| runs.all[run].is_clean());
-            let fails_on = self.note_failures(leg, &own[&leg], is_clean.then_some(&untried));
+            let is_tolerated = own[&leg].iter().any(|&run| runs.all[run].is_tolerated());
+            let fails_on = self.note_failures(leg, &own[&leg], is_tolerated.then_some(&untried));
             let track = &self.tracks[&leg];
+            let is_clean = own[&leg].iter().any(|&run| runs.all[run].is_clean())
+                || (is_tolerated && track.selection.went_on(&change, fails_on));
             let tests = if track.selection.lacking(true).is_clear() {
                 0
             } else {

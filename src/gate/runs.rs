@@ -66,8 +66,13 @@ impl<'a> Run<'a> {
         self.failed.binary_search_by_key(&test, |it| it.test).ok().map(|place| &self.failed[place])
     }
 
-    /// Whether nothing failed in it but what always has, or is waived.
+    /// Whether nothing failed in it but what always has.
     pub fn is_clean(&self) -> bool {
+        self.failed.iter().all(|failed| failed.chronic.is_some())
+    }
+
+    /// The same, but for what is waived. It may have stopped at such a failure.
+    pub fn is_tolerated(&self) -> bool {
         self.failed.iter().all(|failed| failed.chronic.is_some() || failed.is_waived)
     }
 }

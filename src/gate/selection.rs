@@ -86,6 +86,11 @@ impl Selection {
         }
     }
 
+    /// Whether the job did not stop at a failure: it lacks no test, or lacked none when the same test failed last time.
+    pub fn went_on(&self, change: &Change, fails_on: bool) -> bool {
+        self.owed.is_clear() && (change.lost.is_clear() || fails_on)
+    }
+
     /// Decides which of the absent tests are owed.
     pub fn settle(&mut self, Change { mut lost, gained, has_returns }: Change, outcome: &Outcome) {
         if outcome.is_clean && lost.is_subset(&self.untried) && !self.varies {

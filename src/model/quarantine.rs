@@ -39,6 +39,8 @@ pub struct Quarantined {
     pub streak: usize,
     /// How many more passes in a row would make it healthy. Null unless it is still flaky.
     pub runs_needed: Option<usize>,
+    /// The signatures of the messages that the quarantine covers. A failure without a message has an empty one.
+    pub ways: Vec<String>,
     /// How often it has failed on main in a way that the quarantine does not cover.
     pub other_failures: usize,
 }

@@ -68,6 +68,52 @@ fn the_gate_ships_a_hard_failure_with_a_warning_and_stops_another_way_of_failing
 }
 
 #[test]
+fn a_run_that_stops_at_the_quarantined_failure_does_not_ship() {
+    let mut team = team();
+    quarantine(&team, "t0");
+    team.go_on(40..43, |_| [run("unit").flaking(true, "timed out").of(0..59)]);
+    team.go_on(43..45, |_| [run("unit").flaking(true, "timed out")]);
+    team.go_on(45..46, |_| [run("unit").flaking(true, "timed out").of(0..59)]);
+    assert_eq!(team.verdicts(40..46).replace(|it| it != 's', "-"), "---sss");
+}
+
+#[test]
+fn a_break_that_was_mended_is_not_covered() {
+    let message = |commit| if commit < 10 { "wrong total" } else { "timed out" };
+    let team = Team::new(40, |it| [run("unit").flaking([4, 5, 6, 7, 20, 30].contains(&it), message(it))]);
+    quarantine(&team, "t0");
+    assert_eq!(standing(&team)["ways"], json!(["timed out"]));
+    assert!(is_green(&team, "timed out", NOW) && !is_green(&team, "wrong total", NOW));
+}
+
+#[test]
+fn a_subtest_takes_its_parent_along_but_not_the_parents_own_failure() {
+    let report = |failures: &[(&str, &str)]| {
+        let names = (0..20).map(|it| format!("Test{it}")).chain(["TestC/race".into(), "TestC".into()]);
+        let case = |name: String| {
+            let own = failures.iter().filter(|it| it.0 == name);
+            let cases = own.map(|it| format!("<testcase name='{name}'><failure message='{}'/></testcase>", it.1));
+            Some(String::from_iter(cases)).filter(|it| !it.is_empty()).unwrap_or(format!("<testcase name='{name}'/>"))
+        };
+        format!("<testsuite>{}</testsuite>", String::from_iter(names.map(case)))
+    };
+    let (scratch, flake) = (Scratch::new(), [("TestC/race", "not ready"), ("TestC", "a subtest failed")]);
+    for number in 0..12 {
+        scratch.write("r.xml", report(if number == 5 { &flake } else { &[] }));
+        let (id, start) = (number.to_string(), hour(number).to_string());
+        scratch.ok(&["ingest", "r.xml", "--job", "unit", "--run-id", &id, "--started-at", &start]);
+    }
+    scratch.ok(&["triage", "--test", "race", "--quarantine", "it races", "--until", "9d"]);
+    let is_green = |failures: &[(&str, &str)]| {
+        scratch.write("r.xml", report(failures));
+        scratch.json(&["explain", "r.xml", "--job", "unit"])["excused"] == true
+    };
+    assert!(is_green(&flake) && !is_green(&[flake[0], ("TestC", "wrong total")]));
+    assert!(!is_green(&[flake[0], ("TestC/race", "failed on teardown"), flake[1]]));
+    assert_eq!(scratch.json(&["flakes"])["quarantined"].as_array().unwrap().len(), 1);
+}
+
+#[test]
 fn it_says_when_the_test_is_healthy() {
     let mut team = Team::new(40, |commit| [run("unit").flaking(commit % 4 == 3, "timed out")]);
     quarantine(&team, "t0");

@@ -50,11 +50,12 @@ impl TestFiles {
     pub fn named_in(&self, test: &str) -> (usize, Vec<&str>) {
         let without_parameters =
             test.split_once('[').map_or(test, |(start, _)| if start.is_empty() { test } else { start });
-        // A word on its own is prose.
-        let words = without_parameters.split_whitespace().map(parts).filter(|parts| parts.len() > 1);
+        // A word on its own is prose, and so is one part of a later word.
+        let words = without_parameters.split_whitespace().map(parts).enumerate().filter(|it| it.1.len() > 1);
         let mut best = (0, &[][..]);
-        for parts in words.map(|parts| Vec::from_iter(parts.into_iter().take(MOST_PARTS))) {
-            for stretch in (1..=parts.len()).flat_map(|length| parts.windows(length)) {
+        for (place, mut parts) in words {
+            parts.truncate(MOST_PARTS);
+            for stretch in (1 + usize::from(place > 0)..=parts.len()).flat_map(|length| parts.windows(length)) {
                 if let Some(places) = self.by_module.get(&stretch.join(".")).filter(|_| stretch.len() >= best.0) {
                     best = (stretch.len(), places);
                 }
@@ -96,6 +97,8 @@ mod tests {
             ("com.shop.CartTest$Empty.adds", "api/src/test/java/com/shop/CartTest.java"),
             ("shop::store::tests::opens", "src/store/mod.rs"),
             ("cart adds an item", ""),
+            ("store opens.store opens", ""),
+            ("CartTest.adds an item", "api/src/test/java/com/shop/CartTest.java"),
             ("test_api.test_get", "tests/pay/test_api.py tests/cart/test_api.py"),
         ] {
             assert_eq!(files().named_in(test).1.join(" "), file, "{test}");

@@ -20,6 +20,17 @@ use self::parts::Parts;
 pub use self::sightings::{SeenRun, Sightings};
 use crate::model::{Renames, mask};
 
+/// Whether `name` is that of a subtest, or of a test in a suite, called `whole`.
+pub fn is_part_of(name: &str, whole: &str) -> bool {
+    name.strip_prefix(whole)
+        .is_some_and(|rest| [".", "/", " (", " [", " > ", "::"].iter().any(|joint| rest.starts_with(joint)))
+}
+
+/// The names that `name` is a part of.
+pub fn parents(name: &str) -> impl Iterator<Item = &str> {
+    name.char_indices().map(|(end, _)| &name[..end]).filter(|whole| is_part_of(name, whole))
+}
+
 /// Gives any name of a test the one that the test goes by today.
 #[derive(Debug, Default)]
 pub struct Naming {

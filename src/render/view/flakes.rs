@@ -15,7 +15,9 @@ impl Render for Flakes {
     fn document(&self) -> Document {
         let mut document = Document::default();
         if self.flakes.is_empty() {
-            document.paragraph(format!("No flaky test has failed a run in the last {WINDOW_DAYS} days."));
+            document.paragraph(format!(
+                "No flaky test has failed a run in the last {WINDOW_DAYS} days, apart from the incidents of `onset detect`."
+            ));
         }
         let releases = BTreeSet::from_iter(self.flakes.iter().map(|flake| &flake.release));
         list(&self.flakes, self.omitted, releases.len() > 1, &mut document);

@@ -27,12 +27,13 @@ pub(super) fn list(all: &[Watched], document: &mut Document) {
 }
 
 pub(super) fn details(watched: &Watched) -> Text {
-    let Quarantined { quarantine, condition, streak, runs_needed, other_failures } = &watched.standing;
+    let Quarantined { quarantine, condition, streak, runs_needed, ways, other_failures } = &watched.standing;
     let Quarantine { test, reason, expires, in_force, .. } = quarantine;
     let state = match condition {
         Condition::HardFailure => {
             Text::bad("a hard failure now") + format!(", with {} in a row.", words::count(*streak, "failure"))
         }
+        Condition::Healthy if !in_force => Text::good("healthy") + ".",
         Condition::Healthy => {
             let command = format!("onset triage --test {} --unquarantine", words::for_shell(test));
             Text::good("healthy") + format!(" for {} in a row. To release it: {command}", words::count(*streak, "run"))
@@ -51,5 +52,16 @@ pub(super) fn details(watched: &Watched) -> Text {
         Text::warning(format!("{} in a way that this does not cover; ", words::count(*other_failures, "failure")))
     });
     let ask = owners(&watched.owners).map(|names| format!("ask {names}; ")).unwrap_or_default();
-    term + ask + others.unwrap_or_default() + state
+    term + Text::dim(covered(ways)) + ask + others.unwrap_or_default() + state
+}
+
+fn covered(ways: &[String]) -> String {
+    const NAMED: usize = 3;
+    let name = |way: &String| match way.is_empty() {
+        true => "a failure with no message".into(),
+        false => format!("\"{}\"", words::excerpt(way, 60)),
+    };
+    let more = (ways.len() > NAMED).then(|| words::count(ways.len() - NAMED, "other way"));
+    let names = Vec::from_iter(ways.iter().take(NAMED).map(name).chain(more));
+    format!("covers {}; ", if names.is_empty() { "no failure".into() } else { names.join(", ") })
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Case, Report, check_size};
+use super::{Case, Report, case, check_size};
 use crate::facts::misdated;
 use crate::model::{Batch, Cases, Detail, HOUR, Merge, Run, RunResults, Status, TestResult, Time};
 
@@ -203,7 +203,8 @@ fn fold(placed: &[Placed], job_passed: bool) -> Test {
         cases: (counts.total() > 1).then_some(counts),
         informing: if failures > 0 { failed().all(|case| case.informing) } else { cases().all(|case| case.informing) },
     };
-    let message = failed().chain(ran()).find_map(|case| case.message.clone());
+    let message = (status == Status::Fail).then(|| all_messages(failed())).flatten();
+    let message = message.or_else(|| failed().chain(ran()).find_map(|case| case.message.clone()));
     Test {
         name: placed[0].case.name.clone(),
         status,
@@ -211,6 +212,15 @@ fn fold(placed: &[Placed], job_passed: bool) -> Test {
         message,
         detail,
     }
+}
+
+/// The messages that differ in more than numbers. The last comes first, so that a teardown's error after a known failure
+/// makes another signature.
+fn all_messages<'a>(failed: impl Iterator<Item = &'a Case>) -> Option<String> {
+    let mut seen = FxHashSet::default();
+    let is_new = |message: &&str| seen.insert(message.replace(|c: char| c.is_ascii_digit(), ""));
+    let messages = Vec::from_iter(failed.filter_map(|case| case.message.as_deref()).filter(is_new));
+    case::tidy(&Vec::from_iter(messages.into_iter().rev()).join("\n\n"))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The events of `go test -json`, one on each line.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
@@ -14,6 +14,8 @@ use crate::source::{Entry, parse_time};
 const FIRST_ACTIONS: [&str; 8] = ["start", "run", "output", "pass", "fail", "skip", "build-output", "build-fail"];
 /// The starts of output lines that only repeat an event.
 const FRAMING: [&str; 7] = ["=== RUN", "=== PAUSE", "=== CONT", "=== NAME", "--- FAIL", "--- PASS", "--- SKIP"];
+/// The message of a test that printed nothing of its own.
+const SUBTEST_FAILED: &str = "a subtest failed";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -80,6 +82,8 @@ struct Package {
     /// The first line of a panic.
     panic: Option<String>,
     test_failed: bool,
+    /// Those of `running` that have a failed subtest.
+    with_failed_subtest: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -148,18 +152,24 @@ impl Run<'_> {
         let output = package.running.remove(&event.test);
         output.iter().for_each(|output| self.held.remove(event.test.len() + output.len()));
         package.test_failed |= status == Status::Fail;
-        let name = full_name(&event.package, &event.test);
-        self.into.add(a_try(name, status, event.elapsed, &output.unwrap_or_default()))
+        let mut parents = event.test.rmatch_indices('/').map(|(end, _)| &event.test[..end]);
+        let parent = parents.find(|it| package.running.contains_key(*it)).filter(|_| status == Status::Fail);
+        package.with_failed_subtest.extend(parent.map(String::from));
+        let has_failed_subtest = package.with_failed_subtest.remove(&event.test);
+        let output = output.as_deref().filter(|it| !it.trim().is_empty());
+        let message = output.or(has_failed_subtest.then_some(SUBTEST_FAILED)).unwrap_or_default();
+        self.into.add(a_try(full_name(&event.package, &event.test), status, event.elapsed, message))
     }
 
     fn end_package(&mut self, event: &Event, status: Status) -> Result<()> {
         let mut package = self.packages.remove(&event.package).unwrap_or_default();
         self.held.remove(event.package.len() + package.output.len() + package.panic.as_ref().map_or(0, String::len));
+        let has_own_panic = package.running.is_empty() && package.output.lines().any(is_panic);
         for (test, output) in std::mem::take(&mut package.running) {
             self.held.remove(test.len() + output.len());
             package.unended(&event.package, &test, &output, status != Status::Fail, self.into)?;
         }
-        if status != Status::Fail || package.test_failed {
+        if status != Status::Fail || (package.test_failed && !has_own_panic) {
             return Ok(());
         }
         let build = self.builds.get_mut(&event.failed_build).map(|build| {
@@ -186,7 +196,7 @@ impl Package {
         if text == "PASS\n" || FRAMING.iter().any(|start| text.trim_start().starts_with(start)) {
             return Ok(());
         }
-        if self.panic.is_none() && (text.starts_with("panic: ") || text.starts_with("fatal error: ")) {
+        if self.panic.is_none() && is_panic(text) {
             held.grow(self.panic.insert(excerpt(text, 200)).len())?;
         }
         held.append(self.running.get_mut(&event.test).unwrap_or(&mut self.output), text)
@@ -203,6 +213,10 @@ impl Package {
         let cause = self.panic.as_ref().map(|panic| format!(": {panic}")).unwrap_or_default();
         into.add(a_try(name, Status::Fail, None, &format!("the test never ended{cause}\n{output}")))
     }
+}
+
+fn is_panic(line: &str) -> bool {
+    line.starts_with("panic: ") || line.starts_with("fatal error: ")
 }
 
 /// Go names a package outside any module by `_` and its absolute path, of which only the last part is kept.
@@ -254,7 +268,7 @@ mod tests {
         let expected = [
             "skip b.TestX",
             "fail a.TestX/one: x_test.go:5: want 1",
-            "fail a.TestX",
+            "fail a.TestX: a subtest failed",
             "pass b.BenchmarkY",
             "pass a.TestX",
         ];
@@ -268,6 +282,8 @@ mod tests {
         assert_eq!(lines(&read(GoTest, &timeout)), ["fail a.TestX: the test never ended: panic: test timed out"]);
         let leak = events(&["run|a|TestX", "pass|a|TestX", "output|a||PASS\n", "output|a||leak\n", "fail|a"]);
         assert_eq!(lines(&read(GoTest, &leak)), ["pass a.TestX", "fail a: leak"]);
+        let late = events(&["run|a|TestX", "fail|a|TestX", "output|a||panic: in TestMain\n", "fail|a"]);
+        assert_eq!(lines(&read(GoTest, &late)), ["fail a.TestX", "fail a: panic: in TestMain"]);
         let nameless = events(&["run||TestX", "pass||TestX", "fail"]);
         assert_eq!(read(GoTest, &nameless).failure.as_deref(), Some("the package failed"));
     }
