@@ -11,7 +11,7 @@ inputs:
   lake:
     description: s3://BUCKET/PATH or gs://BUCKET/PATH. By default, the `lake` of onset.toml.
   variants:
-    description: What tells this leg of a matrix from the others, such as os=linux, one on a line.
+    description: What tells this leg of a matrix from the others, such as os=linux, one on a line. By default, its values.
   job:
     description: The job's name in the lake. By default, WORKFLOW/JOB.
   config:
@@ -67,6 +67,7 @@ runs:
         INPUT_OUTCOME: ${{ inputs.outcome }}
         INPUT_LAKE: ${{ inputs.lake }}
         INPUT_VARIANTS: ${{ inputs.variants }}
+        MATRIX: ${{ toJSON(matrix) }}
         INPUT_JOB: ${{ inputs.job }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_ACCEPT: ${{ inputs.accept }}

@@ -52,6 +52,8 @@ run() {
   esac
   [ -n "$INPUT_REPORTS" ] || fail "the input reports is empty"
   local flags=(--exit-code "$code" --base "refs/remotes/origin/$base" --out "$REPORT")
+  # GitHub writes each value of the matrix on a line of its own.
+  [ -n "$INPUT_VARIANTS" ] || INPUT_VARIANTS="$(sed -nE 's/,$//; s/^ +"([^"]+)": "?([^"{[](.*[^"])?)"?$/\1=\2/p' <<<"$MATRIX")"
   while read -r variant; do
     [ -z "$variant" ] || flags+=("--variant=$variant")
   done <<<"$INPUT_VARIANTS"

@@ -20,6 +20,8 @@ def evaluate(expression, contexts):
             value = value.get(part, "") if isinstance(value, dict) else ""
         return value
 
+    if expression.strip() == "toJSON(matrix)":
+        return json.dumps(contexts["matrix"], indent=2)
     words = {"&&": " and ", "||": " or ", "always()": "True"}
     token = r"'[^']*'|&&|\|\||always\(\)|[a-z][\w.-]*"
     code = re.sub(token, lambda it: it[0] if it[0][0] == "'" else words.get(it[0], repr(look_up(it[0]))), expression)
@@ -38,7 +40,7 @@ class Runner:
     def __init__(self, project, server):
         self.project, self.server, self.cache, self.artifacts = project, server, {}, set()
 
-    def job(self, failure=None, head=None, run=None, attempt=1, visibility="public", **inputs):
+    def job(self, failure=None, head=None, run=None, attempt=1, visibility="public", matrix=None, **inputs):
         """A job of main, or of a pull request from the repository `head`. Returns whether it passed."""
         work, commit = self.project.checkout(failure)
         event = {"repository": {"default_branch": "develop", "visibility": visibility}}
@@ -64,7 +66,7 @@ class Runner:
         env |= {"GITHUB_ACTIONS": "true", "RUNNER_TEMP": str(work.parent), "PATH": "/usr/bin:/bin"}
         Path(github["event_path"]).write_text(json.dumps(event))
         github |= {"event": event, "token": "t0ken", "action_repository": "example/onset", "action_ref": "v1"}
-        contexts = {"github": github, "steps": {}}
+        contexts = {"github": github, "steps": {}, "matrix": matrix}
         lake = "s3://" if head == "fork/shop" else str(self.project.lake)
         given = {"reports": "reports", "outcome": "failure" if failure else "success", "lake": lake} | inputs
         contexts["inputs"] = {
@@ -132,6 +134,11 @@ def test_main_a_rerun_a_pull_request_and_a_fork(runner, project, server):
 
 def test_a_private_repository_publishes_no_snapshot(runner):
     assert runner.job(visibility="private") and not runner.cache
+
+
+def test_the_legs_of_a_matrix_are_told_apart_by_default(runner, project):
+    assert runner.job(matrix={"os": "linux", "python": 3, "extra": "", "target": {"cpu": "arm"}})
+    assert project.onset("jobs")["jobs"][0]["job"] == "tests/unit (cpu=arm, os=linux, python=3)"
 
 
 def test_inputs_and_messages_stay_text(runner, project):

@@ -1,5 +1,6 @@
 //! The settings and the triage file of a pull request's base branch, so that the pull request cannot excuse itself.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
@@ -19,6 +20,8 @@ pub struct Checkout {
 /// A context whose triage file is a temporary copy.
 pub struct Base {
     pub context: Context,
+    /// What is wrong with the base branch's files. The context's lake is then empty.
+    pub fault: Option<String>,
     _copy: TempDir,
 }
 
@@ -53,15 +56,44 @@ impl Checkout {
             _ => Ok(vec![]),
         };
         let file = file.unwrap_or(Path::new(config::FILE_NAME));
-        let mut config = Config::parse(file, &read(file)?).with_context(|| format!("in {name}"))?;
-        let copy = TempDir::new().context("cannot make a temporary folder")?;
-        let triage = copy.path().join("triage-of-the-base-branch.toml");
-        fs::write(&triage, config.triage.as_deref().map(read).transpose()?.unwrap_or_default())?;
-        config.triage = Some(triage);
-
-        let context = Context::new(config, own.named_lake.clone());
+        let (settings, copy) = (read(file)?, TempDir::new().context("cannot make a temporary folder")?);
+        let parsed = Config::parse(file, &settings).and_then(|mut config| {
+            let triage = copy.path().join("triage-of-the-base-branch.toml");
+            fs::write(&triage, config.triage.as_deref().map(read).transpose()?.unwrap_or_default())?;
+            config.triage = Some(triage);
+            super::quarantine::records(&config).map(|_| config)
+        });
+        let (context, fault) = match parsed {
+            Ok(config) => (Context::new(config, own.named_lake.clone()), None),
+            // The pull request may be the repair, so it must be able to pass.
+            Err(fault) => {
+                let mut config = own.config.clone();
+                config.triage = None;
+                let fault = format!("Nothing can be excused, since {name} has a mistake: {fault:#}");
+                (Context::new(config, Some(copy.path().join("no-lake"))), Some(fault))
+            }
+        };
         self.check_lake(&context)?;
-        Ok(Base { context, _copy: copy })
+        Ok(Base { context, fault, _copy: copy })
+    }
+
+    /// Fails if a report is a file of the repository that the job did not write. It would hide a build that failed.
+    pub fn check_reports(&self, reports: &Path, lake: &Path) -> Result<()> {
+        let Some(path) = self.within(&reports.canonicalize()?)? else { return Ok(()) };
+        let unchanged = self.repository.unchanged(if path.is_empty() { "." } else { &path })?;
+        if unchanged.is_empty() {
+            return Ok(());
+        }
+        let unchanged = BTreeSet::from_iter(unchanged.iter().map(|it| self.top.join(it)));
+        // Whatever cannot be read is reported when the run is judged.
+        for (name, _) in super::reported::read(reports, lake, true).unwrap_or_default().reports() {
+            let file = Path::new(name).ancestors().find_map(|it| it.canonicalize().ok());
+            ensure!(
+                file.is_none_or(|file| !unchanged.contains(&file)),
+                "the report {name} is in git, and this job did not write it; remove it from git, or name only the job's reports"
+            );
+        }
+        Ok(())
     }
 
     /// Fails if the lake is in the checkout, where it would not outlive the job and a pull request could bring its own.

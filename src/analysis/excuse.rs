@@ -102,7 +102,10 @@ impl<'a> Excuses<'a> {
         let on_main = self.main.as_ref().and_then(|(_, review)| review.on_main(test, way));
         let record = self.record(test);
         let streak = self.streak(test);
-        let is_by_chance = |record: &Record| record.rate().max(LEAST_RATE).powi(streak as i32) >= LEAST_CHANCE;
+        let is_by_chance = |record: &Record| {
+            let of_main = if on_main.as_ref().is_some_and(|it| it.is_alike) { record.since_last_pass + 1 } else { 0 };
+            record.rate().max(LEAST_RATE).powi(streak.max(of_main) as i32) >= LEAST_CHANCE
+        };
         let mut sentences = match (&on_main, &record) {
             (Some(OnMain { always: Some(runs), is_alike: true, .. }), _) => {
                 return said(

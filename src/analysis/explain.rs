@@ -138,7 +138,9 @@ fn explain_subject(subject: Subject, accept: bool, analysis: &Analysis, input: &
         notes.push(format!("Main has no job {:?}, so the run is held against the jobs that have its tests.", job.name));
     }
     let is_clean = subject.informing.is_empty() && failures.iter().all(|failure| failure.rate == Some(1.0));
-    let gap = review.as_ref().filter(|_| !accept).and_then(|it| it.gap(is_clean, |test| excuses.is_flaky(test)));
+    // A run may have stopped at a flake, and another run can show that it did not.
+    let is_accepted = accept && flakes == 0 && failures.iter().all(|it| it.verdict != Category::Quarantined);
+    let gap = review.as_ref().filter(|_| !is_accepted).and_then(|it| it.gap(is_clean, |test| excuses.is_flaky(test)));
     let advice = if is_clean {
         "Bring the branch up to date or, if that is gone on purpose, add --accept."
     } else {

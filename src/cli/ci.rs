@@ -96,6 +96,7 @@ pub fn run(mut args: Box<Args>, context: &Context) -> Result<Exit> {
 impl Step {
     fn on_main(&self, context: &Context) -> Result<Exit> {
         self.checkout.check_lake(context)?;
+        self.checkout.check_reports(&self.args.reports, context.lake_dir())?;
         // Before the ingest, or the run would be its own excuse. If this fails, the run must still be recorded.
         let explanation = self.explain(context);
         let history =
@@ -104,7 +105,7 @@ impl Step {
             self.ingest(context, Source::Files { path: self.args.reports.clone() }, Some(self.facts.clone()))?;
         refused.extend(self.ingest(context, Source::Git(history), None)?);
         let explanation = explanation?;
-        if !explanation.failures.is_empty() {
+        if !explanation.failures.is_empty() || !explanation.excused {
             let mut document = explanation.document();
             if explanation.excused && !explanation.is_green_on_main() {
                 document.paragraph(Text::bad("This is main, so only a flake or a quarantine lets the job pass."));
@@ -129,7 +130,12 @@ impl Step {
 
     fn for_pull_request(&self, pr: &str, own: &Context) -> Result<Exit> {
         let base = self.checkout.base(own, self.args.config.as_deref(), self.args.base.as_deref());
-        let judged = base.and_then(|base| Ok((self.explain(&base.context)?, base)));
+        let judged = base.and_then(|base| {
+            self.checkout.check_reports(&self.args.reports, base.context.lake_dir())?;
+            let mut explanation = self.explain(&base.context)?;
+            explanation.notes.extend(base.fault.clone());
+            Ok((explanation, base))
+        });
         // An error must replace the comment too, which may still say that an earlier commit was excused.
         let mut document = Document::default();
         match &judged {

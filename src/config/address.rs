@@ -9,8 +9,9 @@ const PLAIN: [&str; 5] = ["tab", "page", "prefix", "q", "alt"];
 
 /// The scheme of a place that is a URL and no path.
 pub fn scheme_of(place: &Path) -> Option<&str> {
-    let (scheme, _) = place.to_str()?.split_once("://")?;
-    scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c)).then_some(scheme)
+    let (scheme, _) = place.to_str()?.split_once(":/")?;
+    // One letter is a drive.
+    (scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))).then_some(scheme)
 }
 
 /// A URL without its user, its password, and the query parameters that might sign it.

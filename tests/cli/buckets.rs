@@ -51,6 +51,19 @@ fn with_a_break(store: &Store) {
     store.run(&scratch, &["ingest", "all.csv"]).exits(0);
 }
 
+/// The other tests go through a relay, which hides how the real server treats its connections.
+#[test]
+fn writes_straight_to_the_store_do_not_fail() {
+    let store = Store::s3();
+    for id in 0..30 {
+        let scratch = job(id, id);
+        let mut command = store.command(&scratch, &ONE_RUN);
+        command.envs(std::env::var("ONSET_TEST_S3").map(|it| ("AWS_ENDPOINT_URL", it)));
+        Outcome::from(command.output().unwrap()).exits(0);
+    }
+    assert_eq!(runs(&store), 30);
+}
+
 #[test]
 fn every_command_answers_as_it_does_for_a_folder() {
     for store in [Store::s3(), Store::simulated("gs")] {

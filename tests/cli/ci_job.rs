@@ -40,6 +40,7 @@ impl Project {
         }
         commit(&origin, 0, "CODEOWNERS", "/pay/ @example/billing\n/cart/ @example/web\n");
         commit(&origin, 0, "onset.toml", CONFIG);
+        commit(&origin, 0, ".gitignore", "reports");
         let all = comments.clone();
         let server = Server::start(move |asked| {
             let (parts, mut all) = (Vec::from_iter(asked.path().split('/')), all.lock().unwrap());
@@ -206,8 +207,31 @@ fn what_cannot_be_judged_fails_the_job_and_replaces_the_comment() {
     assert_contains(&spoilt(&|job| _ = job.command.args(["--base", "origin/gone"])), "lacks origin/gone");
     assert_contains(&spoilt(&|job| _ = job.command.args(["--lake", "own/lake"])), "is in the checkout");
     assert_contains(&spoilt(&|job| _ = job.scratch.write("app/onset-triage.toml", "[[record]]")), "onset-triage.toml");
+    let track = |job: &mut Job| _ = git(&job.scratch, &["add", "--force", "reports"]);
+    assert_contains(&spoilt(&track), "reports/junit.xml is in git");
     assert!(matches!(&project.comments(1)[..], [only] if only.contains("Not judged")));
     assert_contains(&spoilt(&|job| fs::remove_dir_all(job.scratch.path("app/reports")).unwrap()), "does not exist");
+}
+
+#[test]
+fn a_pull_request_can_repair_the_settings_of_main() {
+    let project = Project::new();
+    commit(&project.origin, 1, "onset.toml", "oops = 1");
+    let code = |failures| {
+        let mut job = project.job(2, "refs/pull/1/merge", failures);
+        job.scratch.write("app/onset.toml", CONFIG);
+        job.run().code.unwrap()
+    };
+    assert_eq!([code(&[]), code(&[FLAKE])], [0, 1]);
+    assert_contains(&project.comments(1)[0], "has a mistake");
+}
+
+#[test]
+fn a_flake_that_keeps_failing_turns_main_red_on_the_third_merge() {
+    let project = Project::new();
+    let code = |merge: usize, fails: bool| project.merge(merge * 8, "notes", &[FLAKE][..fails.into()]).run().code;
+    (0..30).for_each(|merge| _ = code(merge, merge % 10 == 4));
+    assert_eq!([30, 31, 32].map(|merge| code(merge, true).unwrap()), [0, 0, 1]);
 }
 
 #[test]

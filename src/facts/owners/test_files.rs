@@ -50,12 +50,13 @@ impl TestFiles {
     pub fn named_in(&self, test: &str) -> (usize, Vec<&str>) {
         let without_parameters =
             test.split_once('[').map_or(test, |(start, _)| if start.is_empty() { test } else { start });
-        // A word on its own is prose, and so is one part of a later word.
-        let words = without_parameters.split_whitespace().map(parts).enumerate().filter(|it| it.1.len() > 1);
+        let words = Vec::from_iter(without_parameters.split_whitespace().map(parts));
         let mut best = (0, &[][..]);
-        for (place, mut parts) in words {
-            parts.truncate(MOST_PARTS);
-            for stretch in (1 + usize::from(place > 0)..=parts.len()).flat_map(|length| parts.windows(length)) {
+        for (place, parts) in words.iter().enumerate().filter(|(_, parts)| parts.len() > 1) {
+            let parts = &parts[..parts.len().min(MOST_PARTS)];
+            // A single part is prose, unless it stands in front of the name's first word.
+            let singles = if place > 0 { &[][..] } else { &parts[..parts.len() - usize::from(words.len() > 1)] };
+            for stretch in singles.windows(1).chain((2..=parts.len()).flat_map(|length| parts.windows(length))) {
                 if let Some(places) = self.by_module.get(&stretch.join(".")).filter(|_| stretch.len() >= best.0) {
                     best = (stretch.len(), places);
                 }

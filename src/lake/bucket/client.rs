@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::client::{HttpError, HttpErrorKind};
 use object_store::path::Path as Key;
 use object_store::prefix::PrefixStore;
 use object_store::{Error as Fault, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
@@ -28,6 +29,7 @@ pub struct Client {
     pub identity: String,
     store: PrefixStore<Arc<dyn ObjectStore>>,
     asks_the_machine: bool,
+    retries: u8,
     runtime: Runtime,
 }
 
@@ -54,8 +56,10 @@ impl std::error::Error for Denied {}
 impl Client {
     /// Makes no request.
     pub fn new(root: &Path, settings: &HttpSettings) -> Result<Client> {
-        let (scheme, rest) =
-            root.to_str().and_then(|url| url.split_once("://")).context("a lake's URL must be text")?;
+        let (scheme, rest) = root
+            .to_str()
+            .and_then(|url| url.split_once("://"))
+            .context("a lake's URL must begin with s3:// or gs://")?;
         let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
         let is_name = !bucket.is_empty() && bucket.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
         // The URL is not repeated, since it may hold a password.
@@ -66,7 +70,14 @@ impl Client {
             let identity = format!("{scheme} {} {bucket} {prefix}", endpoint.unwrap_or_default());
             let runtime = runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
             let store = PrefixStore::new(store, prefix);
-            anyhow::Ok(Client { root: root.to_owned(), identity, store, asks_the_machine, runtime })
+            anyhow::Ok(Client {
+                root: root.to_owned(),
+                identity,
+                store,
+                asks_the_machine,
+                retries: settings.retries,
+                runtime,
+            })
         };
         open().with_context(|| format!("cannot open the lake {}", root.display()))
     }
@@ -86,14 +97,23 @@ impl Client {
 
     /// Writes an object if its version is still `expected`, or if it is absent and none is. `None` if it is not so.
     pub fn put_if(&self, name: &str, bytes: Vec<u8>, expected: Option<&Version>) -> Result<Option<Version>> {
+        let (key, bytes) = (key(name)?, Bytes::from(bytes));
         let mode = expected.cloned().map_or(PutMode::Create, PutMode::Update);
-        match self.runtime.block_on(self.store.put_opts(&key(name)?, bytes.into(), mode.into())) {
-            Ok(put) => Ok(Some(put.into())),
-            Err(Fault::AlreadyExists { .. } | Fault::Precondition { .. }) => Ok(None),
-            Err(fault) if matches!(fault, Fault::NotImplemented { .. }) || code(&fault) == "NotImplemented" => {
-                Err(self.lacks_conditions())
+        let mut tries = 0;
+        loop {
+            match self.runtime.block_on(self.store.put_opts(&key, bytes.clone().into(), mode.clone().into())) {
+                Ok(put) => return Ok(Some(put.into())),
+                // An earlier try may have arrived.
+                Err(Fault::AlreadyExists { .. } | Fault::Precondition { .. }) if tries > 0 => {
+                    return Ok(self.get(name)?.filter(|(there, _)| *there == bytes).map(|(_, version)| version));
+                }
+                Err(Fault::AlreadyExists { .. } | Fault::Precondition { .. }) => return Ok(None),
+                Err(fault) if matches!(fault, Fault::NotImplemented { .. }) || code(&fault) == "NotImplemented" => {
+                    return Err(self.lacks_conditions());
+                }
+                Err(fault) if tries < self.retries && is_dropped(&fault) => tries += 1,
+                Err(fault) => return Err(self.error("write", name, fault)),
             }
-            Err(fault) => Err(self.error("write", name, fault)),
         }
     }
 
@@ -170,6 +190,12 @@ static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<Code>(\w{1,60})</C
 /// The word by which the store names a fault, or nothing.
 fn code(fault: &Fault) -> String {
     CODE.captures(&fault.to_string()).map(|found| found[1].to_owned()).unwrap_or_default()
+}
+
+/// The library does not send a conditional write again when its connection breaks, as MinIO's does after each refusal.
+fn is_dropped(fault: &Fault) -> bool {
+    let mut causes = anyhow::Chain::new(fault).filter_map(|cause| cause.downcast_ref::<HttpError>());
+    causes.any(|it| matches!(it.kind(), HttpErrorKind::Interrupted | HttpErrorKind::Timeout | HttpErrorKind::Unknown))
 }
 
 fn key(name: &str) -> Result<Key> {

@@ -151,6 +151,14 @@ impl Repository {
         Ok(listing.split_terminator('\0').map(String::from).collect())
     }
 
+    /// The files under `path` that are under version control and as it has them, from the top folder.
+    pub fn unchanged(&self, path: &str) -> Result<Vec<String>> {
+        let list = |which| self.0.read(&["ls-files", "-z", which, "--", &format!(":(literal){path}")], "");
+        let (all, changed) = (list("--cached")?, list("--modified")?);
+        let changed = std::collections::BTreeSet::from_iter(changed.split_terminator('\0'));
+        Ok(all.split_terminator('\0').filter(|it| !changed.contains(it)).map(String::from).collect())
+    }
+
     /// One of a commit's files.
     pub fn bytes(&self, commit: &str, path: &str) -> Result<Vec<u8>> {
         self.0.read_bytes(&["cat-file", "blob", &format!("{commit}:{path}")], "")

@@ -147,6 +147,9 @@ impl Walk<'_> {
                 let case = case.finish();
                 self.failures += usize::from(shows_failure && case.is_some());
                 self.nameless += usize::from(case.is_none());
+                if case.is_none() && self.suites().any(|suite| suite.pytest.is_some()) {
+                    self.report.failure.get_or_insert("pytest was interrupted in the middle of a test.".into());
+                }
                 case.map_or(Ok(()), |case| self.add(case))?;
             }
             (Some(Frame::Suite(suite)), _) if suite.stated_failures > 0 && self.failures == suite.failures_before => {
