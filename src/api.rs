@@ -67,9 +67,10 @@ impl Lake {
     }
 }
 
-/// Reads the sources into the lake. The settings for HTTP come from the configuration.
+/// Reads the sources into the lake. The settings for HTTP and for metrics come from the configuration.
 pub fn ingest(context: &Context, sources: &[Source], options: Options) -> Result<Outcome> {
-    let options = Options { http: context.config.http.clone(), ..options };
+    let options =
+        Options { http: context.config.http.clone(), metrics: context.config.metric_sources.clone(), ..options };
     ingest::ingest(&context.lake()?, sources, &options)
 }
 

@@ -13,7 +13,7 @@ use crate::lake::Lake;
 pub use crate::lake::StoredRun;
 pub use crate::model::{
     DetectSettings, Failure, Finding, HOUR, History, HistoryRun, Identity, Incident, Job, JobState, Kind, Payload,
-    PerJob, PerTest, Run, RunState, State, Time, Timing,
+    PerJob, PerTest, Reading, Run, RunState, State, Time,
 };
 pub use crate::source::http::choose_cryptography;
 pub use crate::source::parse_time;

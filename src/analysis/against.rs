@@ -93,35 +93,16 @@ pub fn compare(
     question: &Question,
 ) -> Result<Comparison> {
     let Question { test, window, limit, .. } = *question;
-    ensure!(
-        !selection.variants.is_empty(),
-        "--against needs --variant to select what is compared with it, as in \
-         `--variant featureset=techpreview --against featureset=default`"
-    );
-    let variants = other_side(&selection.variants, against);
+    let variants = other_side(&selection.variants, against)?;
     let (selected, other) = (Scope::of(&selection.variants), Scope::of(&variants));
     let (snapshot, view) = (context.snapshot()?, View { bare_verdicts: true, ..selection.view() });
     let ours = context.histories(&snapshot, &view)?;
     let theirs = history::load(&snapshot, &context.config, &View { variants, ..view }).context("--against")?;
-    // A history ends at the same moment whichever of its jobs are in view, so both sides have the same windows.
-    let counterpart =
-        |own: &History| theirs.iter().find(|it| it.release == own.release && it.presubmits == own.presubmits);
-    ensure!(!theirs.is_empty(), "--against: no finished run in view has {other}");
-    ensure!(
-        ours.iter().any(|own| counterpart(own).is_some()),
-        "--against: no release has runs both with {selected} and with {other}; releases and PRs are compared apart"
-    );
-    if let Some(job) = ours.iter().find_map(|own| shared_job(own, counterpart(own)?)) {
-        bail!(
-            "the job {job} is on both sides, {selected} and {other}; give --variant and --against different values \
-             of one dimension"
-        );
-    }
+    let counterpart = |own: &History| counterpart(&theirs, own);
+    check_sides(&ours, &theirs, &selected, &other)?;
 
     let by = dimensions(question.by, &ours)?;
-    // The sides share no job, nor as a rule a value that --against names, so those split only the selected jobs.
-    let is_shared = |dimension: &String| dimension != Scope::JOB && against.iter().all(|it| it.0 != *dimension);
-    let shared_by = Vec::from_iter(by.iter().filter(|it| is_shared(it)).cloned());
+    let shared_by = shared_dimensions(&by, against);
     let windows = question.windows();
     let (mut releases, mut found) = (vec![], vec![]);
     for (own, chosen) in
@@ -133,7 +114,7 @@ pub fn compare(
         let others: FxHashMap<_, _> =
             others.iter().map(|it| ((&other.tests[it.test], Vec::from_iter(&it.values)), it)).collect();
         for mut series in sliding(own, &chosen, &by, windows)? {
-            let values = series.values.iter().zip(&by).filter(|it| is_shared(it.1)).map(|it| it.0).collect();
+            let values = series.values.iter().zip(&by).filter(|it| shared_by.contains(it.1)).map(|it| it.0).collect();
             let other = others.get(&(&own.tests[series.test], values)).map(|it| tallies(it)).unwrap_or_default();
             let mut other = other.into_iter();
             for window in [&mut series.newest].into_iter().chain(series.earlier.iter_mut().rev()) {
@@ -167,9 +148,45 @@ pub fn compare(
 
 /// The variants of the other side. Where `against` replaces a selected value, the rest of the selection holds for both
 /// sides, so that like is compared with like.
-fn other_side(selected: &[(String, String)], against: &[(String, String)]) -> Vec<(String, String)> {
+pub(super) fn other_side(selected: &[(String, String)], against: &[(String, String)]) -> Result<Vec<(String, String)>> {
+    ensure!(
+        !selected.is_empty(),
+        "--against needs --variant to select what is compared with it, as in \
+         `--variant featureset=techpreview --against featureset=default`"
+    );
     let (replaced, kept): (Vec<_>, Vec<_>) = selected.iter().partition(|own| against.iter().any(|it| it.0 == own.0));
-    kept.into_iter().filter(|_| !replaced.is_empty()).chain(against).cloned().collect()
+    Ok(kept.into_iter().filter(|_| !replaced.is_empty()).chain(against).cloned().collect())
+}
+
+/// Fails unless the two sides can be compared.
+pub(super) fn check_sides(ours: &[History], theirs: &[History], selected: &Scope, other: &Scope) -> Result<()> {
+    let counterpart = |own: &History| counterpart(theirs, own);
+    ensure!(!theirs.is_empty(), "--against: no finished run in view has {other}");
+    ensure!(
+        ours.iter().any(|own| counterpart(own).is_some()),
+        "--against: no release has runs both with {selected} and with {other}; releases and PRs are compared apart"
+    );
+    if let Some(job) = ours.iter().find_map(|own| shared_job(own, counterpart(own)?)) {
+        bail!(
+            "the job {job} is on both sides, {selected} and {other}; give --variant and --against different values \
+             of one dimension"
+        );
+    }
+
+    Ok(())
+}
+
+/// A history ends at the same moment whichever of its jobs are in view, so both sides have the same windows.
+pub(super) fn counterpart<'a>(theirs: &'a [History], own: &History) -> Option<&'a History> {
+    theirs.iter().find(|it| it.release == own.release && it.presubmits == own.presubmits)
+}
+
+/// The sides share no job, nor as a rule a value that --against names, so those split only the selected jobs.
+pub(super) fn shared_dimensions(by: &[String], against: &[(String, String)]) -> Vec<String> {
+    by.iter()
+        .filter(|&dimension| dimension != Scope::JOB && against.iter().all(|it| it.0 != *dimension))
+        .cloned()
+        .collect()
 }
 
 /// The name of a job that both histories have.

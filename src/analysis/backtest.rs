@@ -15,7 +15,8 @@ pub struct Input {
 
 impl Input {
     pub fn load(context: &Context, selection: &Selection) -> Result<Input> {
-        let all = context.histories(&context.snapshot()?, &View { durations: true, ..selection.view() })?;
+        let all =
+            context.histories(&context.snapshot()?, &View { durations: true, metrics: true, ..selection.view() })?;
         let (presubmits, histories): (Vec<_>, Vec<_>) = all.into_iter().partition(|history| history.presubmits);
         ensure!(
             !histories.is_empty(),

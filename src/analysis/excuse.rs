@@ -52,7 +52,7 @@ impl<'a> Excuses<'a> {
     ) -> Excuses<'a> {
         let of_peers = |it: &Incident| subject.pr.is_some() && it.presubmits && it.release == subject.release;
         let bears =
-            |it: &&Incident| it.kind != Kind::Duration && (of_peers(it) || main.is_some_and(|main| main.0.holds(it)));
+            |it: &&Incident| !it.kind.is_measured() && (of_peers(it) || main.is_some_and(|main| main.0.holds(it)));
         let known = |incident| Known { incident, ways: OnceLock::new(), summary: OnceLock::new() };
         let incidents = Vec::from_iter(analysis.upheld().iter().filter(bears).map(known));
         let mut of_test = FxHashMap::<_, Vec<_>>::default();

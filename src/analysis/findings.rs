@@ -4,10 +4,12 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::improvements::Improvement;
 use crate::config::Config;
 use crate::facts::cost;
 use crate::facts::same_incident::Announced;
 use crate::history::Loaded;
+use crate::model::metric::DURATION;
 use crate::model::{Announcement, Cost, DetectSettings, Finding, History, Job, PayloadJob, Time};
 use crate::{detect, gate};
 
@@ -24,6 +26,8 @@ pub(super) struct Findings {
 pub(super) struct Survey {
     histories: Vec<Searched>,
     pub silent_jobs: Vec<SilentJob>,
+    /// Metrics before durations, and then the newest first.
+    pub improvements: Vec<Improvement>,
     /// The start of the newest run in view.
     pub newest_run: Time,
     /// Whether slowdowns were looked for.
@@ -69,10 +73,12 @@ impl Findings {
             let found = detect::detect(history, base, settings, announced)?;
             firm.extend(found.incidents);
             weak.extend(found.watching);
+            survey.improvements.extend(found.improvements.into_iter().filter_map(Improvement::of));
             for (job, last_run) in found.silent_jobs {
                 survey.silent_jobs.push(SilentJob { release: release.clone(), job, last_run });
             }
         }
+        survey.improvements.sort_by_key(|it| (it.metric.name == DURATION, std::cmp::Reverse(it.onset.estimate)));
         Ok(Findings { firm, weak, survey })
     }
 
@@ -93,7 +99,13 @@ impl Survey {
             listed_jobs: gate::listed_jobs(history, payloads),
         };
         let newest_run = histories.iter().filter_map(History::newest_start).max().unwrap_or_default();
-        Survey { histories: histories.iter().map(searched).collect(), silent_jobs: vec![], newest_run, timed }
+        Survey {
+            histories: histories.iter().map(searched).collect(),
+            silent_jobs: vec![],
+            improvements: vec![],
+            newest_run,
+            timed,
+        }
     }
 
     /// The release and the as-of time of the history that now has an incident which was `told` of in `release`. That is
@@ -123,8 +135,9 @@ impl Survey {
         let blocking = |it: &'a Searched| gate::blocking_jobs(&it.jobs, &it.listed_jobs, &config.gate, &config.detect);
         let blocking = self.histories.iter().map(blocking).collect::<Result<Vec<_>>>()?;
         Ok(move |finding: &Finding| {
-            let own =
-                self.place_of(finding).filter(|_| !finding.presubmits && config.gate.kinds.contains(&finding.kind));
+            let own = self
+                .place_of(finding)
+                .filter(|_| !finding.presubmits && finding.kinds().any(|kind| config.gate.kinds.contains(&kind)));
             cost::of(finding, self.as_of(finding), |job| own.is_some_and(|own| blocking[own].contains(job)))
         })
     }

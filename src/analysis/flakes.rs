@@ -19,7 +19,7 @@ use crate::facts::test_name::parents;
 use crate::history;
 use crate::lake::Snapshot;
 use crate::model::stats::wilson;
-use crate::model::{Counts, History, Incident, Kind, PerJob, RunIndex, Scope, TestIndex, Time};
+use crate::model::{Counts, History, Incident, PerJob, RunIndex, Scope, TestIndex, Time};
 
 /// The result of `onset flakes`.
 #[derive(Serialize, JsonSchema)]
@@ -161,7 +161,7 @@ fn of_history<'a>(
         records.failures_in_window(test) >= FEWEST_OCCASIONS && !steps.is_match(name)
     };
     let mut incidents_of = FxHashMap::<&str, Vec<&Incident>>::default();
-    for incident in analysis.upheld().iter().filter(|it| history.holds(it) && it.kind != Kind::Duration) {
+    for incident in analysis.upheld().iter().filter(|it| history.holds(it) && !it.kind.is_measured()) {
         incident.tests.iter().for_each(|test| incidents_of.entry(&test.name).or_default().push(incident));
     }
     let candidates: Vec<_> = history.tests.iter_enumerated().filter(is_candidate).collect();

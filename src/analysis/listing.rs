@@ -4,6 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::improvements::Improvement;
 use super::incidents::Incidents;
 use super::{Analysis, Context, Selection, SilentJob, free_in_background, history_of};
 use crate::model::stats::median;
@@ -39,6 +40,8 @@ pub struct Listing {
     pub incidents: Vec<Incident>,
     /// Signs too weak to be incidents yet. They have no ids.
     pub watching: Vec<Incident>,
+    /// The numbers that got better in the last 14 days, and stayed so.
+    pub improvements: Vec<Improvement>,
     pub releases: Vec<Coverage>,
     pub silent_jobs: Vec<SilentJob>,
     pub warnings: Vec<String>,
@@ -64,6 +67,11 @@ impl Listing {
                 analysis.histories.iter().filter(chosen).filter(|history| history.release == silent.release);
             histories.flat_map(|history| &history.jobs).any(|job| job.name == silent.job && wanted.contains(job))
         };
+        let is_wanted = |it: &&Improvement| {
+            let histories = analysis.histories.iter().filter(chosen).filter(|history| history.release == it.release);
+            histories.flat_map(|history| &history.jobs).any(|job| it.jobs.contains(&job.name) && wanted.contains(job))
+                && selection.lists(&analysis.owners.of_test(&it.test))
+        };
         let mut warnings = selection.age_notes(analysis.histories.iter().filter(chosen));
         warnings.extend(analysis.histories.iter().filter(chosen).filter_map(unread_reports));
         warnings.extend(super::status::idle_renames(&analysis.naming));
@@ -80,6 +88,7 @@ impl Listing {
                 .filter(listed)
                 .cloned()
                 .collect(),
+            improvements: analysis.improvements.iter().filter(is_wanted).cloned().collect(),
             silent_jobs: analysis.silent_jobs.iter().filter(asked_for).cloned().collect(),
             warnings,
             releases,

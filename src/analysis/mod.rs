@@ -7,14 +7,17 @@ pub mod backtest;
 pub mod base_branch;
 pub mod changes;
 mod context;
+pub mod estimate;
 mod excuse;
 pub mod explain;
 mod findings;
 pub mod flakes;
 pub mod forget;
 mod gate;
+pub mod improvements;
 mod incidents;
 pub mod jobs;
+pub mod levels;
 mod listing;
 pub mod payloads;
 mod place;
@@ -43,6 +46,7 @@ use anyhow::{Context as _, Result};
 pub use self::context::{Context, free_in_background};
 pub use self::findings::SilentJob;
 use self::findings::{Findings, Survey};
+use self::improvements::Improvement;
 use self::incidents::{Detail, Incidents};
 pub use self::listing::{IncidentDetail, Listing, TestIncidents};
 pub use self::place::place;
@@ -55,7 +59,7 @@ use crate::facts::test_name::Naming;
 use crate::history::{self, Loaded, View};
 use crate::lake::{Lake, Snapshot, StoredRun};
 use crate::model::words::did_you_mean;
-use crate::model::{Catalog, Finding, History, Incident, Kind, Payload, State, Time};
+use crate::model::{Catalog, Finding, History, Incident, Payload, State, Time};
 
 /// A lake's incidents of all time, with what they were found in.
 pub struct Analysis {
@@ -66,6 +70,7 @@ pub struct Analysis {
     pub incidents: Vec<Incident>,
     /// Signs too weak to be incidents yet. They have no ids.
     pub watching: Vec<Incident>,
+    pub improvements: Vec<Improvement>,
     pub silent_jobs: Vec<SilentJob>,
     /// The start of the newest run in view.
     pub newest_run: Time,
@@ -105,12 +110,14 @@ impl Inquiry<'_> {
         self.in_full(self.recall(true)?)
     }
 
-    /// Only what a gate reads: no catalog, messages or suspects, and no slowdowns unless they can block.
+    /// Only what a gate reads: no catalog, messages or suspects, and no slowdowns unless they can block or
+    /// the lake has metrics, which they may move with.
     pub fn for_gate(&self) -> Result<Analysis> {
-        let timed = self.config.gate.kinds.contains(&Kind::Duration);
+        let timed = self.config.gate.kinds.iter().any(|kind| kind.is_measured());
+        let timed = timed || self.snapshot.has_metrics();
         let (loaded, mut findings) = self.recall(timed)?;
         for list in [&mut findings.firm, &mut findings.weak] {
-            list.retain(|finding| timed || finding.kind != Kind::Duration);
+            list.retain(|finding| timed || !finding.kind.is_measured());
         }
         let incidents = self.incidents(findings, &Catalog::default(), Detail::Brief, |_| true)?;
         Ok(self.analysis(loaded, incidents, Catalog::default()))
@@ -135,14 +142,14 @@ impl Inquiry<'_> {
     }
 
     fn load(&self, durations: bool) -> Result<Loaded> {
-        let view = View { as_of: self.question.as_of, durations, ..View::default() };
+        let view = View { as_of: self.question.as_of, durations, metrics: durations, ..View::default() };
         history::load_with_sources(self.snapshot, self.config, &view)
     }
 
     /// Looks for slowdowns only if `timed`, since that costs a scan of all results.
     fn detect(&self, store: &Store, timed: bool) -> Result<(Loaded, Findings)> {
         let (loaded, base) = (self.load(timed)?, self.question.base_release.as_deref());
-        let timed = timed || !loaded.runs.iter().any(|run| run.has_durations);
+        let timed = timed || !(self.snapshot.has_metrics() || loaded.runs.iter().any(|run| run.has_durations));
         let survey = Survey::of(&loaded, timed);
         let stored = self.lake.read_state(incidents::LEDGER)?;
         let stored = if survey.is_blank() { stored } else { store.first_ledger(stored) };
@@ -174,6 +181,7 @@ impl Inquiry<'_> {
             catalog,
             incidents,
             watching,
+            improvements: survey.improvements,
             silent_jobs,
             newest_run,
             naming,

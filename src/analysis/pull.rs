@@ -19,6 +19,13 @@ pub fn pull(context: &Context, now: Time, quiet: bool, stop: Stop) -> Result<Out
     ingest::ingest(
         &lake,
         &config.sources,
-        &Options { quiet, horizon, stop, http: config.http.clone(), ..Options::default() },
+        &Options {
+            quiet,
+            horizon,
+            stop,
+            http: config.http.clone(),
+            metrics: config.metric_sources.clone(),
+            ..Options::default()
+        },
     )
 }

@@ -2,6 +2,7 @@
 //!
 //! Everything here is pure, and a seed fixes the result. `docs/backtest.md` describes the method.
 
+mod metrics;
 mod plant;
 mod rewrite;
 mod score;
@@ -14,6 +15,7 @@ use anyhow::Result;
 use fastrand::Rng;
 use rayon::prelude::*;
 
+pub use self::metrics::MetricScore;
 use self::plant::DropPeriod;
 pub use self::plant::{MIN_RUNS_AFTER, MIN_RUNS_BEFORE};
 pub use self::score::{Backtest, DropScore, FalseAlarms, MIN_PLANTS, Measured, Rating, ReleaseScore};
@@ -63,7 +65,8 @@ fn plants_at_once(history: &History) -> usize {
 
 /// Scores each history on its own, calling `step` as it goes.
 pub fn backtest(histories: &[History], plan: &Plan, step: &(dyn Fn() + Sync)) -> Result<Backtest> {
-    let score = |history| Ok(ReleaseScore::new(history, measure(history, plan, step)?));
+    let score =
+        |history| Ok(ReleaseScore::new(history, measure(history, plan, step)?, metrics::measure(history, plan)?));
     Ok(Backtest::new(plan, histories.iter().map(score).collect::<Result<_>>()?))
 }
 

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::model::{Failure, History, HistoryRun, JobIndex, PerRun, PerTest, RunIndex, Time, Timing};
+use crate::model::{History, HistoryRun, JobIndex, Measured, PerRun, Reading, RunIndex, Time};
 
 /// Shuffles the results among each job's runs, and keeps the results of one run together. Flaky tests, broken jobs and
 /// runs in which most tests fail are all still there, but nothing changes over time.
@@ -36,6 +36,9 @@ fn rebuilt(history: &History, mut runs: PerRun<HistoryRun>, places: &PerRun<Opti
     jobs.sort_unstable();
     jobs.dedup();
     runs.iter_mut().for_each(|run| run.job = JobIndex::new(jobs.partition_point(|&job| job < run.job)));
+    let readings = |readings: &Vec<Reading>| moved(readings, places, |reading| &mut reading.run);
+    let measured =
+        |it: &Measured| Measured { test: it.test.clone(), metric: it.metric.clone(), readings: readings(&it.readings) };
     History {
         release: history.release.clone(),
         presubmits: history.presubmits,
@@ -44,25 +47,19 @@ fn rebuilt(history: &History, mut runs: PerRun<HistoryRun>, places: &PerRun<Opti
         tests: history.tests.clone(),
         runs,
         rosters: history.rosters.clone(),
-        failures: moved(&history.failures, places, |failure: &mut Failure| &mut failure.run),
+        failures: history.failures.iter().map(|all| moved(all, places, |failure| &mut failure.run)).collect(),
         signatures: history.signatures.clone(),
-        timings: moved(&history.timings, places, |timing: &mut Timing| &mut timing.run),
+        timings: history.timings.iter().map(readings).collect(),
+        metrics: history.metrics.iter().map(measured).collect(),
         long_ways: Default::default(),
         informing: history.informing.clone(),
         failing_namesakes: Default::default(),
     }
 }
 
-fn moved<T: Copy>(
-    by_test: &PerTest<Vec<T>>,
-    places: &PerRun<Option<RunIndex>>,
-    run_of: fn(&mut T) -> &mut RunIndex,
-) -> PerTest<Vec<T>> {
-    let move_all = |results: &Vec<T>| {
-        let mut results = results.clone();
-        results.retain_mut(|result| places[*run_of(result)].map(|place| *run_of(result) = place).is_some());
-        results.sort_unstable_by_key(|&(mut result)| *run_of(&mut result));
-        results
-    };
-    by_test.iter().map(move_all).collect()
+fn moved<T: Copy>(results: &[T], places: &PerRun<Option<RunIndex>>, run_of: fn(&mut T) -> &mut RunIndex) -> Vec<T> {
+    let mut results = results.to_vec();
+    results.retain_mut(|result| places[*run_of(result)].map(|place| *run_of(result) = place).is_some());
+    results.sort_unstable_by_key(|&(mut result)| *run_of(&mut result));
+    results
 }

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Plan;
 use super::trial::{Delay, Outcome};
+use super::{MetricScore, Plan};
 use crate::model::stats::{median, wilson};
 use crate::model::{Counts, History, Sensitivity, Time};
 
@@ -63,11 +63,14 @@ pub struct ReleaseScore {
     pub verdict: Rating,
     /// Null when there is too little history.
     pub measured: Option<Measured>,
+    /// Null without metrics. They have no part in the verdict, except by their false alarms.
+    pub metrics: Option<MetricScore>,
 }
 
 impl ReleaseScore {
-    pub(super) fn new(history: &History, measured: Option<Measured>) -> ReleaseScore {
+    pub(super) fn new(history: &History, measured: Option<Measured>, metrics: Option<MetricScore>) -> ReleaseScore {
         ReleaseScore {
+            metrics,
             release: history.release.clone(),
             jobs: history.jobs.len(),
             runs: history.runs.len(),

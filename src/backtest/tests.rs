@@ -4,7 +4,7 @@ use super::plant::{DropPeriod, plant};
 use super::rewrite::{shuffled, until};
 use super::sippy::Rule;
 use super::*;
-use crate::model::{DAY, Failure, HistoryRun, Job, JobIndex, PerTest, RunIndex, TestIndex, Time, Timing};
+use crate::model::{DAY, Failure, HistoryRun, Job, JobIndex, PerTest, Reading, RunIndex, TestIndex, Time};
 
 /// Every job runs every test once a day. `fails` is given the job, the test and the day.
 fn history(jobs: u32, tests: u32, days: u32, fails: impl Fn(u32, u32, u32) -> bool) -> History {
@@ -45,7 +45,7 @@ fn a_shuffle_moves_whole_runs_within_their_job() {
     real.rosters.push([0, 1].map(TestIndex::new).into());
     let broken = failed_runs(&real, 0);
     broken.iter().for_each(|&run| real.runs[run].roster = 1);
-    real.timings = vec![vec![], vec![], vec![Timing { run: RunIndex::new(1), seconds: 2.0 }]].into();
+    real.timings = vec![vec![], vec![], vec![Reading { run: RunIndex::new(1), value: 2.0 }]].into();
 
     let reordered = shuffled(&real, &mut Rng::with_seed(1));
     let moved = failed_runs(&reordered, 0);
@@ -141,7 +141,7 @@ fn the_rating_needs_both_few_false_alarms_and_found_drops() {
             hours_between_looks: None,
             drops: [1.0, 0.5].into_iter().zip(found).map(score).collect(),
         };
-        ReleaseScore::new(&History::default(), Some(measured)).verdict
+        ReleaseScore::new(&History::default(), Some(measured), None).verdict
     };
     assert_eq!(rating([1, 0], [10, 8]), Rating::Trustworthy);
     assert_eq!(rating([0, 0], [10, 7]), Rating::HardBreaksOnly);

@@ -12,7 +12,7 @@ use crate::model::{DAY, DetectSettings, Finding, HOUR, History, Job, Kind, PerTe
 /// How long `onset detect` lists an incident after it ended.
 const LISTED_FOR: i64 = 14 * DAY;
 /// How often a history with several drops is judged: nightly, if they last a week.
-const LOOKS: i64 = 7;
+pub const LOOKS: i64 = 7;
 
 /// The inputs that all the trials on one history share.
 pub struct Trials<'a> {
@@ -50,10 +50,8 @@ impl Trials<'_> {
     /// Counts each rule's alarms in a shuffled history. Nothing changes over time in it, so every alarm is false.
     pub fn count_false_alarms(&self, mut rng: Rng) -> Result<NightAlarms> {
         let history = shuffled(self.history, &mut rng);
-        let is_alarm = |incident: &&Finding| {
-            incident.onset.is_some() && incident.ended().is_none_or(|ended| history.as_of - ended <= LISTED_FOR)
-        };
-        let onset = detect(&history, None, self.settings, &[])?.incidents.iter().filter(is_alarm).count();
+        let onset =
+            detect(&history, None, self.settings, &[])?.incidents.iter().filter(|it| is_alarm(it, &history)).count();
         let rule = Rule::new(&history);
         let tests = self.is_step.iter_enumerated().filter(|(_, step)| !**step);
         Ok(NightAlarms { onset: onset as u32, sippy: tests.map(|(test, _)| rule.rows(test).len() as u32).sum() })
@@ -61,8 +59,8 @@ impl Trials<'_> {
 
     /// Plants drops in a shuffled history and replays its end.
     pub fn plant_and_replay(&self, drops: &[f64], mut rng: Rng) -> Result<Vec<Outcome>> {
-        // Durations have no bearing on a pass rate, and take time to search.
-        let mut history = History { timings: PerTest::new(), ..shuffled(self.history, &mut rng) };
+        // Numbers have no bearing on a pass rate, and take time to search.
+        let mut history = History { timings: PerTest::new(), metrics: vec![], ..shuffled(self.history, &mut rng) };
         let plants = plant(&mut history, self.period, self.is_step, drops, &mut rng);
         let unfound = |plant: &Plant| Outcome { drop: plant.drop, runs: plant.starts.len(), onset: None, sippy: None };
         let mut outcomes: Vec<Outcome> = plants.iter().map(unfound).collect();
@@ -115,6 +113,11 @@ impl Trials<'_> {
         let runs = &self.history.runs[self.period.start..];
         (runs[0].at, runs.iter().map(|run| run.started_at).fold(runs[0].at, Time::max))
     }
+}
+
+/// Whether `onset detect` would list the incident as a change.
+pub fn is_alarm(incident: &Finding, history: &History) -> bool {
+    incident.onset.is_some() && incident.ended().is_none_or(|ended| history.as_of - ended <= LISTED_FOR)
 }
 
 /// Whether the incident counts as finding the planted drop.

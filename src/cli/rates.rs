@@ -8,6 +8,7 @@ use super::output::{self, Output};
 use super::selection::ListFlags;
 use crate::analysis::Context;
 use crate::analysis::against::compare;
+use crate::analysis::levels::levels;
 use crate::analysis::rates::{Question, rates};
 
 /// Without `--limit`, people are shown every window of this many rows.
@@ -18,15 +19,19 @@ Examples:
   onset rates --by platform,network
   onset rates --test 'create sandboxes' --by platform,arch,network,upgrade,topology
   onset rates --test 'create sandboxes' --by job --window 3d --step 12h --format csv
-  onset rates --variant featureset=techpreview --against featureset=default";
+  onset rates --variant featureset=techpreview --against featureset=default
+  onset rates --metric disruption --variant network=ovn --against network=sdn";
 
-/// Show pass rates over sliding windows, each against the window before or against other variants
+/// Show pass rates or a metric over sliding windows, each against the window before or against other variants
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Show every window of this test, or of those whose names contain the text [default: each test's newest window]
     #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
     test: Option<String>,
+    /// Show the median and percentiles of this metric, or of `duration`, instead of pass rates
+    #[arg(long, value_name = "NAME")]
+    metric: Option<String>,
     /// Split by these variant dimensions, or by `job`
     #[arg(long, value_name = "DIM,...", value_delimiter = ',')]
     by: Vec<String>,
@@ -62,7 +67,11 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         output::warn("--step has no effect without --test");
     }
     let selection = args.selection.into();
-    if args.against.is_empty() {
+    if let Some(metric) = &args.metric {
+        let levels = levels(context, &selection, (metric, &args.against), &question)?;
+        args.output.warn_of_omitted(levels.omitted);
+        args.output.print(&levels)?;
+    } else if args.against.is_empty() {
         let rates = rates(context, &selection, &question)?;
         args.output.warn_of_omitted(rates.omitted);
         args.output.print(&rates)?;

@@ -27,7 +27,14 @@ pub const CONTRACTS: &[Contract] = &[
     Contract(&["ingest", "pull"], &[shape::<ingest::Outcome>]),
     Contract(&["jobs"], &[shape::<analysis::jobs::Jobs>]),
     Contract(&["payloads"], &[shape::<gate::Streams>]),
-    Contract(&["rates"], &[shape::<analysis::rates::Rates>, shape::<analysis::against::Comparison>]),
+    Contract(
+        &["rates"],
+        &[
+            shape::<analysis::rates::Rates>,
+            shape::<analysis::against::Comparison>,
+            shape::<analysis::levels::MetricRates>,
+        ],
+    ),
     Contract(&["report", "run"], &[shape::<analysis::report::Report>]),
     Contract(&["search"], &[shape::<analysis::search::Search>]),
     Contract(&["sql"], &[shape::<analysis::sql::Answer>]),

@@ -16,7 +16,7 @@ const EXAMPLES: &str = "\
 Examples:
   onset search 'waiting for OVS port binding'
   onset search --regex 'dial tcp .*: i/o timeout' --variant platform=gcp
-  onset search 'Linux version' --artifacts '*/journal*' --min-count 2 --since 3d";
+  onset search 'Linux version' --artifacts '*/journal*' --min-count 2 --per-file --since 3d";
 
 /// Find the runs whose failure messages or log files hold a text: how often, where and since when
 #[derive(clap::Args)]
@@ -34,6 +34,9 @@ pub struct Args {
     /// Only runs that have the text at least this many times
     #[arg(long, value_name = "N", default_value = "1")]
     min_count: NonZeroUsize,
+    /// Count each file or message alone, so that two nodes' one boot is not one node's two
+    #[arg(long)]
+    per_file: bool,
     /// Only runs started since this time, or in a span such as 3d before --as-of or the newest chosen run
     #[arg(long, value_name = "WHEN", value_parser = since)]
     since: Option<Since>,
@@ -52,6 +55,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         regex: args.regex,
         artifacts: args.artifacts.as_deref(),
         min_count: args.min_count.get(),
+        per_file: args.per_file,
         since: args.since,
         limit: if args.limit == 0 { usize::MAX } else { args.limit },
     };

@@ -12,7 +12,7 @@ Examples:
   onset sql 'DESCRIBE results'
   onset sql \"SELECT variant_platform, count(*) FROM results WHERE status = 'fail' GROUP BY ALL\"";
 
-/// Run read-only SQL over the views results, runs, payloads and changes
+/// Run read-only SQL over the views results, runs, metrics, payloads and changes
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

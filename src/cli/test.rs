@@ -18,14 +18,14 @@ Examples:
   onset test tests/test_cart.py::TestCart::test_add --by job
   onset test restart --split 2023-04-04T14:00Z --html restart.html";
 
-/// Show one test: its verdict, rates by variant, duration, incidents and failures
+/// Show one test: its verdict, rates by variant, duration, metrics, incidents and failures
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Any part of the test's name, in any case, or a pytest node id
     #[arg(value_name = "NAME")]
     name: String,
-    /// Compare pass rate and duration before and after this time, payload or commit
+    /// Compare pass rate, duration and metrics before and after this time, payload or commit
     #[arg(long, value_name = "TIME|PAYLOAD")]
     split: Option<String>,
     /// Also write a page with its charts

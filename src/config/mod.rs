@@ -5,6 +5,7 @@ mod file;
 mod gate;
 mod http;
 mod jobs;
+mod metrics;
 mod name;
 mod nightly;
 mod owners;
@@ -16,6 +17,7 @@ mod variants;
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -25,6 +27,7 @@ pub use self::address::{scheme_of, shown_url};
 pub(crate) use self::file::{Mistake, parse as parse_toml};
 pub use self::http::HttpSettings;
 use self::jobs::JobSettings;
+pub use self::metrics::{Combine, LogRule, MetricSources, Take};
 use self::nightly::{NotifySettings, ReportSettings, RetentionSettings};
 pub use self::source::{GitSource, GithubSource, ProwSource, Source};
 use self::variants::VariantRules;
@@ -53,6 +56,10 @@ pub struct Config {
     pub notify: NotifySettings,
     pub retention: RetentionSettings,
     pub owners: Vec<OwnerRule>,
+    metrics: metrics::Metrics,
+    /// What `metrics` says of where values come from.
+    #[serde(skip)]
+    pub metric_sources: Arc<MetricSources>,
     variants: VariantRules,
     /// Maps a test's old name, or a pattern between slashes, to its new name.
     renames: BTreeMap<String, String>,
@@ -73,6 +80,8 @@ impl Config {
     /// The settings that the file at `path` would give if it held these bytes.
     pub fn parse(path: &Path, bytes: &[u8]) -> Result<Config> {
         let mut config = file::parse(path, bytes, Config::check)?;
+        config.detect.metrics = metrics::rules(&config.metrics);
+        config.metric_sources = Arc::new(metrics::sources(&config.metrics).unwrap_or_default());
         config.lake =
             config.lake.map(|lake| if scheme_of(&lake).is_some() { lake } else { file::resolve(path, &lake) });
         config.triage = Some(file::resolve(path, config.triage.as_deref().unwrap_or(Path::new(TRIAGE_FILE))));
@@ -144,6 +153,7 @@ impl Config {
         }
         nightly::check(self)?;
         owners::check(&self.owners)?;
+        metrics::sources(&self.metrics)?;
         suspects::check(&self.suspects)?;
         self.variants.check()
     }
@@ -209,6 +219,13 @@ mod tests {
             ("[[owners]]\nname = 'a'\ntests = '('", 3, "unclosed group"),
             ("[[owners]]\nname = 'a'\npaths = ['!b']", 3, "cannot begin with `!`"),
             ("[[owners]]\nname = 'a'\nwebhook_env = 'https://hooks.example.com/x'", 3, "the name of an environment"),
+            ("[metrics.a]\nbetter = 'more'", 2, "expected `lower` or `higher`"),
+            ("[metrics.a]\nmin_change = 5", 2, "0.05 is five percent"),
+            ("[metrics.a]\nfloor = -1", 2, "from 0 on"),
+            ("[metrics.a]\ncount = 'x'", 1, "needs `files`"),
+            ("[metrics.a]\nfiles = '*'\nfrom = 'x'", 1, "`from` with `to`"),
+            ("[metrics.a]\nfiles = '*'\ncapture = 'x'", 3, "needs a group"),
+            ("[metrics.duration]\nbetter = 'higher'", 1, "takes only `min_change` and `floor`"),
             ("lake = ''", 1, "is empty"),
             (r#"lake = "C:\data""#, 1, "single quotes"),
             ("[renames]\na = 'b'\nb = 'c'\nc = 'b'", 3, "lead back to it"),
@@ -251,7 +268,9 @@ mod tests {
     fn the_fingerprint_follows_only_what_bears_on_the_analysis() {
         let default = Config::default().fingerprint();
         assert_eq!(parse("# note\nlake = 'x'\n[detect]\nsensitivity = 'normal'").unwrap().fingerprint(), default);
-        for text in ["detect.flakes_fail = true", "renames.a = 'b'", "variants.os.default = 'linux'"] {
+        for text in
+            ["detect.flakes_fail = true", "renames.a = 'b'", "metrics.a.floor = 1", "variants.os.default = 'linux'"]
+        {
             assert_ne!(parse(text).unwrap().fingerprint(), default, "{text}");
         }
     }

@@ -1,7 +1,7 @@
 //! Finds incidents in a history by asking which scope and which moment explain its failures best.
 //!
 //! Everything here is pure: no I/O and no clock. `docs/method.md` describes the model and its stages, which are
-//! `index`, `math`, `search`, `group`, `kinds`, `describe` and `follow`. Every threshold is in `params`.
+//! `index`, `math`, `search`, `group`, `kinds`, `describe` and `follow`. Numbers go through `measures`. Every threshold is in `params`.
 //!
 //! The words used throughout:
 //!
@@ -17,6 +17,7 @@ mod group;
 mod index;
 mod kinds;
 mod math;
+mod measures;
 mod params;
 mod search;
 mod symptom;
@@ -29,7 +30,8 @@ pub use self::describe::other_releases::{other_releases, other_releases_note};
 pub use self::describe::silence::stopped_jobs;
 use self::index::Index;
 use self::index::signal::Signal;
-use self::kinds::{base_release, duration, new_tests, outage, streaks};
+use self::kinds::{base_release, new_tests, outage, streaks};
+use self::measures::Measures;
 use self::symptom::Symptom;
 use crate::facts::same_incident::Announced;
 use crate::model::{DetectSettings, Finding, History, Time};
@@ -41,6 +43,8 @@ pub struct Detection {
     pub incidents: Vec<Finding>,
     /// The findings that are too weak to open an incident, but can keep one open.
     pub watching: Vec<Finding>,
+    /// Numbers that have lately got better, and stayed so.
+    pub improvements: Vec<Finding>,
     /// The jobs that have stopped reporting, with their last runs' starts.
     pub silent_jobs: Vec<(String, Time)>,
 }
@@ -56,14 +60,15 @@ pub fn detect(
     let patterns = settings.steps()?;
     let index = &Index::new(history, &patterns);
     let steps = &Signal::steps(index);
-    let symptoms: [&(dyn Fn() -> _ + Sync); 4] = [
+    let symptoms: [&(dyn Fn() -> _ + Sync); 3] = [
         &|| Symptom::new(index, Signal::failures(index), Some(steps), settings),
         &|| Symptom::new(index, Signal::setup(index), Some(steps), settings),
         &|| Symptom::new(index, Signal::flakes(index), None, settings),
-        &|| Symptom::new(index, duration::signal(index), None, settings),
     ];
-    let (symptoms, found): (Vec<_>, Vec<_>) = symptoms.par_iter().map(|symptom| search(symptom())).unzip();
-    let mut found: Vec<Finding> = found.into_iter().flatten().collect();
+    let measures = &Measures::of(history, settings);
+    let of_symptoms = || -> (Vec<_>, Vec<_>) { symptoms.par_iter().map(|symptom| search(symptom())).unzip() };
+    let ((symptoms, found), (shifts, improvements)) = rayon::join(of_symptoms, || measures.search(index));
+    let mut found: Vec<Finding> = found.into_iter().flatten().chain(shifts).collect();
     found.extend(outage::findings(index, steps, settings));
     if let Some((joined, base_end)) = base.and_then(|base| base_release::prepend(base, history)) {
         found_at_the_join(&Index::new(&joined, &patterns), base_end, settings, &mut found);
@@ -73,9 +78,9 @@ pub fn detect(
         let has_a_past = |test: &str| base.is_some_and(|base| base.test_index(test).is_some());
         duplicates::add_new(&mut found, new_tests::findings(&symptoms[0], steps, has_a_past).into_iter());
     }
-    let found = follow::follow(&follow::Symptoms { searched: &symptoms, steps, settings }, found, announced);
+    let found = follow::follow(&follow::Symptoms { searched: &symptoms, measures, steps, settings }, found, announced);
     let (incidents, watching) = found.into_iter().partition(Finding::is_incident);
-    Ok(Detection { incidents, watching, silent_jobs: stopped_jobs(history) })
+    Ok(Detection { incidents, watching, improvements, silent_jobs: stopped_jobs(history) })
 }
 
 fn search(mut symptom: Symptom) -> (Symptom, Vec<Finding>) {

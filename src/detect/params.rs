@@ -114,8 +114,6 @@ pub mod evidence {
     pub const PER_LOG_TESTS: f64 = 0.5;
     /// Added to the number of failing tests, so that a small project gets fewer false alarms. Tests; judged.
     pub const ADDED_FAILING_TESTS: usize = 200;
-    /// The same for timed tests. Tests; judged.
-    pub const ADDED_TIMED_TESTS: usize = 10;
     /// What one step of `sensitivity` adds or takes away. Log odds; judged, as 10 to 1.
     pub const SENSITIVITY_STEP: f64 = std::f64::consts::LN_10;
     /// The extra that set-up and flake incidents need. Log odds; judged.
@@ -151,8 +149,6 @@ pub mod grow {
     pub const GROWN_FROM_ONE_RUN: usize = 3;
     /// A test whose own episode has this much evidence joins no group that began at another time. Log odds; judged.
     pub const SPOKEN_FOR: f64 = 3.0;
-    /// A slowdown grows to at most this many tests, of those most like it. Others join it as twins. Tests; judged.
-    pub const SLOWED_CANDIDATES: usize = 8;
     /// Members are picked for failing in the same runs, which inflates their joint evidence by this. Log odds; judged.
     pub const SELECTION_BIAS: f64 = 1.0;
     /// A test whose rough odds of joining are below this is not weighed in full. Log odds; judged.
@@ -238,8 +234,6 @@ pub mod twins {
     pub const WITHIN_THE_OTHER: f64 = 0.5;
     /// While both last, they have this share in common of the hits of either. Share; judged.
     pub const SAME_RUNS: f64 = 0.8;
-    /// The same for slowdowns, in the runs that ran both. Share; judged.
-    pub const SAME_SLOW_RUNS: f64 = 0.6;
 }
 
 /// Runs that fail a batch of healthy tests, each of them seldom.
@@ -310,54 +304,76 @@ pub mod new_job {
     pub const GAPS_BEFORE: i64 = 5;
 }
 
-/// Slowdowns.
-pub mod duration {
-    /// The smallest slowdown that is an incident. Ratio of medians; judged.
-    pub const LEAST_RATIO: f64 = 1.15;
-    /// Seconds; judged.
-    pub const LEAST_SECONDS: f64 = 1.0;
-    /// One job's rise is followed up from [`LEAST_RATIO`] to this power. Exponent; judged.
-    pub const LEAST_RATIO_POWER: f64 = 0.75;
-    /// Tests after the first stay in an incident above this. Ratio of medians; judged.
-    pub const LEAST_MEMBER_RATIO: f64 = 1.05;
-    /// Shorter durations count as this, so that every ratio is finite. Seconds; judged.
-    pub const SHORTEST_SECONDS: f64 = crate::model::Slowdown::SHORTEST;
-    /// A phase explains a total if its growth in seconds, over the total's, is in this range. Ratio; judged.
+/// Changes in durations and other metrics.
+pub mod measures {
+    /// The threshold, before the log of the number of measures is added. Log odds; fitted on shuffled durations of LAMMPS and Zephyr.
+    pub const BASE_ODDS: f64 = 1.0;
+    /// How much more a duration needs. Every test has one, whether or not anybody watches it. Log odds; judged.
+    pub const DURATION_ODDS: f64 = 2.5;
+    /// A job needs this many values before a moment to say anything about it. Runs; judged.
+    pub const FEWEST_BEFORE: usize = 3;
+    /// Added to the number of measures, so that a small project gets fewer false alarms. Measures; judged.
+    pub const ADDED_MEASURES: usize = 400;
+    /// What makes a step in one job's values. Log odds; fitted on labelled network latencies.
+    pub const STEP_ODDS: f64 = 8.0;
+    /// The same for a step within the last [`NEWEST_RUNS`], where there are fewer places to choose from. Log odds; judged.
+    pub const NEWEST_STEP_ODDS: f64 = 6.5;
+    /// Runs; judged.
+    pub const NEWEST_RUNS: usize = 20;
+    /// A split is weighed if its squared standard errors reach this many times those odds. Ratio; judged.
+    pub const GUESS_MARGIN: f64 = 1.4;
+    /// Fewer runs than this are a change only if each is clearly beyond the 95th percentile before. Runs; judged.
+    pub const FEW_RUNS: usize = 5;
+    /// How much more a change in the tail alone needs. Log odds; judged.
+    pub const TAIL_ODDS: f64 = 2.0;
+    /// It is tried before a shift only if this share of its odds is more. Share; judged.
+    pub const TAIL_RANK: f64 = 0.7;
+    /// Distances in a tail are in quartile ranges, or in this part of the whole tail if that is more. Share; judged.
+    pub const LEAST_SPREAD: f64 = 0.02;
+    /// A change in a number gathers evidence more slowly than failures do, so it is young for more. Runs; judged.
+    pub const YOUNG_READINGS: usize = 20;
+    /// A change that ended within this many runs is more often the machines' doing. Runs; judged.
+    pub const BRIEF_RUNS: u32 = 10;
+    /// The same for a change in the tail, which only some runs show. Runs; judged.
+    pub const BRIEF_TAIL_RUNS: u32 = 60;
+    /// Either needs this much more. Log odds; fitted on labelled network latencies.
+    pub const BRIEF_ODDS: f64 = 12.0;
+    /// The end of a dip that was shorter than this is no regression. Runs; judged.
+    pub const BRIEF_DIP: usize = 18;
+    /// The lengths of the stretches that are compared, before a step and after it. Runs; judged.
+    pub const LOOKS_BACK: [usize; 4] = [8, 18, 50, 150];
+    pub const LOOKS_AHEAD: [usize; 10] = [3, 5, 8, 12, 18, 27, 40, 60, 120, 400];
+    /// When jobs are searched together, those grow with the number of jobs, up to this. Jobs; judged.
+    pub const MOST_POOLED: usize = 4;
+    /// How many of a job's runs give a level's median. Runs; judged.
+    pub const RUNS_OF_A_LEVEL: usize = 50;
+    /// Steps that are this close in one job are at one moment. Runs; judged.
+    pub const NEAR_RUNS: usize = 2;
+    /// A measure is listed beside another from this part of its smallest change. Share; judged.
+    pub const MINOR_PART: f64 = 1.0 / 3.0;
+    /// It joins another if this share of its first hits is in that one's scope. Share; judged.
+    pub const SHARED_HITS: f64 = 0.5;
+    /// A phase explains a total if its growth, over the total's, is in this range. Ratio; judged.
     pub const PHASE_GROWTH: std::ops::Range<f64> = 0.6..1.6;
     /// Its growth in percent must also be over this many times the total's. Ratio; judged.
     pub const PHASE_RELATIVE_GROWTH: f64 = 1.1;
-    /// How many of a job's runs before a change show what was usual. Runs; judged.
-    pub const RUNS_BEFORE: usize = 50;
-    /// The shorter look back finds a rise that follows a speed-up. Runs; judged.
-    pub const LOOKS_BACK: [usize; 2] = [RUNS_BEFORE, 18];
-    /// The lengths of the slow stretches that are tried. Runs; judged.
-    pub const STRETCH_LENGTHS: [usize; 8] = [3, 5, 8, 12, 18, 27, 40, 60];
-    /// What a rise needs by ranks. Standard errors; judged.
-    pub const BY_RANK: f64 = 3.8;
-    /// What it needs by size instead, for a few very slow runs, which ranks understate. Standard errors; judged.
-    pub const BY_SIZE: f64 = 6.0;
-    /// By ranks, the best stretch of one job's noise hardly ever reaches this. Standard errors; judged.
-    pub const CLEAR_RISE: f64 = 4.5;
-    /// Fewer runs of a job lie too close to their own median to show its noise. Runs; judged.
-    pub const FEWEST_NOISE_RUNS: usize = 5;
-    /// The standard error of a median, times the root of the count. Quartile ranges; derived for normal noise, as
-    /// 1.253 / 1.349.
-    pub const MEDIAN_ERROR: f64 = 0.93;
+    /// An improvement is news for this long. Milliseconds; judged.
+    pub const NEWS_FOR: i64 = 14 * crate::model::DAY;
 }
 
-/// Which tests of a large suite are searched for slowdowns.
+/// Which measures of a large suite are searched.
 pub mod shortlist {
-    /// This many of the likeliest tests are always searched. Tests; judged.
-    pub const ALWAYS_TESTS: usize = 64;
-    /// So are further ones, until they have this many timings between them. Timings; judged.
-    pub const ALWAYS_TIMINGS: usize = 1_000_000;
-    /// So is any test whose slow passes cluster in time this clearly. Log odds; judged.
+    /// This many of the likeliest measures are always searched. Measures; judged.
+    pub const ALWAYS_MEASURES: usize = 64;
+    /// So are further ones, until they have this many readings between them. Readings; judged.
+    pub const ALWAYS_READINGS: usize = 1_000_000;
+    /// So is any measure whose worst runs cluster in time this clearly. Log odds; judged.
     pub const CLUSTERED_ODDS: f64 = 16.0;
-    /// So is any test whose slow passes fall this clearly in the window of a likelier one. Log odds; judged.
+    /// So is any measure whose worst runs fall this clearly in the window of a likelier one. Log odds; judged.
     pub const FOLLOWS_ODDS: f64 = 7.0;
-    /// How many windows of likelier tests are tried for that. Count; judged.
+    /// How many windows of likelier measures are tried for that. Count; judged.
     pub const FOLLOWED_WINDOWS: usize = 256;
-    /// Here, this part of a job's passes counts as slow. One in; judged.
+    /// Here, this part of a job's runs counts as the worst. One in; judged.
     pub const SLOWEST_ONE_IN: usize = 20;
     /// In a job with few runs it is this part instead, up to [`SLOWEST_OF_FEW`] passes. One in; judged.
     pub const SLOWEST_OF_FEW_ONE_IN: usize = 4;
@@ -512,8 +528,13 @@ pub mod numeric {
     pub const CACHED_COUNTS: (usize, usize) = (8, 1024);
     /// The runs of a test are cached only if it ran in this part of all runs, which bounds memory. One in; judged.
     pub const CACHED_ONE_IN: usize = 16;
-    /// This many of a test's timings are hashed to find its copies. Count; judged.
-    pub const HASHED_TIMINGS: usize = 64;
+    /// This many of a test's readings are hashed to find its copies. Count; judged.
+    pub const HASHED_READINGS: usize = 64;
+    /// The most rounds of a logistic regression, and the most that one moves a value's odds. Count, log odds; judged.
+    pub const SLOPE_ROUNDS: usize = 15;
+    pub const LONGEST_SLOPE_STEP: f64 = 5.0;
+    /// It ends once a round adds less than this to the odds. Share; judged.
+    pub const SETTLED_SHARE: f64 = 0.02;
     /// A sparse set keeps its empty words if more than this part of its words is in use. One in; judged.
     pub const DENSE_ONE_IN: usize = 3;
 }

@@ -11,7 +11,6 @@ use super::group::{batch_failures, grow, merge};
 use super::index::Index;
 use super::index::copies::Copies;
 use super::index::signal::Signal;
-use super::kinds::duration;
 use super::search::episode::Episodes;
 use super::search::evidence::Threshold;
 use crate::model::{DetectSettings, Finding, Kind};
@@ -43,16 +42,9 @@ impl<'a> Symptom<'a> {
         let copies = Copies::find(index, &self.signal);
         let signal = &copies.fold(&self.signal);
         self.episodes = Episodes::find(index, signal, threshold);
-        if signal.kind == Kind::Duration {
-            self.episodes.doubt(|test, episode, own| !duration::is_worth_grouping(index, test, episode, own));
-        }
         let messages = &Messages::new(signal, index.history.signatures.len());
-        let mut groups = merge::merge(
-            index,
-            signal.kind,
-            messages,
-            grow::groups(index, signal, &self.episodes, messages, threshold),
-        );
+        let mut groups =
+            merge::merge(index, messages, grow::groups(index, signal, &self.episodes, messages, threshold));
         if signal.kind == Kind::PassRate && !signal.setup {
             batch_failures::add(index, signal, threshold, &mut groups);
         }
@@ -76,10 +68,7 @@ impl<'a> Symptom<'a> {
     /// `None` if none of the group's tests can head a finding.
     pub fn finding(&self, group: &Group) -> Option<Finding> {
         let finding = self.describer().finding(group);
-        match self.signal.kind {
-            Kind::Duration => duration::finish(finding),
-            _ => shows_a_drop(finding.tests.first()?).then_some(finding),
-        }
+        shows_a_drop(finding.tests.first()?).then_some(finding)
     }
 
     pub fn describer(&self) -> Describer<'_> {

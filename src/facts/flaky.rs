@@ -221,7 +221,7 @@ impl<'a> Records<'a> {
     /// A slowdown accounts for no failure, so it covers nothing here.
     fn is_covered(&self, run: RunIndex, incidents: &[&Incident]) -> bool {
         let run = &self.history.runs[run];
-        let mut of_failures = incidents.iter().filter(|incident| incident.kind != Kind::Duration);
+        let mut of_failures = incidents.iter().filter(|incident| !incident.kind.is_measured());
         of_failures.any(|incident| coverage::covers(incident, self.history.job_of(run), run.at))
     }
 }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::coverage::hits;
-use crate::model::{Announcement, Finding, Kind};
+use crate::model::{Announcement, Finding, Kind, TestChange};
 
 /// A job's name and a run's id.
 pub type RunName<'a> = (&'a str, &'a str);
@@ -34,7 +34,7 @@ impl<'a> Fingerprint<'a> {
         Fingerprint {
             release: incident.release.as_deref(),
             kind: incident.kind,
-            tests: incident.own_tests().take(tests).map(|test| &*test.name).collect(),
+            tests: incident.own_tests().take(tests).map(TestChange::id).collect(),
             runs: failed_runs(incident).take(runs).collect(),
         }
     }
@@ -71,7 +71,7 @@ impl<'a> Candidates<'a> {
         let mut by_test: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
         for (place, incident) in incidents.iter().enumerate() {
             for test in incident.own_tests() {
-                by_test.entry(&test.name).or_default().push(place);
+                by_test.entry(test.id()).or_default().push(place);
             }
         }
         let failed_runs = incidents.par_iter().map(|incident| failed_runs(incident).collect()).collect();
@@ -110,14 +110,17 @@ impl<'a> Candidates<'a> {
             return 0;
         }
         let same_start = failed_runs(incident).next().is_some_and(|first| earlier.runs.contains(&first));
-        let same_lead = earlier.tests.first() == Some(&incident.lead());
+        let same_lead = earlier.tests.first() == Some(&incident.lead_id());
         self.shared_runs(place, earlier) * (1 + usize::from(same_start) + usize::from(same_lead))
     }
 }
 
-/// A failing test that was taken for a new one may turn out to have a past, or the other way round.
+/// A failing test that was taken for a new one may turn out to have a past, or the other way round. A metric and a duration
+/// that moved together may take turns to lead.
 pub fn are_alike(a: Kind, b: Kind) -> bool {
-    a == b || [a, b].iter().all(|kind| matches!(kind, Kind::PassRate | Kind::NewTest))
+    a == b
+        || (a.is_measured() && b.is_measured())
+        || [a, b].iter().all(|kind| matches!(kind, Kind::PassRate | Kind::NewTest))
 }
 
 fn failed_runs(incident: &Finding) -> impl Iterator<Item = RunName<'_>> {
@@ -127,7 +130,7 @@ fn failed_runs(incident: &Finding) -> impl Iterator<Item = RunName<'_>> {
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::model::{Observation, ObservedRun, TestChange, Trace};
+    use crate::model::{Observation, ObservedRun, Trace};
 
     /// A finding in which `tests` fail in these runs of one job.
     pub fn finding(tests: &[&str], runs: std::ops::Range<u32>) -> Finding {

@@ -119,7 +119,7 @@ impl<'a> Roles<'a> {
         let incident = incident_runs.incident;
         let struck = |job: &Job| incident.scope.contains(job) && self.is_blocking(job);
         let mut tests = incident.tests.iter().filter(|test| !test.step || test.name == incident.lead());
-        if !self.blocks_on(incident.kind) {
+        if !incident.kinds().any(|kind| self.blocks_on(kind)) {
             Err("its kind does not block")
         } else if is_doubtful(incident) {
             Err("it is mild, and the evidence for it is thin")

@@ -8,7 +8,7 @@ use super::lineage::PayloadIndex;
 use super::runs::{Run, Runs};
 use super::{Cause, Effect, Reason, cover};
 use crate::facts::quarantine::Cover;
-use crate::model::{Incident, Kind, TestIndex};
+use crate::model::{Incident, TestIndex};
 
 /// Sets `is_waived` of each failure that a quarantine covers.
 pub fn mark(runs: &mut Runs) {
@@ -28,8 +28,7 @@ pub fn excuse(runs: &Runs, incident: &Incident) -> Option<String> {
     }
     let in_force = |test| runs.quarantines.get(&test).filter(|cover| cover.quarantine.in_force);
     let mut tests = cover::rows(runs, incident).peekable();
-    let is_set_aside =
-        incident.kind != Kind::Duration && tests.peek().is_some() && tests.all(|it| in_force(it).is_some());
+    let is_set_aside = !incident.kind.is_measured() && tests.peek().is_some() && tests.all(|it| in_force(it).is_some());
     is_set_aside.then(|| "its tests are quarantined".into())
 }
 

@@ -14,7 +14,7 @@ use crate::facts::namesakes;
 use crate::facts::repeats::{self, Counted};
 use crate::lake::{Members, Names, StoredFailure, StoredRun, TestSets, id_in_text};
 use crate::model::{
-    Cases, Failure, History, HistoryRun, Payload, PerRun, Roster, RunIndex, TestIndex, Time, Timing, mask,
+    Cases, Failure, History, HistoryRun, Payload, PerRun, Reading, Roster, RunIndex, TestIndex, Time, mask,
 };
 
 /// When each payload that a run names was created, and its stream.
@@ -239,7 +239,7 @@ impl<'a> Assembly<'a> {
         history.timings = sizes.into_iter().map(Vec::with_capacity).collect();
     }
 
-    pub fn add_timing(&mut self, identity: u32, timing: Timing) {
+    pub fn add_timing(&mut self, identity: u32, timing: Reading) {
         if let Some(test) = self.tests[identity as usize] {
             self.history.timings[test].push(timing);
         }
@@ -252,7 +252,7 @@ impl<'a> Assembly<'a> {
         // Putting each timing in a slot for its run, and reading the slots in order, is quicker than sorting.
         let blank = || (PerRun::from(vec![f32::NEG_INFINITY; runs.len()]), FixedBitSet::with_capacity(runs.len()));
         tests.for_each_init(blank, |(longest, seen), (timings, failures)| {
-            for Timing { run, seconds } in timings.drain(..) {
+            for Reading { run, value: seconds } in timings.drain(..) {
                 longest[run] = longest[run].max(seconds);
                 seen.insert(run.index());
             }
@@ -261,7 +261,7 @@ impl<'a> Assembly<'a> {
                 let seconds = std::mem::replace(&mut longest[run], f32::NEG_INFINITY);
                 while failures.next_if(|&failed| failed < run).is_some() {}
                 if failures.peek() != Some(&run) {
-                    timings.push(Timing { run, seconds });
+                    timings.push(Reading { run, value: seconds });
                 }
             }
             seen.clear();

@@ -9,12 +9,12 @@ use rustc_hash::FxHashSet;
 use super::assemble::{Assembly, Origins};
 use super::identities::{self, Identities};
 use super::select::select;
-use super::{View, landed, verdicts};
+use super::{View, landed, metrics, verdicts};
 use crate::config::Config;
 use crate::facts::test_name::Naming;
 use crate::facts::{implied_passes, namesakes};
 use crate::lake::{Lookup, Names, Snapshot, StoredFailure, StoredRun, locked};
-use crate::model::{History, Payload, RunIndex, RunState, Timing};
+use crate::model::{History, Payload, Reading, RunIndex, RunState};
 
 /// Histories, and what they were picked from.
 pub struct Loaded {
@@ -64,7 +64,7 @@ pub fn load_with_sources(snapshot: &Snapshot, config: &Config, view: &View) -> R
     }
     let identity_of = |name: &str| Some(identities.of_stored[sets.names.find(name)? as usize]);
 
-    let (mut parts, signatures) = snapshot.failures(&Lookup::new(all.into_iter(), &identity_of))?;
+    let (mut parts, signatures) = snapshot.failures(&Lookup::new(all.iter().copied(), &identity_of))?;
     // The first history's runs have the same numbers in `homes`, so its failures need not be moved.
     let mut later = vec![Vec::new(); assemblies.len().saturating_sub(1)];
     let first_runs = assemblies.first().map_or(0, |first| first.stored.len() as u32);
@@ -79,6 +79,10 @@ pub fn load_with_sources(snapshot: &Snapshot, config: &Config, view: &View) -> R
         }
         assembly.set_failures(parts, &signatures, config.detect.flakes_fail)?;
     }
+    if view.metrics && snapshot.has_metrics() {
+        metrics::add(snapshot, &naming, &all, &homes, &mut assemblies)?;
+    }
+    drop(all);
     if view.durations {
         add_timings(snapshot, &Lookup::new(timed.into_iter(), &identity_of), &homes, &mut assemblies)?;
     }
@@ -106,7 +110,7 @@ fn add_timings(snapshot: &Snapshot, timed: &Lookup, homes: &[(usize, u32)], asse
         let mut assemblies = locked(&assemblies);
         for &(run, identity, seconds) in passes {
             let (index, run) = homes[run as usize];
-            assemblies[index].add_timing(identity, Timing { run: RunIndex::from_raw(run), seconds });
+            assemblies[index].add_timing(identity, Reading { run: RunIndex::from_raw(run), value: seconds });
         }
     })?;
     locked(&assemblies).iter_mut().for_each(Assembly::settle_timings);

@@ -6,6 +6,7 @@ mod landed;
 mod lengths;
 mod load;
 mod messages;
+mod metrics;
 mod owners;
 pub mod rates;
 mod search;
@@ -42,6 +43,8 @@ pub struct View {
     pub variants: Vec<(String, String)>,
     /// Also read how long passes took, which costs a scan of the results.
     pub durations: bool,
+    /// Also read the other metrics.
+    pub metrics: bool,
     /// Also read the runs that only a release controller reported in jobs that have full runs too. The detector
     /// would take them for failed set-ups.
     pub bare_verdicts: bool,

@@ -25,7 +25,7 @@ struct View {
 
 const WITH_DERIVED: &str = "JOIN onset.derived USING (job, run_id)";
 
-const VIEWS: [View; 4] = [
+const VIEWS: [View; 5] = [
     View {
         name: "results",
         columns: "job TEXT, run_id TEXT, started_at TIMESTAMP, test TEXT, status TEXT, duration_s DOUBLE, \
@@ -39,6 +39,12 @@ const VIEWS: [View; 4] = [
                   passes BIGINT, failures BIGINT, flakes BIGINT, skips BIGINT, start_is_guess BOOLEAN, \
                   exit_code BIGINT, failure TEXT, unread TEXT, attempt BIGINT, length_s DOUBLE",
         rest: WITH_DERIVED,
+    },
+    View {
+        name: "metrics",
+        columns: "job TEXT, run_id TEXT, test TEXT, metric TEXT, value DOUBLE",
+        rest: "JOIN (SELECT job, run_id, started_at, payload, pr, state FROM runs) USING (job, run_id) \
+               JOIN onset.derived USING (job, run_id)",
     },
     View {
         name: "payloads",
@@ -95,7 +101,7 @@ fn open(snapshot: &Snapshot, config: &Config, spill: &Path) -> Result<Connection
     // An empty view would give a wrong answer with no warning.
     for view in VIEWS.iter().filter(|view| view.name != "results" || !snapshot.is_summary()) {
         let files = snapshot.local_files(view.name)?;
-        script += &view.definition(&files, any_renames && view.name == "results");
+        script += &view.definition(&files, any_renames && ["results", "metrics"].contains(&view.name));
         readable.extend(files);
     }
     let fence = format!(

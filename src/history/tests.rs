@@ -9,7 +9,7 @@ use parquet::arrow::ArrowWriter;
 use super::{View, load, messages, timings};
 use crate::config::Config;
 use crate::lake::testing::{Scratch, batch, hour, run};
-use crate::model::{Batch, Example, Failure, History, Payload, Run, RunIndex, RunState, Time, Timing, UNKNOWN};
+use crate::model::{Batch, Example, Failure, History, Payload, Reading, Run, RunIndex, RunState, Time, UNKNOWN};
 
 fn try_load(scratch: &Scratch, config: &str, view: View) -> anyhow::Result<Vec<History>> {
     load(&scratch.lake.snapshot()?, &toml::from_str(config)?, &view)
@@ -52,9 +52,9 @@ fn a_history_is_fixed_by_its_content() {
     assert_eq!(
         history.timings,
         [
-            vec![Timing { run: RunIndex::new(1), seconds: 1.0 }],
+            vec![Reading { run: RunIndex::new(1), value: 1.0 }],
             vec![],
-            vec![Timing { run: RunIndex::new(0), seconds: 2.0 }]
+            vec![Reading { run: RunIndex::new(0), value: 2.0 }]
         ]
     );
 
@@ -139,7 +139,7 @@ fn a_renamed_test_is_one_test() {
     assert_eq!(history.tests, ["new"]);
     assert_eq!(history.rosters, [[0]]);
     assert_eq!(history.failures[0].iter().map(|failure| failure.flake).collect::<Vec<_>>(), [false, true, false]);
-    assert_eq!(history.timings, [[Timing { run: RunIndex::new(3), seconds: 3.0 }]]);
+    assert_eq!(history.timings, [[Reading { run: RunIndex::new(3), value: 3.0 }]]);
 
     let example =
         |id: &str| Example { job: "j".into(), run_id: id.into(), started_at: hour(0), test: "new".into(), url: None };

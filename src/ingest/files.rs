@@ -29,12 +29,13 @@ pub fn take(work: &mut Work, found: Found) -> Result<()> {
             work.reports.unreadable(&name, &cause, true);
             work.refuse(&name, cause);
         }
-        Found::File { entry, named } => match source::sniff(&entry) {
-            Ok(Some(Format::Report(dialect))) => work.reports.read(&entry, dialect),
-            Ok(Some(format)) => work.unit(&entry.name, |reader, emit| reader.read(&entry, format, emit))?,
-            Ok(None) if named => work.refuse(&entry.name, anyhow!("it is not {FORMATS}")),
-            Ok(None) => work.outcome.files_passed_over += 1,
-            Err(cause) => {
+        Found::File { entry, named } => match (work.reports.measure(&entry), source::sniff(&entry)) {
+            (true, Ok(None)) => {}
+            (_, Ok(Some(Format::Report(dialect)))) => work.reports.read(&entry, dialect),
+            (_, Ok(Some(format))) => work.unit(&entry.name, |reader, emit| reader.read(&entry, format, emit))?,
+            (_, Ok(None)) if named => work.refuse(&entry.name, anyhow!("it is not {FORMATS}")),
+            (_, Ok(None)) => work.outcome.files_passed_over += 1,
+            (_, Err(cause)) => {
                 work.reports.unreadable(&entry.name, &cause, entry.name.ends_with(".zip"));
                 work.refuse(&entry.name, cause);
             }

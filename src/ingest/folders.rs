@@ -11,6 +11,7 @@ use super::reports::{Reports, date_after_payload};
 use super::work::Work;
 use super::{Outcome, Refusal, RunFacts};
 use crate::model::{Batch, Payload, Time, words};
+use crate::source::metrics::Gauge;
 use crate::source::{self, Format, Found};
 
 /// How many runs are read before they are staged, which bounds the memory.
@@ -32,11 +33,12 @@ pub fn ingest(work: &mut Work, parent: &Path, facts: &RunFacts) -> Result<()> {
             return Ok(());
         }
     };
-    let (lake, before) = (work.lake, work.judged());
+    let (lake, before, metrics) = (work.lake, work.judged(), &work.options.metrics);
     let payloads = lake.snapshot()?.bare_payloads()?;
     let mut undated = vec![];
     for paths in paths.chunks(RUNS_AT_ONCE) {
-        let read: Vec<_> = paths.par_iter().map(|path| read_run(path, lake.path(), facts, &payloads)).collect();
+        let read: Vec<_> =
+            paths.par_iter().map(|path| read_run(path, lake.path(), facts, &payloads, Gauge::new(metrics))).collect();
         for (path, run) in paths.iter().zip(read) {
             let SavedRun { batch, outcome, is_undated } = run?;
             undated.extend(is_undated.then_some(path));
@@ -71,7 +73,7 @@ struct SavedRun {
     is_undated: bool,
 }
 
-fn read_run(path: &Path, lake: &Path, facts: &RunFacts, payloads: &[Payload]) -> Result<SavedRun> {
+fn read_run(path: &Path, lake: &Path, facts: &RunFacts, payloads: &[Payload], gauge: Gauge) -> Result<SavedRun> {
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
     let id = [".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz"].iter().find_map(|end| file_name.strip_suffix(end));
     let id = id.filter(|_| !path.is_dir()).unwrap_or(&file_name);
@@ -81,7 +83,7 @@ fn read_run(path: &Path, lake: &Path, facts: &RunFacts, payloads: &[Payload]) ->
     let payload = commit.map(|commit| &*commit.name).or(likely.max_by_key(|hash| hash.len())).map(str::to_lowercase);
 
     let mut reports =
-        Reports::new(Some(RunFacts { id: Some(id.to_owned()), payload, is_saved: true, ..facts.clone() }));
+        Reports::new(Some(RunFacts { id: Some(id.to_owned()), payload, is_saved: true, ..facts.clone() }), gauge);
     let (mut outcome, mut is_undated) = (Outcome::default(), false);
     reports.enter(&path.display().to_string());
     let refuse = |reports: &mut Reports, name: &str, cause: Error| {
@@ -94,13 +96,13 @@ fn read_run(path: &Path, lake: &Path, facts: &RunFacts, payloads: &[Payload]) ->
     source::walk(path, lake, &mut |found| {
         match found {
             Found::Unreadable { name, cause } => outcome.refused.push(refuse(&mut reports, &name, cause)),
-            Found::File { entry, named } => match source::sniff(&entry) {
-                Ok(Some(Format::Report(_))) if named => {
+            Found::File { entry, named } => match (!named && reports.measure(&entry), source::sniff(&entry)) {
+                (_, Ok(Some(Format::Report(_)))) if named => {
                     outcome.refused.push(Refusal::new(&entry.name, &anyhow!("it is in no run's folder")));
                 }
-                Ok(Some(Format::Report(dialect))) => reports.read(&entry, dialect),
-                Ok(_) => outcome.files_passed_over += 1,
-                Err(cause) => outcome.refused.push(refuse(&mut reports, &entry.name, cause)),
+                (_, Ok(Some(Format::Report(dialect)))) => reports.read(&entry, dialect),
+                (is_log, Ok(_)) => outcome.files_passed_over += usize::from(!is_log),
+                (_, Err(cause)) => outcome.refused.push(refuse(&mut reports, &entry.name, cause)),
             },
             Found::Other => outcome.files_passed_over += 1,
         }

@@ -18,6 +18,8 @@ mod rounds;
 mod testgrid;
 mod work;
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -25,7 +27,7 @@ use serde::Serialize;
 pub use self::facts::RunFacts;
 pub use self::github::pulled;
 use self::work::Work;
-use crate::config::{GitSource, HttpSettings, Source};
+use crate::config::{GitSource, HttpSettings, MetricSources, Source};
 use crate::lake::{Lake, Tally};
 use crate::model::{Time, mask};
 use crate::source::Stop;
@@ -42,6 +44,7 @@ pub struct Options {
     /// Runs that started before this are left out.
     pub horizon: Option<Time>,
     pub http: HttpSettings,
+    pub metrics: Arc<MetricSources>,
     /// Ends a pull early. What it has fetched is stored.
     pub stop: Stop,
 }

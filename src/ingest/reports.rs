@@ -1,4 +1,4 @@
-//! Gathers the test reports of one run.
+//! Gathers the test reports and the logs of one run.
 
 use std::collections::BTreeSet;
 
@@ -6,8 +6,9 @@ use anyhow::{Error, Result, anyhow, bail, ensure};
 
 use super::{Outcome, Refusal, RunFacts, folders};
 use crate::facts::misdated;
-use crate::model::{Batch, Payload, Run, Time, Unread, mask, words};
+use crate::model::{Batch, Payload, Run, Status, TestResult, Time, Unread, mask, words};
 use crate::source::Entry;
+use crate::source::metrics::Gauge;
 use crate::source::report::{Dialect, Gathered, Report};
 
 const EACH_FOLDER: &str = "if each of its folders is a run, use `onset ingest --each-folder` with --job NAME";
@@ -33,14 +34,15 @@ pub struct Reports {
     folders: BTreeSet<String>,
     commits: BTreeSet<String>,
     gathered: Gathered,
+    gauge: Gauge,
     unread: Vec<Unread>,
     outcome: Outcome,
 }
 
 impl Reports {
-    pub fn new(facts: Option<RunFacts>) -> Reports {
+    pub fn new(facts: Option<RunFacts>, gauge: Gauge) -> Reports {
         let (source, first_source, folders, commits, gathered, unread, outcome) = Default::default();
-        Reports { facts, source, first_source, found: 0, folders, commits, gathered, unread, outcome }
+        Reports { facts, source, first_source, found: 0, folders, commits, gathered, gauge, unread, outcome }
     }
 
     /// Says which source the next files come from.
@@ -70,8 +72,21 @@ impl Reports {
         }
     }
 
+    /// Takes the run's metrics from a log, and says whether a rule wanted it.
+    pub fn measure(&mut self, entry: &Entry) -> bool {
+        let path = entry.name.replace('\\', "/");
+        let is_wanted = self.facts.is_some() && self.gauge.reads(&path);
+        if is_wanted {
+            self.note(&entry.name);
+            self.gauge.take(&path, entry);
+            self.outcome.files_read += 1;
+        }
+        is_wanted
+    }
+
     /// Records a file so damaged that its format is unknown. `archive` is set if it may hold other files.
     pub fn unreadable(&mut self, name: &str, cause: &Error, archive: bool) {
+        self.gauge.lose(&name.replace('\\', "/"), cause);
         let lower = name.to_lowercase();
         let plain = lower.trim_end_matches(".gz").trim_end_matches(".xz");
         let named_report = [".xml", ".trx", ".tap", "-result.json"].iter().any(|end| plain.ends_with(end));
@@ -114,7 +129,14 @@ impl Reports {
                 .push(format!("the folders of {source} hold the same tests, and were read as one run; {EACH_FOLDER}"));
         }
         let job_passed = run.exit_code == Some(0);
-        Some(self.gathered.into_batch(run, job_passed))
+        let mut batch = self.gathered.into_batch(run, job_passed, &mut self.gauge);
+        outcome.warnings.append(&mut self.gauge.warnings);
+        // A job that only measures has passed if its command did, and the gate must see that.
+        if job_passed && batch.runs[0].results.is_empty() {
+            let passed = |test| TestResult { test, status: Status::Pass, duration_s: None };
+            batch.runs[0].results.extend((0..batch.tests.len() as u32).map(passed));
+        }
+        Some(batch)
     }
 
     fn run(&self, guess: Time) -> Result<Run> {
@@ -133,10 +155,15 @@ impl Reports {
 
     fn complete_run(&self, undated: impl FnOnce() -> Time) -> Result<Run> {
         let (now, mut run) = (Time::now(), self.run(Time::default())?);
-        let says_something = self.gathered.has_cases() || self.gathered.failure().is_some();
+        let says_something = self.gathered.has_cases() || self.gathered.failure().is_some() || !self.gauge.is_empty();
         ensure!(
             says_something || !self.unread.is_empty() || run.own_failure(false).is_some(),
-            "its reports have no test case"
+            "its reports have no test case{}",
+            self.gauge
+                .warnings
+                .first()
+                .map(|warning| format!(", and its logs no value: {warning}"))
+                .unwrap_or_default()
         );
         if run.start_is_guess {
             let is_live = self.facts.as_ref().is_some_and(|facts| facts.is_live);

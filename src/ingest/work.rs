@@ -16,7 +16,8 @@ use crate::facts::misdated;
 use crate::lake::{Lake, Stage, Tally};
 use crate::model::{Batch, Run, Time};
 use crate::source::http::Client;
-use crate::source::{Emit, Reader};
+use crate::source::metrics::Gauge;
+use crate::source::{Emit, IGNORED, Reader};
 
 /// A pull saves once it has fetched for this many times as long as its last save took.
 const FETCHING_FOR_A_SAVE: u32 = 2;
@@ -58,7 +59,7 @@ impl<'a> Work<'a> {
             options,
             http,
             outcome: Outcome::default(),
-            reports: Reports::new(facts),
+            reports: Reports::new(facts, Gauge::new(&options.metrics)),
             branch_warning: branch_warning.flatten(),
             stage,
             next_save: Instant::now(),
@@ -87,7 +88,10 @@ impl<'a> Work<'a> {
             return Err(error.context(format!("cannot store {name}")));
         }
         match read {
-            Ok(warnings) => {
+            Ok(mut warnings) => {
+                warnings.retain(|new| {
+                    !new.starts_with(IGNORED) || !self.outcome.warnings.iter().any(|it| it.ends_with(new))
+                });
                 self.stage.checkpoint();
                 self.payload_runs.absorb(payload_runs);
                 self.outcome.files_read += 1;
@@ -139,7 +143,7 @@ impl<'a> Work<'a> {
     }
 
     fn finish_reports(&mut self) -> Result<()> {
-        let reports = replace(&mut self.reports, Reports::new(None));
+        let reports = replace(&mut self.reports, Reports::new(None, Gauge::default()));
         let is_described =
             !self.options.each_folder && self.options.run.as_ref().is_some_and(|it| *it != RunFacts::default());
         let found = reports.found;

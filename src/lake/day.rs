@@ -9,8 +9,8 @@ use super::merge::{Merger, Outcome, Sightings};
 use super::segment::{self, FullRun, Segment};
 use super::sets::NewSets;
 use super::transaction::Transaction;
-use super::{Stage, Tally, locked, write};
-use crate::model::Run;
+use super::{Stage, Tally, locked, metrics, write};
+use crate::model::{Merge, Run};
 
 /// A segment is closed at this many results, which bounds both memory and the cost of changing one run.
 const SEGMENT_ROWS: u64 = 2_000_000;
@@ -140,7 +140,17 @@ impl<'a> DayWriter<'a> {
     /// Merges what was ingested with the stored run. `None` if that changes nothing.
     fn merge(&mut self, run: Run, known: Option<&FullRun>, sightings: Sightings) -> Option<FullRun> {
         let stored: &[Outcome] = known.map_or(&[], |known| &known.outcomes);
-        let merged = self.merger.merge(stored, sightings, &mut self.tally);
+        let is_of_reports = sightings.results.iter().any(|(merge, _)| *merge == Merge::Fold);
+        let merged = self.merger.merge(stored, sightings.results, &mut self.tally);
+        let (measurements, added, replaced) =
+            metrics::merge(known.map_or(&[], |known| &known.measurements), sightings.measurements);
+        self.tally.metric_values_added += added;
+        if let Some(metric) = replaced.as_ref().filter(|_| is_of_reports) {
+            self.tally.warnings.push(format!(
+                "run {:?} of {:?} had another value of {metric}, which is replaced; give all of a run's logs to one ingest",
+                run.id, run.job
+            ));
+        }
         if let Some(test) = merged.clash {
             let test = locked(&self.stage.tests).list()[test as usize].clone();
             self.tally.warnings.push(format!(
@@ -151,13 +161,15 @@ impl<'a> DayWriter<'a> {
         }
         match known {
             None => self.tally.runs_added += 1,
-            Some(known) if merged.changed || known.run != run => self.tally.runs_updated += 1,
+            Some(known) if merged.changed || added > 0 || replaced.is_some() || known.run != run => {
+                self.tally.runs_updated += 1
+            }
             Some(_) => {
                 self.tally.runs_known += 1;
                 return None;
             }
         }
-        Some(FullRun { run, outcomes: merged.outcomes })
+        Some(FullRun { run, outcomes: merged.outcomes, measurements })
     }
 
     /// Merges small segments into the next one: all of them if `fold`, else only when there are too many.
@@ -180,7 +192,7 @@ impl<'a> DayWriter<'a> {
     }
 
     fn push(&mut self, run: FullRun) -> Result<()> {
-        self.pending_rows += run.outcomes.len().max(1) as u64;
+        self.pending_rows += run.outcomes.len().max(run.measurements.len()).max(1) as u64;
         self.pending.push(run);
         if self.pending_rows >= SEGMENT_ROWS { self.flush() } else { Ok(()) }
     }

@@ -19,7 +19,7 @@ impl Lake {
     /// Deletes, in one write, the runs of each day whose start is `expired`, and counts those days.
     pub fn expire(&self, expired: impl Fn(Time) -> bool) -> Result<usize> {
         let transaction = self.begin_write()?;
-        let mut files = transaction.list(&Table::DAILY, None)?;
+        let mut files = transaction.list(&Table::OF_A_SEGMENT, None)?;
         segment::refuse_foreign(&files)?;
         files.retain(|file| start_of_day(file).is_some_and(&expired));
         files.iter().for_each(|file| transaction.remove(file));

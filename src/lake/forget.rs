@@ -123,7 +123,10 @@ fn blank(value: &mut String, text: &str) -> usize {
 fn blank_run(full: &mut FullRun, tests: &Mutex<Names>, text: &str, found: &Mutex<Occurrences>) {
     let (mut tests, mut found) = (locked(tests), locked(found));
     found.others += full.rename(&mut tests, |_, name| name.contains(text).then(|| name.replace(text, mask::MARK)));
-    let FullRun { run, outcomes } = full;
+    let FullRun { run, outcomes, measurements } = full;
+    for measurement in measurements.iter_mut().filter(|it| it.metric.contains(text)) {
+        (measurement.metric, found.others) = (measurement.metric.replace(text, mask::MARK).into(), found.others + 1);
+    }
     let unread =
         run.unread.iter_mut().flat_map(|it| [&mut it.file, &mut it.cause].into_iter().chain(&mut it.first_test));
     for value in run.url.iter_mut().chain(&mut run.failure).chain(unread) {

@@ -16,6 +16,7 @@ pub enum Table {
     Results,
     Runs,
     Failures,
+    Metrics,
     /// Exists only in a summary that another engine built, where it replaces the results.
     Durations,
     TestSets,
@@ -26,10 +27,11 @@ pub enum Table {
 }
 
 impl Table {
-    pub const ALL: [Table; 9] = [
+    pub const ALL: [Table; 10] = [
         Table::Results,
         Table::Runs,
         Table::Failures,
+        Table::Metrics,
         Table::Durations,
         Table::TestSets,
         Table::SkipSets,
@@ -39,6 +41,8 @@ impl Table {
     ];
     /// The tables that have one file each in a segment of a day.
     pub const DAILY: [Table; 3] = [Table::Results, Table::Runs, Table::Failures];
+    /// Those, and the one that a segment may lack.
+    pub const OF_A_SEGMENT: [Table; 4] = [Table::Results, Table::Runs, Table::Failures, Table::Metrics];
     /// The tables that have a single file for the whole lake.
     pub const CATALOG: [Table; 2] = [Table::Payloads, Table::Changes];
 
@@ -47,6 +51,7 @@ impl Table {
             Table::Results => "results",
             Table::Runs => "runs",
             Table::Failures => "failures",
+            Table::Metrics => "metrics",
             Table::Durations => "durations",
             Table::TestSets => "test_sets",
             Table::SkipSets => "skip_sets",
@@ -183,7 +188,11 @@ pub fn gaps(files: &[DataFile], tables: &[Table]) -> Vec<String> {
 /// The files that are of no use, because one that belongs with them is missing.
 pub fn orphans(files: &[DataFile]) -> Vec<&DataFile> {
     let groups = incomplete(files, &Table::DAILY).into_iter().chain(incomplete(files, &Table::CATALOG));
-    groups.flat_map(|(group, _)| group).collect()
+    let mut orphans = Vec::from_iter(groups.flat_map(|(group, _)| group));
+    let whole = files.iter().filter(|file| file.table == Table::Runs && !orphans.iter().any(|it| it.path == file.path));
+    let whole = std::collections::BTreeSet::from_iter(whole.map(DataFile::segment));
+    orphans.extend(files.iter().filter(|file| file.table == Table::Metrics && !whole.contains(&file.segment())));
+    orphans
 }
 
 /// How many small files a table, or a day of it, may have before some are merged.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::model::{Cases, Detail, Merge, Run, RunState, Status, Unread};
+use crate::model::{Cases, Detail, Measurement, Merge, Run, RunState, Status, Unread};
 
 /// What a write did. `known` counts what was already there, and `results` leaves out skips.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -17,6 +17,7 @@ pub struct Tally {
     pub results_changed: u64,
     pub results_known: u64,
     pub skips_added: u64,
+    pub metric_values_added: u64,
     pub payloads_added: u64,
     pub payloads_updated: u64,
     pub payloads_known: u64,
@@ -33,6 +34,7 @@ impl AddAssign for Tally {
         self.results_changed += other.results_changed;
         self.results_known += other.results_known;
         self.skips_added += other.skips_added;
+        self.metric_values_added += other.metric_values_added;
         self.payloads_added += other.payloads_added;
         self.payloads_updated += other.payloads_updated;
         self.payloads_known += other.payloads_known;
@@ -91,8 +93,13 @@ impl Outcome {
     }
 }
 
-/// The lists of results that an ingest read for one run, in order, each with how to merge it.
-pub type Sightings = Vec<(Merge, Vec<Outcome>)>;
+/// What an ingest read for one run, in order.
+#[derive(Clone, Default)]
+pub struct Sightings {
+    /// Each list with how to merge it.
+    pub results: Vec<(Merge, Vec<Outcome>)>,
+    pub measurements: Vec<Measurement>,
+}
 
 pub fn fill<T: Clone>(known: &mut Option<T>, seen: &Option<T>) {
     if seen.is_some() {
@@ -149,7 +156,7 @@ pub struct Merger {
 }
 
 impl Merger {
-    pub fn merge(&mut self, stored: &[Outcome], sightings: Sightings, tally: &mut Tally) -> Merged {
+    pub fn merge(&mut self, stored: &[Outcome], sightings: Vec<(Merge, Vec<Outcome>)>, tally: &mut Tally) -> Merged {
         let mut outcomes = stored.to_vec();
         outcomes.reserve(sightings.iter().map(|(_, seen)| seen.len()).sum::<usize>().saturating_sub(stored.len()));
         for (place, outcome) in (1..).zip(stored) {

@@ -14,6 +14,7 @@ mod inspect;
 mod layout;
 mod merge;
 mod message;
+mod metrics;
 mod names;
 mod owners;
 mod payloads;

@@ -21,7 +21,7 @@ const DAYS_AT_ONCE: usize = 4;
 
 /// Stages every run again after `edit`, with new sets of tests and a new index.
 pub fn runs(to: &Transaction, edit: Edit) -> Result<()> {
-    let tables = [&Table::DAILY[..], &[Table::TestSets, Table::SkipSets, Table::Index]].concat();
+    let tables = [&Table::OF_A_SEGMENT[..], &[Table::TestSets, Table::SkipSets, Table::Index]].concat();
     let files = to.list(&tables, None)?;
     segment::refuse_foreign(&files)?;
     files.iter().for_each(|file| to.remove(file));
@@ -45,7 +45,7 @@ pub fn each_segment<'a>(
 ) -> Result<()> {
     let mut days = BTreeMap::<Day, Vec<DataFile>>::new();
     for (day, file) in
-        files.filter(|file| Table::DAILY.contains(&file.table)).filter_map(|file| Some((file.day?, file)))
+        files.filter(|file| Table::OF_A_SEGMENT.contains(&file.table)).filter_map(|file| Some((file.day?, file)))
     {
         days.entry(day).or_default().push(file.clone());
     }

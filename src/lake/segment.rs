@@ -1,4 +1,4 @@
-//! A segment holds some of one day's runs, in three files: results, runs and failures.
+//! A segment holds some of one day's runs, in three files: results, runs and failures. A fourth has any metrics.
 
 use std::sync::{Arc, Mutex};
 
@@ -12,13 +12,14 @@ use super::read::{self, cell};
 use super::sets::{self, NewSets};
 use super::transaction::Transaction;
 use super::write::{self, Column, optional, required};
-use super::{Names, StoredRun, details, locked, message, runs};
-use crate::model::{Run, Status, mask};
+use super::{Names, StoredRun, details, locked, message, metrics, runs};
+use crate::model::{Measurement, Run, Status, mask};
 
 /// A run and all its results.
 pub struct FullRun {
     pub run: Run,
     pub outcomes: Vec<Outcome>,
+    pub measurements: Vec<Measurement>,
 }
 
 impl FullRun {
@@ -29,27 +30,33 @@ impl FullRun {
             Some((place, new_name(outcome.test, &tests.list()[outcome.test as usize])?))
         };
         let renamed: Vec<(usize, String)> = self.outcomes.iter().enumerate().filter_map(named).collect();
+        let mut measured = 0;
+        for measurement in &mut self.measurements {
+            if let Some(name) = new_name(measurement.test, &tests.list()[measurement.test as usize]) {
+                (measurement.test, measured) = (tests.intern(&name), measured + 1);
+            }
+        }
         if renamed.is_empty() {
-            return 0;
+            return measured;
         }
         let mut numbering = mask::Numbering::beside(self.outcomes.iter().map(|it| &*tests.list()[it.test as usize]));
         for (place, name) in &renamed {
             self.outcomes[*place].test = tests.intern(&numbering.next_name(name));
         }
-        renamed.len()
+        renamed.len() + measured
     }
 }
 
 pub struct Segment {
-    /// In the order of [`Table::DAILY`].
-    pub files: [DataFile; 3],
+    /// In the order of [`Table::OF_A_SEGMENT`].
+    pub files: Vec<DataFile>,
     pub runs: Vec<StoredRun>,
 }
 
 impl Segment {
     /// Lists a day's segments and reads their runs.
     pub fn list(lake: &Transaction, day: Day) -> Result<Vec<Segment>> {
-        Segment::of_files(lake.list(&Table::DAILY, Some(day))?)
+        Segment::of_files(lake.list(&Table::OF_A_SEGMENT, Some(day))?)
     }
 
     pub fn of_files(mut files: Vec<DataFile>) -> Result<Vec<Segment>> {
@@ -62,11 +69,16 @@ impl Segment {
         let groups = files.chunk_by(|a, b| a.segment() == b.segment());
         groups
             .map(|group| match group {
-                [results, runs, failures] => Ok(Segment {
-                    runs: runs::read(runs, &known)?,
-                    files: [results, runs, failures].map(DataFile::clone),
-                }),
-                _ => bail!("{} shares its segment with too many files; {}", group[0].path.display(), group[0].remedy()),
+                [_, runs, _, ..]
+                    if group.iter().map(|file| file.table).eq(Table::OF_A_SEGMENT.into_iter().take(group.len())) =>
+                {
+                    Ok(Segment { runs: runs::read(runs, &known)?, files: group.to_vec() })
+                }
+                _ => bail!(
+                    "{} does not fit the other files of its segment; {}",
+                    group[0].path.display(),
+                    group[0].remedy()
+                ),
             })
             .collect()
     }
@@ -82,6 +94,7 @@ impl Segment {
         let empty = |stored: &StoredRun| FullRun {
             run: stored.run.clone(),
             outcomes: Vec::with_capacity(stored.rows() as usize),
+            measurements: vec![],
         };
         let mut full: Vec<FullRun> = self.runs.iter().map(empty).collect();
         let columns = [&["job", "run_id", "test", "status", "duration_s", "message"][..], &details::COLUMNS].concat();
@@ -108,6 +121,7 @@ impl Segment {
             }
             Ok(())
         })?;
+        self.files.get(Table::DAILY.len()).map_or(Ok(()), |file| metrics::load(file, &places, tests, &mut full))?;
         Ok(full)
     }
 }
@@ -139,11 +153,13 @@ pub fn write(to: &Transaction, day: Day, mut full: Vec<FullRun>, tests: &Mutex<N
     let batches = write::split(&counts, write::BATCH_ROWS).into_iter();
     let results = write::encode(batches.map(|range| dictionaries.results(&full[range.clone()], &counts[range])))?;
     let failures = write::encode([dictionaries.failures(&full)])?;
-    let files = [(Table::Results, results), (Table::Runs, runs::encode(&summaries)?), (Table::Failures, failures)];
+    let mut files =
+        vec![(Table::Results, results), (Table::Runs, runs::encode(&summaries)?), (Table::Failures, failures)];
+    files.extend(metrics::encode(&full, tests)?.map(|bytes| (Table::Metrics, bytes)));
     to.add(Some(day), &files)
 }
 
-fn summarise(FullRun { run, outcomes }: &FullRun, set_ids: [Option<u64>; 2]) -> StoredRun {
+fn summarise(FullRun { run, outcomes, .. }: &FullRun, set_ids: [Option<u64>; 2]) -> StoredRun {
     let (mut counts, mut has_durations) = ([0; 4], false);
     for outcome in outcomes {
         counts[outcome.status as usize] += 1;

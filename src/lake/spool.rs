@@ -11,7 +11,7 @@ use bytes::{Buf, BufMut};
 use super::layout::Day;
 use super::merge::Outcome;
 use super::{locked, message};
-use crate::model::{Cases, Detail, Merge, RunResults, Status};
+use crate::model::{Cases, Detail, Measurement, Merge, RunResults, Status};
 
 const MEMORY_LIMIT: usize = 128 << 20;
 
@@ -80,6 +80,11 @@ impl Spool {
             if let Some((_, detail)) = detail {
                 put_detail(buffer, detail);
             }
+        }
+        for Measurement { test, metric, value } in &run.measurements {
+            buffer.put_u32_le(tests[*test as usize]);
+            put_text(buffer, metric);
+            buffer.put_f64_le(*value);
         }
         let length = (buffer.len() - body) as u64;
         buffer[body - 8..body].copy_from_slice(&length.to_le_bytes());
@@ -160,14 +165,14 @@ fn records(mut bytes: &[u8], visit: &mut impl FnMut(Label, Record)) {
     }
 }
 
-/// Results that have not been unpacked.
+/// Results, and then metric values, that have not been unpacked.
 pub struct Record<'a> {
     count: u32,
     bytes: &'a [u8],
 }
 
 impl Record<'_> {
-    pub fn unpack_into(self, outcomes: &mut Vec<Outcome>) {
+    pub fn unpack_into(self, outcomes: &mut Vec<Outcome>, measurements: &mut Vec<Measurement>) {
         let Record { count, mut bytes } = self;
         outcomes.extend((0..count).map(|_| {
             let (test, flags) = (bytes.get_u32_le(), bytes.get_u8());
@@ -176,5 +181,9 @@ impl Record<'_> {
             let detail = (flags & HAS_DETAIL != 0).then(|| Arc::new(get_detail(&mut bytes)));
             Outcome { test, status: Status::ALL[usize::from(flags % TIMED)], duration_s, message, detail }
         }));
+        while !bytes.is_empty() {
+            let (test, metric) = (bytes.get_u32_le(), get_text(&mut bytes).into());
+            measurements.push(Measurement { test, metric, value: bytes.get_f64_le() });
+        }
     }
 }

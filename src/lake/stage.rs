@@ -20,7 +20,7 @@ pub(super) struct StagedRun {
     pub run: Run,
     /// The day under which the spool keeps the run's results: its start day when it was first added.
     bucket: Day,
-    /// An upper bound on the number of its results.
+    /// An upper bound on the number of its results and metric values.
     pub rows: u64,
 }
 
@@ -72,7 +72,7 @@ impl Stage {
             check(seen, tests.len())?;
             let slot = self.note(&seen.run);
             let staged = &mut self.runs[slot as usize];
-            staged.rows += seen.results.len() as u64;
+            staged.rows += (seen.results.len() + seen.measurements.len()) as u64;
             let label = Label { attempt: self.attempt.number, slot, merge: batch.merge };
             self.spool.push(staged.bucket, label, seen, &tests)?;
         }
@@ -116,16 +116,17 @@ impl Stage {
     /// The staged results of each of these runs.
     pub(super) fn sightings(&self, slots: &[u32]) -> Result<Vec<Sightings>> {
         let places: FxHashMap<u32, usize> = slots.iter().copied().zip(0..).collect();
-        let mut all = vec![Sightings::new(); slots.len()];
+        let mut all = vec![Sightings::default(); slots.len()];
         for bucket in slots.iter().map(|&slot| self.runs[slot as usize].bucket).collect::<BTreeSet<_>>() {
             self.spool.replay(bucket, |label, record| {
                 let Some(&place) = places.get(&label.slot) else { return };
                 if self.dropped_attempts.contains(&label.attempt) {
                     return;
                 }
-                match all[place].last_mut() {
-                    Some((merge, outcomes)) if *merge == label.merge => record.unpack_into(outcomes),
-                    _ => record.unpack_into(&mut all[place].push_mut((label.merge, Vec::new())).1),
+                let Sightings { results, measurements } = &mut all[place];
+                match results.last_mut() {
+                    Some((merge, outcomes)) if *merge == label.merge => record.unpack_into(outcomes, measurements),
+                    _ => record.unpack_into(&mut results.push_mut((label.merge, Vec::new())).1, measurements),
                 }
             })?;
         }
@@ -152,11 +153,11 @@ impl Stage {
     }
 }
 
-fn check(RunResults { run, results, messages, .. }: &RunResults, tests: usize) -> Result<()> {
+fn check(RunResults { run, results, messages, measurements, .. }: &RunResults, tests: usize) -> Result<()> {
     let Run { job, id, started_at, .. } = run;
     ensure!(STORABLE_MILLIS.contains(&started_at.0), "run {id:?} of {job:?} starts outside the years 1 to 9999");
     ensure!(
-        results.iter().all(|result| (result.test as usize) < tests),
+        results.iter().map(|it| it.test).chain(measurements.iter().map(|it| it.test)).all(|it| (it as usize) < tests),
         "run {id:?} of {job:?} has a result for a test with no name"
     );
     ensure!(

@@ -21,7 +21,7 @@ pub struct Announcement {
     pub recovery: Option<Interval>,
     pub evidence: f64,
     pub lead: TestChange,
-    /// The names of [`Finding::own_tests`].
+    /// The [`TestChange::id`] of each of [`Finding::own_tests`].
     pub tests: Vec<String>,
 }
 
@@ -38,7 +38,7 @@ impl Announcement {
             scope: finding.scope.clone(),
             jobs: finding.jobs.clone(),
             lead: finding.tests.first().cloned().unwrap_or_default(),
-            tests: finding.own_tests().map(|test| test.name.clone()).collect(),
+            tests: finding.own_tests().map(|test| test.id().to_owned()).collect(),
             as_of,
             state,
             kind,

@@ -4,7 +4,8 @@ use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, DimensionFinding, Scope, Time, Trace};
+use super::metric::{DURATION, SECONDS};
+use super::{Counts, DimensionFinding, MetricChange, Scope, Statistic, Time, Trace};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -45,12 +46,18 @@ pub enum Kind {
     Duration,
     BelowBaseline,
     NewTest,
+    Metric,
 }
 
 impl Kind {
     /// Whether its tests fail, and do not merely retry or take longer.
     pub fn fails(self) -> bool {
-        !matches!(self, Kind::FlakeRate | Kind::Duration)
+        self != Kind::FlakeRate && !self.is_measured()
+    }
+
+    /// Whether it is of a number, and not of passes and failures.
+    pub fn is_measured(self) -> bool {
+        matches!(self, Kind::Duration | Kind::Metric)
     }
 
     pub fn name(self) -> &'static str {
@@ -60,6 +67,7 @@ impl Kind {
             Kind::Duration => "duration",
             Kind::BelowBaseline => "below-baseline",
             Kind::NewTest => "new-test",
+            Kind::Metric => "metric",
         }
     }
 }
@@ -87,17 +95,8 @@ pub struct Slowdown {
     pub recovered_s: Option<f64>,
 }
 
-impl Slowdown {
-    /// Shorter durations count as this, so that every ratio is finite. Seconds.
-    pub const SHORTEST: f64 = 0.001;
-
-    pub fn ratio(self) -> f64 {
-        self.after_s / self.before_s.max(Slowdown::SHORTEST)
-    }
-}
-
 /// One test of an incident, in the incident's jobs. In a `flake-rate` incident only a first-try pass is a pass, and
-/// in a `duration` incident only a pass at the usual speed.
+/// in a `duration` or `metric` incident only a run at the usual level.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TestChange {
     pub name: String,
@@ -111,11 +110,32 @@ pub struct TestChange {
     /// for a job or CI step, it decides whether the row is listed, and whether a set-up failure is reported at all.
     pub p_value: f64,
     pub duration: Option<Slowdown>,
+    /// A test is listed once for each of its metrics that moved.
+    pub metric: Option<MetricChange>,
     /// A row for a whole job or CI step.
     pub step: bool,
 }
 
 impl TestChange {
+    /// Its name, with its metric's if it has one.
+    pub fn id(&self) -> &str {
+        self.metric.as_ref().map_or(&self.name, |metric| &metric.label)
+    }
+
+    /// The change in its duration or in its metric.
+    pub fn level(&self) -> Option<MetricChange> {
+        let of_duration = |Slowdown { before_s, after_s, recovered_s }| MetricChange {
+            name: DURATION.into(),
+            label: self.name.clone(),
+            unit: Some(SECONDS.into()),
+            statistic: Statistic::Median,
+            before: before_s,
+            after: after_s,
+            recovered: recovered_s,
+        };
+        self.metric.clone().or_else(|| self.duration.map(of_duration))
+    }
+
     /// By how much its pass rate fell. `None` unless it ran both before and after.
     pub fn drop(&self) -> Option<f64> {
         Some(self.before.rate()? - self.after.rate()?)
@@ -190,8 +210,8 @@ impl Finding {
 
     /// Adds those of `tests` that it lacks. Rows for jobs and steps stay last.
     pub fn add_tests(&mut self, mut tests: Vec<TestChange>) {
-        let known = FxHashSet::from_iter(self.tests.iter().map(|test| &test.name));
-        tests.retain(|test| !known.contains(&test.name));
+        let known = FxHashSet::from_iter(self.tests.iter().map(TestChange::id));
+        tests.retain(|test| !known.contains(test.id()));
         self.tests.extend(tests);
         let has_step_lead = self.tests[0].step;
         self.tests.sort_by_key(|test| test.step && !has_step_lead);
@@ -205,7 +225,7 @@ impl Finding {
     /// Its tests, without the rows for jobs and steps that fail only because those tests do.
     pub fn own_tests(&self) -> impl Iterator<Item = &TestChange> {
         let has_only_steps = self.tests.iter().all(|test| test.step);
-        self.tests.iter().filter(move |test| has_only_steps || !test.step || self.kind == Kind::Duration)
+        self.tests.iter().filter(move |test| has_only_steps || !test.step || self.kind.is_measured())
     }
 
     /// Whether its tests have messages, and had failed with each of them before it.
@@ -226,5 +246,17 @@ impl Finding {
     /// The name of the test that shows it most clearly.
     pub fn lead(&self) -> &str {
         self.tests.first().map_or("", |test| &test.name)
+    }
+
+    /// The same with its metric's name, if it has one.
+    pub fn lead_id(&self) -> &str {
+        self.tests.first().map_or("", TestChange::id)
+    }
+
+    /// Its kind, and the other kind of number if that moved with it.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        let duration = self.tests.iter().any(|test| test.duration.is_some()).then_some(Kind::Duration);
+        let metric = self.tests.iter().any(|test| test.metric.is_some()).then_some(Kind::Metric);
+        [self.kind].into_iter().chain(duration).chain(metric)
     }
 }

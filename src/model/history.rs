@@ -8,7 +8,7 @@ use index_vec::{IndexVec, define_index_type, index_vec};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{DAY, Finding, Time, Variants};
+use super::{DAY, Finding, Measured, Reading, Time, Variants};
 
 define_index_type! {
     /// A test's position in [`History::tests`].
@@ -93,13 +93,6 @@ pub struct Failure {
     pub signature: u32,
 }
 
-/// How long a clean pass took.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Timing {
-    pub run: RunIndex,
-    pub seconds: f32,
-}
-
 /// The finished runs of one release. Every order in it is fixed by the content, not by how it was ingested.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
@@ -121,8 +114,10 @@ pub struct History {
     pub signatures: Vec<String>,
     /// The ways of the failures whose messages are longer than their signatures. They are read only when needed.
     pub long_ways: OnceLock<FxHashMap<(RunIndex, TestIndex), String>>,
-    /// Each test's timings, sorted by run. Has no entries at all when durations were not read.
-    pub timings: PerTest<Vec<Timing>>,
+    /// The seconds of each test's clean passes, sorted by run. Has no entries at all when durations were not read.
+    pub timings: PerTest<Vec<Reading>>,
+    /// The other metrics, by test and then by metric. They are read with the durations.
+    pub metrics: Vec<Measured>,
     /// The names of the tests whose newest failure their tool marked as one that must not gate.
     pub informing: BTreeSet<String>,
     /// How many cases of a name failed beside passing ones in a job's newest run of it, if that was no retry.

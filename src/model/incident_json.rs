@@ -20,6 +20,8 @@ struct IncidentJson<'a> {
     first_seen: Option<Time>,
     state: State,
     kind: Kind,
+    /// The name of its first test's metric, if its kind is `metric`.
+    metric: Option<&'a str>,
     /// A step or install fails with no failing test under it.
     setup: bool,
     /// Most of a job's tests fail at once, in run after run.
@@ -71,6 +73,7 @@ impl Serialize for Incident {
             first_seen: self.first_seen,
             state: self.state,
             kind: self.kind,
+            metric: self.tests.first().and_then(|lead| Some(&*lead.metric.as_ref()?.name)),
             setup: self.setup,
             outage: self.outage,
             presubmits: self.presubmits,

@@ -11,6 +11,7 @@ mod incident;
 mod incident_json;
 pub mod mask;
 mod mask_batch;
+pub mod metric;
 mod owners;
 mod ownership;
 mod payload;
@@ -33,10 +34,9 @@ pub use counts::Counts;
 pub use detail::{Cases, Detail};
 pub use dimension::{DimensionFinding, Relevance, ValueCounts};
 pub use finding::{Example, Finding, Interval, Kind, Signature, Slowdown, State, TestChange};
-pub use history::{
-    Failure, History, HistoryRun, Job, JobIndex, PerJob, PerRun, PerTest, Roster, RunIndex, TestIndex, Timing,
-};
+pub use history::{Failure, History, HistoryRun, Job, JobIndex, PerJob, PerRun, PerTest, Roster, RunIndex, TestIndex};
 pub use incident::{Cost, Identity, Incident, Message, PayloadOdds, Suspect};
+pub use metric::{Better, Measured, Measurement, MetricChange, MetricRule, MetricRules, Reading, Statistic};
 pub use owners::{OwnedFiles, OwnerRule, is_same_owner};
 pub use ownership::{Ownership, SuspectSettings};
 pub use payload::{Catalog, Change, ChangeKind, ImageEvent, Payload};

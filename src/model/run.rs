@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Detail, Payload, Time};
+use super::{Detail, Measurement, Payload, Time};
 
 /// Dimension to value, such as `platform` to `gcp`.
 pub type Variants = BTreeMap<String, String>;
@@ -162,6 +162,8 @@ pub struct RunResults {
     pub messages: Vec<(u32, String)>,
     /// By index into `results`, ascending. Most results have none.
     pub details: Vec<(u32, Detail)>,
+    /// Their tests need have no result.
+    pub measurements: Vec<Measurement>,
 }
 
 /// How a result meets the one already stored for its run and test.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use regex::RegexSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Scope};
+use super::{Kind, MetricRules, Scope};
 
 /// How much evidence makes an incident. Each step is a factor of about ten in the odds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub struct DetectSettings {
     pub flakes_fail: bool,
     /// Regular expressions for rows that stand for a whole job or CI step, and so fail whenever a test does.
     pub step_patterns: Vec<String>,
+    /// From the `[metrics]` tables.
+    #[serde(skip_deserializing)]
+    pub metrics: MetricRules,
 }
 
 impl DetectSettings {
@@ -42,6 +45,7 @@ impl Default for DetectSettings {
             sensitivity: Sensitivity::Normal,
             min_drop: 0.05,
             flakes_fail: false,
+            metrics: MetricRules::default(),
             step_patterns: [
                 r"^(Overall|Pod)$",
                 r"^(operator|job|step graph)\.",

@@ -60,6 +60,12 @@ pub fn median(values: &mut [f64]) -> Option<f64> {
     Some(if even { (lower.iter().copied().fold(f64::MIN, f64::max) + middle) / 2.0 } else { middle })
 }
 
+/// The smallest value that is as high as this `share` of them. Reorders `values`.
+pub fn quantile(values: &mut [f64], share: f64) -> Option<f64> {
+    let place = ((values.len() as f64 * share).ceil() as usize).clamp(1, values.len().max(1)) - 1;
+    (!values.is_empty()).then(|| *values.select_nth_unstable_by(place, f64::total_cmp).1)
+}
+
 /// `ln(Σ exp(x))` without overflow.
 pub fn log_sum(logs: &[f64]) -> f64 {
     let top = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);

@@ -13,6 +13,7 @@ pub mod git;
 pub mod github;
 pub mod http;
 mod links;
+pub mod metrics;
 #[cfg(test)]
 mod properties;
 pub mod prow;
@@ -37,6 +38,7 @@ pub use release::{Details, bare_payload};
 pub use since::{Since, parse_since};
 pub use sniff::{Format, sniff};
 pub use stop::Stop;
+pub use table::IGNORED;
 pub use time::parse_time;
 
 use crate::model::Batch;

@@ -127,7 +127,11 @@ fn a_slowdown_that_ended_in_some_noisy_jobs_leaves_no_open_one_behind() {
 fn one_slow_run_is_no_slowdown() {
     let alarms = seeds(50, |rng| {
         let since = rng.usize(0..3);
-        !step(&noisy(rng, 0.1, &[(60, 600.0), (1, 60_000.0), (since, 600.0)])).incidents().is_empty()
+        let mut seconds = noisy(rng, 0.1, &[(60, 600.0), (1, 60_000.0), (since, 600.0)]);
+        let with_it = step(&seconds).incidents().len();
+        // The noise around it can be an alarm by itself.
+        seconds.remove(60);
+        with_it > step(&seconds).incidents().len()
     });
     assert_eq!(alarms, [0; 0]);
 }

@@ -29,6 +29,7 @@ mod layers;
 mod life;
 mod listing;
 mod lookup;
+mod metrics;
 mod names;
 mod network;
 mod nightly;

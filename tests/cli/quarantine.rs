@@ -95,7 +95,7 @@ fn a_subtest_takes_its_parent_along_but_not_the_parents_own_failure() {
             let cases = own.map(|it| format!("<testcase name='{name}'><failure message='{}'/></testcase>", it.1));
             Some(String::from_iter(cases)).filter(|it| !it.is_empty()).unwrap_or(format!("<testcase name='{name}'/>"))
         };
-        format!("<testsuite>{}</testsuite>", String::from_iter(names.map(case)))
+        format!("<testsuite name='pytest'>{}</testsuite>", String::from_iter(names.map(case)))
     };
     let (scratch, flake) = (Scratch::new(), [("TestC/race", "not ready"), ("TestC", "a subtest failed")]);
     for number in 0..12 {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use onset::internals::{
-    DetectSettings, Detection, Failure, Finding, HOUR, History, HistoryRun, Job, Ledger, PerJob, PerTest, Time, Timing,
-    detect,
+    DetectSettings, Detection, Failure, Finding, HOUR, History, HistoryRun, Job, Ledger, PerJob, PerTest, Reading,
+    Time, detect,
 };
 
 use crate::support::{Scratch, hour};
@@ -109,7 +109,7 @@ impl Synthetic {
                 let test = tests.binary_search(&row.test).unwrap();
                 roster.push(test);
                 match (row.outcome, row.seconds) {
-                    ('.', Some(seconds)) => history.timings[test].push(Timing { run, seconds: seconds as f32 }),
+                    ('.', Some(seconds)) => history.timings[test].push(Reading { run, value: seconds as f32 }),
                     ('.', None) => {}
                     (outcome, _) => history.failures[test].push(Failure { run, flake: outcome == '~', signature: 0 }),
                 }

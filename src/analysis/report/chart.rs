@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::model::stats::median;
-use crate::model::{DAY, HOUR, History, Incident, Kind, RunIndex, TestIndex, Time};
+use crate::model::metric::significant;
+use crate::model::{DAY, HOUR, History, Incident, Kind, Reading, RunIndex, Statistic, Time};
 
 /// The most steps in a series, and the most payloads that are marked.
 const STEPS: i64 = 90;
@@ -16,6 +16,7 @@ const MARKS: usize = 40;
 const MARGIN: i64 = 14 * DAY;
 /// A window lasts a day at least, and long enough to hold about this many runs in scope.
 const RUNS_IN_WINDOW: i64 = 8;
+const RUNS_FOR_A_TAIL: i64 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -25,13 +26,15 @@ pub enum Measure {
     FirstTryRate,
     /// The median seconds of clean passes.
     Duration,
+    /// The statistic of the first test's `metric`.
+    Metric,
 }
 
 /// The value in the window that ends at `at`. A window without runs has no point.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Point {
     pub at: Time,
-    /// A share from 0 to 1, or seconds.
+    /// A share from 0 to 1, seconds, or a metric's value.
     pub value: f64,
     pub runs: u32,
 }
@@ -80,18 +83,19 @@ impl<'a> Charts<'a> {
     /// `created` gives a payload's time.
     pub fn of(&self, incident: &Incident, created: &BTreeMap<&str, Time>) -> Option<Chart> {
         let (history, first) = (self.history, self.first_start);
-        let test = history.test_index(incident.lead())?;
+        let level = incident.tests.first()?.level();
         let from = incident.onset.map_or(first, |onset| first.max(onset.earliest - MARGIN));
         let to = incident.ended().map_or(history.as_of, |ended| ended + MARGIN);
         let shown = from..=to.min(history.as_of);
         let measure = match incident.kind {
             Kind::Duration => Measure::Duration,
+            Kind::Metric => Measure::Metric,
             Kind::FlakeRate => Measure::FirstTryRate,
             _ => Measure::PassRate,
         };
         let mut in_scope = FxHashMap::default();
         let (mut outside, mut inside) = (vec![], vec![]);
-        for (run, value) in self.values(test, measure) {
+        for (run, value) in self.values(incident, measure)? {
             let run = &history.runs[run];
             let is_inside = *in_scope.entry(run.job).or_insert_with(|| incident.scope.contains(history.job_of(run)));
             if is_inside { &mut inside } else { &mut outside }.push((run.started_at, value));
@@ -99,11 +103,12 @@ impl<'a> Charts<'a> {
         let runs = inside.iter().filter(|(start, _)| shown.contains(start));
         let span = *shown.end() - from;
         let step = (span / STEPS / HOUR + 1) * HOUR;
-        let length =
-            (DAY.max(span * RUNS_IN_WINDOW / (runs.count() as i64).max(RUNS_IN_WINDOW)) + step - 1) / step * step;
+        let statistic = level.as_ref().map_or(Statistic::Mean, |it| it.statistic);
+        let wanted = if level.is_some() && statistic != Statistic::Median { RUNS_FOR_A_TAIL } else { RUNS_IN_WINDOW };
+        let length = (DAY.max(span * wanted / (runs.count() as i64).max(wanted)) + step - 1) / step * step;
 
         let ends = (0..=span / step).rev().map(|age| *shown.end() - age * step);
-        let [outside, inside] = [outside, inside].map(|values| points(values, ends.clone(), length, measure));
+        let [outside, inside] = [outside, inside].map(|values| points(values, ends.clone(), length, statistic));
         let marks = incident.payloads.iter().take(MARKS).filter_map(|odds| {
             Some(Mark { payload: odds.name.clone(), at: *created.get(&*odds.name)?, probability: odds.probability })
         });
@@ -113,31 +118,44 @@ impl<'a> Charts<'a> {
         Some(Chart { test: incident.lead().into(), measure, window_hours, step_hours, inside, outside, payloads })
     }
 
-    /// The test's value in each run: its seconds, or else 1 for a pass and 0 for a failure.
-    fn values(&self, test: TestIndex, measure: Measure) -> Vec<(RunIndex, f64)> {
-        let (history, failures) = (self.history, &self.history.failures[test]);
-        if measure == Measure::Duration {
-            return history.timings.get(test).into_iter().flatten().map(|it| (it.run, it.seconds.into())).collect();
+    /// The lead's value in each run: its metric, its seconds, or else 1 for a pass and 0 for a failure.
+    fn values(&self, incident: &Incident, measure: Measure) -> Option<Vec<(RunIndex, f64)>> {
+        let (history, lead) = (self.history, incident.tests.first()?);
+        let all = |readings: &Vec<Reading>| readings.iter().map(|it| (it.run, it.value.into())).collect();
+        if let Some(metric) = &lead.metric {
+            return history
+                .metrics
+                .iter()
+                .find(|it| it.test == lead.name && it.metric == metric.name)
+                .map(|it| all(&it.readings));
         }
+        let test = history.test_index(&lead.name)?;
+        if measure == Measure::Duration {
+            return Some(history.timings.get(test).map(all).unwrap_or_default());
+        }
+        let failures = &history.failures[test];
         let passed = |run: RunIndex| {
             let failure = failures.binary_search_by_key(&run, |it| it.run).ok();
             failure.is_none_or(|place| failures[place].flake && measure == Measure::PassRate)
         };
         let rosters =
             history.rosters.iter().zip(&self.runs_of_rosters).filter(|(it, _)| it.binary_search(&test).is_ok());
-        rosters.flat_map(|(_, runs)| runs).map(|&run| (run, f64::from(u8::from(passed(run))))).collect()
+        Some(rosters.flat_map(|(_, runs)| runs).map(|&run| (run, f64::from(u8::from(passed(run))))).collect())
     }
 }
 
 /// A point for each window of `length` that has values. Those are given with their runs' starts.
-fn points(mut values: Vec<(Time, f64)>, ends: impl Iterator<Item = Time>, length: i64, measure: Measure) -> Vec<Point> {
+fn points(
+    mut values: Vec<(Time, f64)>,
+    ends: impl Iterator<Item = Time>,
+    length: i64,
+    statistic: Statistic,
+) -> Vec<Point> {
     values.sort_unstable_by_key(|&(start, _)| start);
     let point = |at: Time| {
         let [from, to] = [at - length, at].map(|edge| values.partition_point(|&(start, _)| start <= edge));
         let mut own = Vec::from_iter(values[from..to].iter().map(|&(_, value)| value));
-        let mean = (from < to).then(|| own.iter().sum::<f64>() / own.len() as f64);
-        let value = if measure == Measure::Duration { median(&mut own) } else { mean }?;
-        Some(Point { at, value: (value * 1e4).round() / 1e4, runs: own.len() as u32 })
+        Some(Point { at, value: significant(statistic.of(&mut own)?, 4), runs: own.len() as u32 })
     };
     ends.filter_map(point).collect()
 }

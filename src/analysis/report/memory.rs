@@ -91,11 +91,13 @@ pub fn notify(
         if told.is_ahead_of(as_of) {
             return Ok(None);
         }
-        let news = told.news(incidents);
-        if !news.items.is_empty() {
-            sent = send(&news).map(|()| news.items.len());
+        let mut informed = told.informed(incidents, at, newest_run);
+        let improvements = informed.take_improvements(if owner.is_none() { &analysis.improvements } else { &[] });
+        let (count, news) = (improvements.len(), News { improvements, ..told.news(incidents) });
+        if news.items.len() + count > 0 {
+            sent = send(&news).map(|()| news.items.len() + count);
         }
-        let told = if sent.is_ok() { told.informed(incidents, at, newest_run) } else { told };
+        let told = if sent.is_ok() { informed } else { told };
         Ok(Some(serde_json::to_vec(&told)?))
     })?;
     sent

@@ -1,10 +1,12 @@
 //! Which incidents have opened, recovered or been withdrawn since the last report or digest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::improvements::Improvement;
+use crate::model::metric::DURATION;
 use crate::model::{DAY, Incident, State, Time};
 
 /// An incident that is first seen after it ended is news only if it ended at most this long before the newest run that
@@ -35,6 +37,9 @@ pub struct News {
     pub since: Option<Time>,
     /// By event, then worst first.
     pub items: Vec<Item>,
+    /// Only a digest has them, and each only once.
+    #[serde(skip)]
+    pub improvements: Vec<Improvement>,
 }
 
 /// The incidents' states as last reported. Reports and digests each keep their own.
@@ -44,13 +49,16 @@ pub(super) struct Told {
     at: Option<Time>,
     newest_run: Time,
     states: BTreeMap<String, State>,
+    /// The releases and labels of the improvements that are still listed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    improved: BTreeSet<(Option<String>, String)>,
 }
 
 impl Told {
     /// The state before a first report. Incidents that are no longer open count as known, so they are not news.
     pub fn newcomer(incidents: &[Incident], newest_run: Time) -> Told {
         let over = incidents.iter().filter(|incident| incident.state != State::Open);
-        Told { at: None, newest_run, states: over.flat_map(states).collect() }
+        Told { at: None, newest_run, states: over.flat_map(states).collect(), improved: BTreeSet::new() }
     }
 
     /// Whether `as_of` hides runs that were already reported on.
@@ -64,13 +72,21 @@ impl Told {
         };
         let mut items: Vec<Item> = incidents.iter().filter_map(item).collect();
         items.sort_by_key(|item| item.event);
-        News { since: self.at, items }
+        News { since: self.at, items, improvements: vec![] }
     }
 
     /// The state after reporting these incidents.
     pub fn informed(&self, incidents: &[Incident], at: Time, newest_run: Time) -> Told {
         let states = self.states.clone().into_iter().chain(incidents.iter().flat_map(states)).collect();
-        Told { at: Some(at), newest_run, states }
+        Told { at: Some(at), newest_run, states, improved: self.improved.clone() }
+    }
+
+    /// Notes the improvements of metrics, and gives those that were not told yet. Tests' durations move too often for that.
+    pub fn take_improvements(&mut self, all: &[Improvement]) -> Vec<Improvement> {
+        let key = |it: &Improvement| (it.release.clone(), it.metric.label.clone());
+        let of_metrics = || all.iter().filter(|it| it.metric.name != DURATION);
+        let known = std::mem::replace(&mut self.improved, of_metrics().map(key).collect());
+        of_metrics().filter(|it| !known.contains(&key(it))).cloned().collect()
     }
 
     fn event(&self, incident: &Incident) -> Option<Event> {

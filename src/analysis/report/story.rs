@@ -67,10 +67,7 @@ pub fn summary(incident: &Incident) -> String {
 }
 
 fn change(test: &TestChange, rate: fn(Counts) -> String) -> String {
-    match test.duration {
-        Some(slowdown) => format!("{} → {}", words::seconds(slowdown.before_s), words::seconds(slowdown.after_s)),
-        None => rates(test, rate),
-    }
+    test.level().map_or_else(|| rates(test, rate), |level| level.in_words())
 }
 
 /// A test's `rate` before the onset, after it, and since the recovery if there is one.
@@ -105,7 +102,7 @@ fn place(incident: &Incident) -> String {
 fn bug(incident: &Incident) -> String {
     let release = incident.release.as_ref().map(|release| format!(" of release {release}")).unwrap_or_default();
     let mut lines = vec![
-        format!("{}: {}", incident.lead(), summary(incident)),
+        format!("{}: {}", incident.lead_id(), summary(incident)),
         String::new(),
         format!("Incident: {} ({}, {})", incident.id, incident.kind.name(), incident.state.name()),
         format!("Where: {} ({}{release})", incident.scope, words::count(incident.jobs.len(), "job")),
@@ -119,7 +116,7 @@ fn bug(incident: &Incident) -> String {
             lines.extend((items.len() > LISTED).then(|| format!("- and {} more", items.len() - LISTED)));
         }
     };
-    section("Tests", incident.tests.iter().map(|it| format!("{}: {}", it.name, change(it, words::rate_of))).collect());
+    section("Tests", incident.tests.iter().map(|it| format!("{}: {}", it.id(), change(it, words::rate_of))).collect());
     let messages = incident.messages.iter().map(|message| {
         let text = if message.text.is_empty() { &message.signature } else { &message.text };
         format!("({}×) {}", message.count, words::excerpt(text, MESSAGE_CHARS))

@@ -29,6 +29,8 @@ pub struct Question<'a> {
     pub artifacts: Option<&'a str>,
     /// The fewest matches that make a run count.
     pub min_count: usize,
+    /// They must all be in one file or message.
+    pub per_file: bool,
     pub since: Option<Since>,
     /// How many entries of each list people are shown.
     pub limit: usize,
@@ -38,6 +40,7 @@ pub struct Question<'a> {
 struct Query {
     pattern: Pattern,
     min_count: usize,
+    per_file: bool,
     artifacts: Option<Artifacts>,
 }
 
@@ -46,6 +49,8 @@ pub struct Search {
     pub text: String,
     pub regex: bool,
     pub min_count: usize,
+    /// Whether a run's count is that of its one file or message with the most matches.
+    pub per_file: bool,
     /// The starts of the first and last run searched.
     pub from: Time,
     pub to: Time,
@@ -128,10 +133,10 @@ pub struct Place {
 }
 
 pub fn search(context: &Context, selection: &Selection, question: &Question) -> Result<Search> {
-    let Question { text, regex, artifacts, min_count, since, limit } = *question;
+    let Question { text, regex, artifacts, min_count, per_file, since, limit } = *question;
     let config = &context.config;
     let artifacts = artifacts.map(|glob| Artifacts::new(glob.into(), Client::new(&config.http))).transpose()?;
-    let query = Query { pattern: Pattern::new(text, regex)?, min_count, artifacts };
+    let query = Query { pattern: Pattern::new(text, regex)?, min_count, per_file, artifacts };
     let snapshot = context.snapshot()?;
     context.require_runs(&snapshot)?;
     let mut runs = history::choose(&snapshot, config, &selection.view())?;
@@ -144,6 +149,7 @@ pub fn search(context: &Context, selection: &Selection, question: &Question) -> 
         text: mask::credentials(text).into_owned(),
         regex,
         min_count,
+        per_file,
         from: first.run.started_at,
         to: last.run.started_at,
         found: occurrences(snapshot, config, &runs, &query)?,
@@ -167,13 +173,15 @@ fn occurrences(snapshot: Snapshot, config: &Config, runs: &[Chosen], query: &Que
             found.failed_runs_without_text += usize::from(chosen.has_failures);
         }
         let mut places = messages.unwrap_or_default();
-        let sum = |places: &[Place]| places.iter().map(|place| place.count).sum::<usize>();
+        let add = |all: usize, place: &Place| if query.per_file { all.max(place.count) } else { all + place.count };
+        let sum = |places: &[Place]| places.iter().fold(0, add);
         let count = sum(&places).max(sum(&read.places));
         found.runs_below_min_count += usize::from((1..query.min_count).contains(&count));
         found.tally(chosen, count >= query.min_count);
         if count >= query.min_count {
             places.sort();
             places.extend(read.places);
+            places.retain(|place| !query.per_file || place.count >= query.min_count);
             found.matches.push(hit(chosen, count, places));
         }
     }

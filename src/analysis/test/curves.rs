@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{ALONE, Estimate, Outcome, Trend};
+use super::{ALONE, Outcome};
+use crate::analysis::estimate::Estimate;
 use crate::history::rates::{Windows, sliding};
 use crate::model::{History, Scope, Time};
 
@@ -18,15 +19,20 @@ pub struct Curves {
     pub window: i64,
     /// All jobs first.
     pub pass_rates: Vec<(Scope, Vec<(Time, f64)>)>,
-    /// Median seconds of clean passes.
+    /// The median of the outcomes' values.
     pub durations: Vec<(Scope, Vec<(Time, f64)>)>,
 }
 
-/// `outcomes` must be oldest first, and `trends` the most worrying first.
-pub(super) fn curves(history: &History, outcomes: &[Outcome], trends: &[Trend], window: i64) -> Result<Curves> {
+/// `outcomes` must be oldest first, and `scopes` all jobs and then the most worrying.
+pub(super) fn curves<'a>(
+    history: &History,
+    outcomes: &[Outcome],
+    scopes: impl Iterator<Item = &'a Scope>,
+    window: i64,
+) -> Result<Curves> {
     let step = window / STEPS;
     let mut curves = Curves { window: LOOK_BACK * step, ..Curves::default() };
-    let variants = trends.iter().skip(1).take(VARIANTS).map(|trend| trend.scope.clone());
+    let variants = scopes.skip(1).take(VARIANTS).cloned();
     for scope in [Scope::default()].into_iter().chain(variants) {
         let by: Vec<String> = scope.0.keys().cloned().collect();
         let all = sliding(history, ALONE, &by, Windows { length: curves.window, step: Some(step) })?;
@@ -35,7 +41,7 @@ pub(super) fn curves(history: &History, outcomes: &[Outcome], trends: &[Trend], 
         let up_to = |time: Time| outcomes.partition_point(|seen| seen.run.started_at <= time);
         let durations = windows.clone().filter_map(|it| {
             let within = outcomes[up_to(it.start)..up_to(it.end)].iter().filter(|seen| scope.contains(seen.job));
-            Some((it.end, Estimate::median(within.filter_map(|seen| seen.seconds).collect())?.value))
+            Some((it.end, Estimate::median(within.filter_map(|seen| seen.value).collect())?.value))
         });
         curves.durations.push((scope.clone(), durations.collect()));
         let rates = windows.filter_map(|it| Some((it.end, it.tally.counts.rate()?))).collect();

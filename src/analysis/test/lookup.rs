@@ -34,8 +34,12 @@ pub fn look_up(context: &Context, selection: &Selection, request: &Request) -> R
     let Request { name: typed, split, by, window, charts } = *request;
     let lake = context.lake()?;
     let snapshot = lake.snapshot()?;
-    let view = View { bare_verdicts: true, ..selection.view() };
-    let histories = context.histories(&snapshot, &view)?;
+    let view = View { bare_verdicts: true, metrics: true, ..selection.view() };
+    let mut histories = context.histories(&snapshot, &view)?;
+    // A number of a whole run has a name, but no results.
+    for history in histories.iter_mut().filter(|history| !history.metrics.is_empty()) {
+        history.insert_tests(history.metrics.iter().map(|it| it.test.clone()).collect());
+    }
     let dimensions = dimensions(&histories);
     for dimension in by {
         check_known("dimension", dimension, &dimensions)?;

@@ -3,27 +3,30 @@
 mod curves;
 mod failures;
 mod lookup;
+mod metrics;
 pub(super) mod name;
 mod split;
 mod trend;
 mod verdict;
 
 use anyhow::Result;
-use regex::RegexSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::curves::Curves;
 pub use self::failures::Failures;
 pub use self::lookup::{Lookup, Request, look_up};
-pub use self::split::{Comparison, Cut, Direction, Estimate, Side, Split};
+pub use self::metrics::MetricStanding;
+pub use self::split::{Cut, Side, Split};
 pub use self::trend::{Durations, Trend};
 pub use self::verdict::Health;
 use crate::analysis::{Inquiry, TestIncidents};
 use crate::facts::flaky::Records;
 use crate::history;
 use crate::history::rates::{Tally, Windows, sliding};
-use crate::model::{Failure, History, HistoryRun, Incident, Job, RunIndex, Scope, TestIndex, Time};
+use crate::model::{
+    DetectSettings, Failure, History, HistoryRun, Incident, Job, Measured, RunIndex, Scope, TestIndex, Time,
+};
 
 /// The index of the only test in a history that [`alone`] made.
 const ALONE: &[TestIndex] = &[TestIndex::from_raw_unchecked(0)];
@@ -67,6 +70,8 @@ pub struct Standing {
     pub variants: Vec<Trend>,
     pub duration: Option<Durations>,
     pub split: Option<Split>,
+    /// By name.
+    pub metrics: Vec<MetricStanding>,
     /// Its incidents of any age, open ones first.
     pub incidents: Vec<Incident>,
     pub failures: Failures,
@@ -111,7 +116,7 @@ impl Matches {
 /// `histories` are those that were asked for, with every test and no durations.
 fn dossier(question: &Question, histories: &[History], inquiry: &Inquiry) -> Result<Dossier> {
     let Inquiry { snapshot, config, .. } = *inquiry;
-    let (steps, found) = (config.detect.steps()?, inquiry.for_test(question.test)?);
+    let found = inquiry.for_test(question.test)?;
     let mut releases = Vec::new();
     for history in histories.iter().rev() {
         let Some(test) = history.test_index(question.test) else { continue };
@@ -120,16 +125,17 @@ fn dossier(question: &Question, histories: &[History], inquiry: &Inquiry) -> Res
         let timings = history::timings(snapshot, config, history, question.test, passes)?;
         for seen in &mut outcomes {
             // Rounded, or 5.2 in 32 bits would print as 5.199999809.
-            seen.seconds = timings.get(&seen.index).map(|&seconds| (f64::from(seconds) * 1e4).round() / 1e4);
+            seen.value = timings.get(&seen.index).map(|&seconds| (f64::from(seconds) * 1e4).round() / 1e4);
         }
-        let mut standing = standing(question, (history, histories), test, &outcomes, &found, &steps)?;
+        let mut standing = standing(question, (history, histories), test, &outcomes, &found, &config.detect)?;
         let groups = &mut standing.failures.messages;
         let examples: Vec<_> = groups.iter().map(|group| group.example.clone()).collect();
         groups.iter_mut().zip(history::messages(snapshot, config, &examples)?).for_each(|(it, text)| it.text = text);
         releases.push(standing);
     }
     releases.sort_by_key(|it| {
-        let is_uncut = it.split.as_ref().is_some_and(|split| split.pass_rate.change.is_none());
+        let is_uncut = it.split.as_ref().is_some_and(|split| split.pass_rate.change.is_none())
+            && it.metrics.iter().all(|it| it.split.as_ref().is_some_and(|split| split.median.change.is_none()));
         (is_uncut, it.verdict != Health::Regressed, it.presubmits, it.variants.is_empty())
     });
     Ok(Dossier { test: question.test.into(), window_s: question.window / 1000, releases, notes: vec![] })
@@ -153,33 +159,40 @@ fn standing(
     test: TestIndex,
     outcomes: &[Outcome],
     found: &TestIncidents,
-    steps: &RegexSet,
+    settings: &DetectSettings,
 ) -> Result<Standing> {
-    let (window, wanted) = (question.window, &question.wanted);
+    let (window, wanted, steps) = (question.window, &question.wanted, &settings.steps()?);
+    let measured = Vec::from_iter(history.metrics.iter().filter(|it| it.test == question.test));
     let own = found.incidents(history, wanted);
     let incidents: Vec<Incident> = own.iter().map(|&(incident, _)| incident.clone()).collect();
     let current = own.iter().find(|(_, is_current)| *is_current).map(|&(incident, _)| incident);
     let detected = verdict::Detected { incidents: &incidents, current, watched: found.is_watched(history, wanted) };
     let recent = recent(outcomes, history, window);
     let record = Records::new(history, all, steps, history.as_of).anywhere(test, &Vec::from_iter(&incidents), |_| true);
-    let (verdict, reason) = verdict::judge(outcomes, recent.len(), &detected, &record);
+    let readings = measured.iter().flat_map(|it| &it.readings).map(|it| history.runs[it.run].started_at);
+    let last_run = outcomes.last().map(|seen| seen.run.started_at).max(readings.clone().max());
+    let (verdict, reason) = verdict::judge(outcomes, recent.len(), &detected, &record, readings.count());
     // Split by all of the incident's dimensions together. One at a time, a variant that only overlaps its scope would
     // look like the cause.
     let scoped = current.map(|incident| Vec::from_iter(incident.scope.0.keys().cloned()));
     let by = scoped.as_deref().filter(|_| question.by.is_empty()).unwrap_or(question.by);
     let variants = trend::trends(&alone(history, recent), window, by)?;
-    let curves = question.charts.then(|| curves::curves(&alone(history, outcomes), outcomes, &variants, window));
+    let curves = question
+        .charts
+        .then(|| curves::curves(&alone(history, outcomes), outcomes, variants.iter().map(|it| &it.scope), window));
+    let metric = |it: &&Measured| metrics::standing(question, history, by, it, settings.metrics.of(&it.metric));
     Ok(Standing {
         release: history.release.clone(),
         presubmits: history.presubmits,
         as_of: history.as_of,
-        last_run: outcomes.last().map(|seen| seen.run.started_at),
+        last_run,
         verdict,
         reason,
         curves: curves.transpose()?.unwrap_or_default(),
         variants,
         duration: trend::durations(recent, history.as_of, window),
         split: question.cut.as_ref().map(|cut| split::split(outcomes, cut, window)),
+        metrics: measured.iter().map(metric).collect::<Result<_>>()?,
         incidents,
         failures: failures::failures(history, test, outcomes, recent, steps),
     })
@@ -192,7 +205,8 @@ struct Outcome<'a> {
     run: &'a HistoryRun,
     job: &'a Job,
     failure: Option<Failure>,
-    seconds: Option<f64>,
+    /// Its seconds, or a metric.
+    value: Option<f64>,
 }
 
 impl Outcome<'_> {
@@ -201,12 +215,12 @@ impl Outcome<'_> {
     }
 }
 
-/// The test's outcome in each run that ran it, oldest first. `seconds` is left empty.
+/// The test's outcome in each run that ran it, oldest first. `value` is left empty.
 fn outcomes<'a>(history: &'a History, test: TestIndex) -> Vec<Outcome<'a>> {
     let failures = &history.failures[test];
     let outcome = |(index, run): (RunIndex, &'a HistoryRun)| {
         let failure = failures.binary_search_by_key(&index, |it| it.run).ok().map(|place| failures[place]);
-        Outcome { index, run, job: history.job_of(run), failure, seconds: None }
+        Outcome { index, run, job: history.job_of(run), failure, value: None }
     };
     let mut outcomes: Vec<_> =
         history.runs.iter_enumerated().filter(|(_, run)| history.ran(run, test)).map(outcome).collect();

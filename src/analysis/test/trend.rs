@@ -6,7 +6,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{ALONE, Estimate, Outcome};
+use super::{ALONE, Outcome};
+use crate::analysis::estimate::Estimate;
 use crate::history::rates::{Series, Tally, Windows, sliding};
 use crate::model::{History, Scope, Time};
 
@@ -75,7 +76,7 @@ fn rows(history: &History, window: i64, by: &[String]) -> Result<Vec<(f64, Trend
 pub(super) fn durations(outcomes: &[Outcome], end: Time, window: i64) -> Option<Durations> {
     let median = |length: i64, age: i64| {
         let within = outcomes.iter().filter(|seen| (end - seen.run.started_at) / length == age);
-        Estimate::median(within.filter_map(|seen| seen.seconds).collect()).map(|median| median.value)
+        Estimate::median(within.filter_map(|seen| seen.value).collect()).map(|median| median.value)
     };
     let (previous_s, current_s) = (median(window, 1), median(window, 0));
     let parts = (0..2 * PARTS).rev().map(|age| median(window / PARTS, age)).collect();

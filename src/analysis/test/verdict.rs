@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Outcome, tally};
 use crate::facts::coverage;
 use crate::facts::flaky::{Record, WINDOW_DAYS};
-use crate::model::{Finding, Incident, Kind, State, words};
+use crate::model::{Finding, Incident, State, words};
 
 /// The runs that a verdict needs, unless they already show that the test is flaky.
 const ENOUGH_RUNS: usize = 10;
@@ -37,8 +37,14 @@ pub(super) struct Detected<'a> {
     pub watched: bool,
 }
 
-/// `outcomes` are oldest first, and the last `recent` of them lie in the last two windows.
-pub(super) fn judge(outcomes: &[Outcome], recent: usize, detected: &Detected, record: &Record) -> (Health, String) {
+/// `outcomes` are oldest first, and the last `recent` of them lie in the last two windows. Its metrics have so many `readings`.
+pub(super) fn judge(
+    outcomes: &[Outcome],
+    recent: usize,
+    detected: &Detected,
+    record: &Record,
+    readings: usize,
+) -> (Health, String) {
     let stale = || detected.incidents.iter().find(|incident| incident.state == State::Stale && recent == 0);
     if let Some(Incident { id, finding: Finding { state, kind, .. }, .. }) = detected.current.or_else(stale) {
         let incident = format!("{} incident {id}", kind.name());
@@ -51,9 +57,19 @@ pub(super) fn judge(outcomes: &[Outcome], recent: usize, detected: &Detected, re
             State::Recovered | State::Withdrawn => (Health::Recovered, format!("{incident} is over")),
         };
     }
+    if outcomes.is_empty() && readings > 0 {
+        let values = words::count(readings, "value");
+        return match detected.watched {
+            true => (Health::WorthWatching, "it has done worse of late, but that is not yet an incident".into()),
+            false if readings < ENOUGH_RUNS => {
+                (Health::TooFewRuns, format!("it has {values}; a verdict needs {ENOUGH_RUNS}"))
+            }
+            false => (Health::Healthy, format!("it has {values}, and no open incident")),
+        };
+    }
     let latest = &outcomes[outcomes.len().saturating_sub(recent.max(JUDGED_RUNS))..];
     let in_incident = |seen: &Outcome| {
-        let mut of_failures = detected.incidents.iter().filter(|incident| incident.kind != Kind::Duration);
+        let mut of_failures = detected.incidents.iter().filter(|incident| !incident.kind.is_measured());
         of_failures.any(|incident| coverage::covers(incident, seen.job, seen.run.at))
     };
     let judged: Vec<&Outcome> = latest.iter().filter(|seen| !in_incident(seen)).collect();

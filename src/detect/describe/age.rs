@@ -4,14 +4,15 @@
 use crate::detect::params::describe::{
     AGE_PENALTY, ENDED_PENALTY, HARD_SEVERITY, MOST_PENALTY, MOST_PENALTY_IF_HARD, YOUNG_FOR, YOUNG_RUNS,
 };
+use crate::detect::params::measures::YOUNG_READINGS;
 use crate::facts::coverage::likeliest_runs;
 use crate::model::{Finding, State, Time};
 
 /// Lowers the finding's evidence by what its age and state require.
 pub fn discount(finding: &mut Finding, as_of: Time) {
     let Some(onset) = finding.onset else { return };
-    let first_runs =
-        likeliest_runs(finding).iter().take(YOUNG_RUNS).next_back().map_or(0, |seen| seen.at - onset.estimate);
+    let young = if finding.kind.is_measured() { YOUNG_READINGS } else { YOUNG_RUNS };
+    let first_runs = likeliest_runs(finding).iter().take(young).next_back().map_or(0, |seen| seen.at - onset.estimate);
     let age = (as_of - onset.estimate) as f64 / YOUNG_FOR.max(first_runs) as f64;
     let more = AGE_PENALTY * age.max(1.0).ln() + if finding.state == State::Open { 0.0 } else { ENDED_PENALTY };
     // A hard break that was soon mended had no time to gather more.

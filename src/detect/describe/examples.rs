@@ -7,33 +7,28 @@ use rustc_hash::FxHashSet;
 
 use super::describer::Describer;
 use crate::detect::group::grow::Group;
+use crate::detect::index::Index;
 use crate::detect::params::describe::{MOST_EXAMPLES, MOST_MESSAGES};
 use crate::model::{Example, RunIndex, Signature, TestChange, TestIndex, Time};
 
+fn example(index: &Index, test: &str, run: RunIndex) -> Example {
+    let run = &index.history.runs[run];
+    Example {
+        job: index.history.job_of(run).name.clone(),
+        run_id: run.id.clone(),
+        started_at: run.started_at,
+        test: test.into(),
+        url: run.url.clone(),
+    }
+}
+
+/// The first `struck` run and the newest ones, each with the test that shows it there.
+pub fn examples<'a>(index: &Index, struck: &[RunIndex], test: impl Fn(RunIndex) -> Option<&'a str>) -> Vec<Example> {
+    let chosen = struck.iter().take(1).chain(struck.iter().skip(1).rev().take(MOST_EXAMPLES - 1).rev());
+    chosen.filter_map(|&run| Some(example(index, test(run)?, run))).collect()
+}
+
 impl Describer<'_> {
-    fn example(&self, test: TestIndex, run: RunIndex) -> Example {
-        let history = self.index.history;
-        let run = &history.runs[run];
-        Example {
-            job: history.job_of(run).name.clone(),
-            run_id: run.id.clone(),
-            started_at: run.started_at,
-            test: history.tests[test].clone(),
-            url: run.url.clone(),
-        }
-    }
-
-    /// The first struck run and the newest ones.
-    pub(super) fn examples(&self, group: &Group) -> Vec<Example> {
-        let struck = &group.episode.hits;
-        let chosen = struck.iter().take(1).chain(struck.iter().skip(1).rev().take(MOST_EXAMPLES - 1).rev());
-        chosen
-            .filter_map(|&run| {
-                Some(self.example(*group.tests.iter().find(|&&test| self.signal.is_hit(test, run))?, run))
-            })
-            .collect()
-    }
-
     /// The tests' commonest signatures, and then those of the steps that fail with them.
     pub(super) fn messages(&self, group: &Group, failing_steps: &[(TestIndex, TestChange)]) -> Vec<Signature> {
         let members = group.tests.iter().map(|&test| (self.signal, test, false));
@@ -63,7 +58,7 @@ impl Describer<'_> {
                 signature: self.index.history.signatures[signature as usize].clone(),
                 count: count.0,
                 new: !earlier.contains(&signature),
-                example: self.example(test, run),
+                example: example(self.index, &self.index.history.tests[test], run),
             };
         ranked.into_iter().take(MOST_MESSAGES).map(message).collect()
     }

@@ -9,10 +9,9 @@ use super::describer::Describer;
 use crate::detect::group::grow::Group;
 use crate::detect::index::run_set::Word;
 use crate::detect::index::signal::Signal;
-use crate::detect::kinds::duration;
 use crate::detect::params::describe::{FEWEST_RUNS_BEFORE, SHORTEST_SILENCE, TRACE_LEAD_IN, VISIBLE_DROP};
 use crate::model::stats::fisher_drop;
-use crate::model::{JobIndex, Kind, TestChange, TestIndex, Time};
+use crate::model::{JobIndex, TestChange, TestIndex, Time};
 
 /// The names of steps that run after the tests. They fail when something before them has.
 static CLEAN_UP: LazyLock<Regex> = LazyLock::new(|| {
@@ -52,9 +51,8 @@ impl Describer<'_> {
             name: index.history.tests[test].clone(),
             p_value: fisher_drop(before, after),
             step: index.is_step[test],
-            duration: (signal.kind == Kind::Duration)
-                .then(|| duration::slowdown(index, test, episode, self.episodes.of(test)))
-                .flatten(),
+            duration: None,
+            metric: None,
             before,
             after,
             since_recovery,

@@ -4,7 +4,7 @@ pub mod age;
 pub mod describer;
 pub mod duplicates;
 pub mod ending;
-mod examples;
+pub mod examples;
 pub mod headline;
 pub mod other_releases;
 pub mod silence;

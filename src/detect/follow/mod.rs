@@ -12,6 +12,7 @@ use rustc_hash::FxHashSet;
 use self::today::{Sequel, Today};
 use super::index::Index;
 use super::index::signal::Signal;
+use super::measures::Measures;
 use super::params::follow::{FOLLOWED_FOR, OLD_NEWS_EVIDENCE};
 use super::symptom::Symptom;
 use crate::facts::same_incident::{Announced, Candidates};
@@ -21,6 +22,7 @@ use crate::model::{DetectSettings, Finding, Kind};
 pub struct Symptoms<'a> {
     /// Failing tests first.
     pub searched: &'a [Symptom<'a>],
+    pub measures: &'a Measures<'a>,
     pub steps: &'a Signal,
     pub settings: &'a DetectSettings,
 }
@@ -38,7 +40,7 @@ pub fn follow(symptoms: &Symptoms, found: Vec<Finding>, announced: &[Announced])
         (it.fingerprint.release, it.told.presubmits) == (history.release.as_deref(), history.presubmits)
             && it.told.as_of <= history.as_of
             && it.told.kind != Kind::BelowBaseline
-            && (it.told.kind != Kind::Duration || !history.timings.is_empty())
+            && (!it.told.kind.is_measured() || !history.timings.is_empty() || !history.metrics.is_empty())
     };
     let announced = Vec::from_iter(announced.iter().filter(is_own));
     if announced.is_empty() {
@@ -47,7 +49,7 @@ pub fn follow(symptoms: &Symptoms, found: Vec<Finding>, announced: &[Announced])
     let mut found = replace(symptoms, found, &announced);
     let (today, candidates) = (Today { symptoms, found: &found }, Candidates::new(&found));
     let leads =
-        FxHashSet::from_iter(announced.iter().filter(|it| !it.told.state.is_over()).map(|it| &*it.told.lead.name));
+        FxHashSet::from_iter(announced.iter().filter(|it| !it.told.state.is_over()).map(|it| it.told.lead.id()));
     let teller = |it: &&Announced| today.teller(it, &it.among(&candidates), |test| leads.contains(test));
     let mut lost = vec![];
     for (&it, teller) in announced.iter().zip(announced.par_iter().map(teller).collect::<Vec<_>>()) {

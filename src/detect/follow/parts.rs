@@ -66,7 +66,7 @@ impl<'a> Wholes<'a> {
             .batches_of(part)
             .filter(|&it| part.evidence < APART_EVIDENCE && lies_within(part, &self.all[it]));
         let by_test =
-            self.by_test.get(part.lead()).into_iter().flatten().filter(|(_, told)| has_split_from(part, told));
+            self.by_test.get(part.lead_id()).into_iter().flatten().filter(|(_, told)| has_split_from(part, told));
         let mut all = by_runs.map(|it| it[0]).chain(by_message).chain(by_test.map(|it| it.0));
         all.find(|&place| part.state.is_over() || !part.is_incident() || !self.all[place].state.is_over())
     }
@@ -85,17 +85,21 @@ fn is_mostly(part: &Finding, is_within: impl Fn(&Observation) -> bool) -> bool {
 fn is_retold(part: &Finding, whole: &Finding, share: f64) -> bool {
     let family = |finding: &Finding| (finding.tests.first().map(|lead| lead.step), finding.outage);
     let has_lead = || {
-        part.lead() == whole.lead()
-            || (part.evidence < APART_EVIDENCE && whole.own_tests().any(|it| it.name == part.lead()))
+        part.lead_id() == whole.lead_id()
+            || (part.evidence < APART_EVIDENCE && whole.own_tests().any(|it| it.id() == part.lead_id()))
     };
     let strikes_with_it = || {
         share >= TOGETHER_SHARE
             && whole.trace.severity <= MOST_TOGETHER_SEVERITY
             && fail_together(part, whole) >= TOGETHER_ODDS
     };
+    // A number that is already high can rise again.
+    let is_a_further_step =
+        || part.kind.is_measured() && part.onset.zip(whole.onset).is_some_and(|(a, b)| !a.overlaps(b));
     share >= WITHIN_THE_WHOLE
         && are_alike(part.kind, whole.kind)
         && family(part) == family(whole)
+        && !is_a_further_step()
         && (has_lead() || strikes_with_it())
 }
 
@@ -128,7 +132,7 @@ fn has_split_from(part: &Finding, told: &Announcement) -> bool {
     };
     let is_mended_part = part.state.is_over()
         && (part.outage, part.onset.map(|it| it.estimate)) == (told.outage, told.onset.map(|it| it.estimate));
-    part.kind == told.kind
+    (part.kind == told.kind || (part.kind.is_measured() && told.kind.is_measured()))
         && part.is_incident()
         && (part.evidence < APART_EVIDENCE || !part.kind.fails() || is_mended_part)
         && part.jobs.iter().any(|job| told.jobs.contains(job))

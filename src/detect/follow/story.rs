@@ -9,12 +9,14 @@ use crate::detect::index::run_set::span;
 use crate::detect::index::series::{Counted, Series};
 use crate::detect::index::signal::Signal;
 use crate::detect::index::{Index, Jobs};
-use crate::detect::kinds::{duration, new_tests, outage};
+use crate::detect::kinds::{new_tests, outage};
 use crate::detect::math::contrast;
 use crate::detect::math::time_distribution::TimeDistribution;
+use crate::detect::measures::tell::{self, Member};
 use crate::detect::params::describe::TRACE_LEAD_IN;
 use crate::detect::params::follow::{LEFT_AT_RECOVERY, STANDS_ERRORS, STANDS_ODDS, STANDS_RATE, STEP_STANDS};
 use crate::detect::search::episode::{Episode, episodes};
+use crate::detect::search::evidence::Threshold;
 use crate::detect::search::fit::{end_after, tally};
 use crate::detect::search::screen::Window;
 use crate::detect::symptom::Symptom;
@@ -35,6 +37,8 @@ pub struct Story<'a> {
 enum Source<'a> {
     Searched(&'a Symptom<'a>),
     Own(Box<Symptom<'a>>),
+    /// With what a later episode among their hits needs.
+    Measured(Vec<Member<'a>>, Threshold),
 }
 
 impl<'a> Story<'a> {
@@ -48,20 +52,17 @@ impl<'a> Story<'a> {
     }
 
     fn new(symptoms: &Symptoms<'a>, told: Announcement) -> Option<Story<'a>> {
-        let Symptoms { searched, steps, settings } = *symptoms;
+        let Symptoms { searched, measures, steps, settings } = *symptoms;
         let (index, history) = (symptoms.index(), symptoms.index().history);
         // The steps that fail with a step are found again, and may run in many more jobs than it does.
-        let names = told.tests.iter().take(if told.lead.step && told.kind.fails() { 1 } else { usize::MAX });
+        let names = told.tests.iter().take(if told.lead.step { 1 } else { usize::MAX });
         let tests = Vec::from_iter(names.filter_map(|name| history.test_index(name)));
         let own = |signal, steps| Source::Own(Box::new(Symptom::new(index, signal, steps, settings)));
-        let symptom = match (told.kind, told.lead.duration.zip(told.onset)) {
-            (_, Some((slowdown, onset))) => {
-                let start = index.first_run_from(onset.estimate);
-                own(duration::known_signal(index, &tests, start, slowdown.ratio()), None)
-            }
+        let symptom = match told.kind {
+            kind if kind.is_measured() => Source::Measured(measures.members(index, &told), searched[0].threshold),
             _ if told.outage => own(Signal::all_failures(index), Some(steps)),
-            (Kind::NewTest, _) if told.lead.step => own(steps.clone(), Some(steps)),
-            (kind, _) => {
+            Kind::NewTest if told.lead.step => own(steps.clone(), Some(steps)),
+            kind => {
                 let kind = if kind.fails() { Kind::PassRate } else { kind };
                 Source::Searched(
                     searched.iter().find(|it| (it.signal.kind, it.signal.setup) == (kind, told.lead.step))?,
@@ -70,13 +71,14 @@ impl<'a> Story<'a> {
         };
         let inside = Jobs::of(index, &told.scope);
         let (mut series, runs) = (Series::of(index, &[]), || inside.runs.words(index.all_runs()));
-        if told.outage {
-            series.extend(&outage::series(index), runs());
-        } else {
-            tests.iter().for_each(|&test| series.extend(&symptom.get().signal.series(index, test), runs()));
-        }
+        let own = match symptom.get() {
+            Ok(_) if told.outage => Vec::from_iter(tests.first().map(|_| outage::series(index))),
+            Ok(symptom) => tests.iter().map(|&test| symptom.signal.series(index, test)).collect(),
+            Err((members, _)) => members.iter().map(|member| member.framed.series.clone()).collect(),
+        };
+        own.iter().for_each(|own| series.extend(own, runs()));
         let story = Story { counted: Counted::new(index, series), index, symptom, told, tests, inside };
-        (!story.tests.is_empty() && story.counts(story.window().range()).runs > 0).then_some(story)
+        (story.counts(story.window().range()).runs > 0).then_some(story)
     }
 
     fn window(&self) -> Window {
@@ -160,22 +162,26 @@ impl<'a> Story<'a> {
             if self.inside.iter().all(|job| episode.inside.has(job)) {
                 (episode.scope, episode.inside) = (self.told.scope.clone(), self.inside.clone());
             }
-            let is_struck = |test: &TestIndex| episode.hits.iter().any(|&run| symptom.signal.is_hit(*test, run));
+            let is_struck =
+                |test: &TestIndex| symptom.is_ok_and(|it| episode.hits.iter().any(|&run| it.signal.is_hit(*test, run)));
             Some(Group {
                 tests: self.tests.iter().copied().filter(is_struck).collect(),
                 series: counted.series.clone(),
                 episode,
             })
         };
-        let later = episodes(index, counted.clone(), symptom.threshold).into_iter();
+        let later = episodes(index, counted.clone(), symptom.map_or_else(|it| it.1, |it| it.threshold)).into_iter();
         let later = later.filter(|it| it.window.start >= from && it.evidence > Finding::WORTH_WATCHING);
-        let found = symptom.findings(later.filter_map(group).collect());
+        let found = match symptom {
+            Ok(symptom) => symptom.findings(later.filter_map(group).collect()),
+            Err(_) => later.filter_map(group).filter_map(|group| self.symptom.finding(index, &group, false)).collect(),
+        };
         found.into_iter().map(|finding| Finding { outage: self.told.outage, ..finding }).collect()
     }
 
     /// It as a finding with today's counts. `None` if they show no change for the worse.
     pub fn tell(&self) -> Option<Finding> {
-        self.symptom.get().finding(&self.group()).map(|finding| self.as_told(finding))
+        self.symptom.finding(self.index, &self.group(), false).map(|finding| self.as_told(finding))
     }
 
     fn as_told(&self, finding: Finding) -> Finding {
@@ -198,10 +204,24 @@ impl<'a> Story<'a> {
 }
 
 impl<'a> Source<'a> {
-    fn get(&self) -> &Symptom<'a> {
+    /// The symptom, or else the measures.
+    fn get(&self) -> Result<&Symptom<'a>, (&[Member<'a>], Threshold)> {
         match self {
-            Source::Searched(symptom) => symptom,
-            Source::Own(symptom) => symptom,
+            Source::Searched(symptom) => Ok(symptom),
+            Source::Own(symptom) => Ok(symptom),
+            Source::Measured(members, threshold) => Err((members, *threshold)),
+        }
+    }
+
+    /// The group's finding, if it shows a change for the worse or is wanted `anyhow`.
+    fn finding(&self, index: &Index, group: &Group, anyhow: bool) -> Option<Finding> {
+        match self.get() {
+            Ok(symptom) if anyhow => Some(symptom.describer().finding(group)),
+            Ok(symptom) => symptom.finding(group),
+            Err((members, _)) => {
+                let (finding, is_large) = tell::finding(index, members, (&group.episode, &group.series), true);
+                (is_large || (anyhow && !finding.tests.is_empty())).then_some(finding)
+            }
         }
     }
 }
@@ -209,11 +229,9 @@ impl<'a> Source<'a> {
 /// An announced incident as withdrawn `at` some time, with today's counts if it has a `story`.
 pub fn withdrawn(story: Option<&Story>, announced: &Announced, at: Time) -> Finding {
     let told = announced.told;
-    let (finding, why) = match story {
-        Some(story) => (
-            story.as_told(story.symptom.get().describer().finding(&story.group())),
-            "Later runs explained it away: its runs no longer differ from the others.",
-        ),
+    let today = story.and_then(|it| Some(it.as_told(it.symptom.finding(it.index, &it.group(), true)?)));
+    let (finding, why) = match today {
+        Some(finding) => (finding, "Later runs explained it away: its runs no longer differ from the others."),
         None => (
             Finding {
                 kind: told.kind,

@@ -27,7 +27,7 @@ impl Today<'_> {
     fn retells(&self, finding: &Finding, announced: &Announced) -> bool {
         let (told, story) = (announced.told, || Story::announced(self.symptoms, announced));
         let is_same = match finding.onset.zip(told.onset) {
-            _ if self.began_with(finding, told) => has_lead_of(finding, told) || told.has(finding.lead()),
+            _ if self.began_with(finding, told) => has_lead_of(finding, told) || told.has(finding.lead_id()),
             Some((_, then)) if told.state == State::Recovered || self.is_old_slowdown(told.kind, then.latest) => false,
             Some((now, _)) => shares_leads(finding, told) && story().is_none_or(|it| !it.still_steps_beside(now)),
             None => shares_leads(finding, told),
@@ -65,7 +65,7 @@ impl Today<'_> {
             finding.state == State::Open
                 && finding.is_incident()
                 && self.began_with(finding, told)
-                && (finding.lead() == told.lead.name || !has_an_incident(finding.lead()))
+                && (finding.lead_id() == told.lead.id() || !has_an_incident(finding.lead_id()))
         };
         let is_mended = told.kind.fails() && !told.state.is_over() && self.found[first].state.is_over();
         Some(is_mended.then(|| tellers.find(|&place| is_the_rest(&self.found[place]))).flatten().unwrap_or(first))
@@ -83,11 +83,11 @@ impl Today<'_> {
         let is_going_on = |it: &&Announced| {
             !it.told.state.is_over() && self.began_with(finding, it.told) && self.retells(finding, it)
         };
-        let has_other_lead = denied.iter().all(|told| told.lead.name != finding.lead());
+        let has_other_lead = denied.iter().all(|told| told.lead.id() != finding.lead_id());
         if denied.is_empty() || (has_other_lead && announced.iter().any(is_going_on)) {
             return None;
         }
-        let recovered = denied.iter().filter(|told| told.has(finding.lead()) && !finding.state.is_over());
+        let recovered = denied.iter().filter(|told| told.has(finding.lead_id()) && !finding.state.is_over());
         match recovered.filter_map(|told| told.recovery).map(|it| it.estimate).max() {
             Some(time) => {
                 Some(Story::found(self.symptoms, finding).map(|it| it.breaks_after(time)).unwrap_or_default())
@@ -124,7 +124,7 @@ impl Today<'_> {
     /// makes one of them.
     fn blurs(&self, finding: &Finding, announced: &[&Announced]) -> bool {
         let is_in = |it: &&&Announced| {
-            !it.told.state.is_over() && is_of_a_kind(finding, it.told) && it.told.lead.name == finding.lead()
+            !it.told.state.is_over() && is_of_a_kind(finding, it.told) && it.told.lead.id() == finding.lead_id()
         };
         let parts = Vec::from_iter(announced.iter().filter(is_in).map(|it| it.told));
         let are_apart = |a: &Announcement, b: &Announcement| {
@@ -134,7 +134,7 @@ impl Today<'_> {
         };
         parts.iter().any(|a| parts.iter().any(|b| are_apart(a, b)))
             && finding.jobs.iter().all(|job| parts.iter().any(|told| told.jobs.contains(job)))
-            && finding.own_tests().all(|test| parts.iter().any(|told| told.has(&test.name)))
+            && finding.own_tests().all(|test| parts.iter().any(|told| told.has(test.id())))
     }
 
     /// If an incident's lead has left the history, the place of a new finding that begins with the very same runs.
@@ -169,7 +169,7 @@ impl Today<'_> {
     /// The place and the onset of the first finding `after` some time with the same lead in some of the same jobs.
     fn next_break(&self, told: &Announcement, after: Option<Time>) -> Option<(usize, Time)> {
         let is_next = |other: &Finding| {
-            other.lead() == told.lead.name
+            other.lead_id() == told.lead.id()
                 && is_of_a_kind(other, told)
                 && other.is_incident()
                 && self.history().jobs.iter().any(|job| told.scope.contains(job) && other.scope.contains(job))
@@ -194,9 +194,9 @@ fn is_of_a_kind(finding: &Finding, told: &Announcement) -> bool {
 }
 
 fn has_lead_of(finding: &Finding, told: &Announcement) -> bool {
-    finding.own_tests().any(|test| test.name == told.lead.name)
+    finding.own_tests().any(|test| test.id() == told.lead.id())
 }
 
 fn shares_leads(finding: &Finding, told: &Announcement) -> bool {
-    has_lead_of(finding, told) && told.has(finding.lead())
+    has_lead_of(finding, told) && told.has(finding.lead_id())
 }

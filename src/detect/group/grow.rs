@@ -1,6 +1,5 @@
 //! Gathers the episodes that one cause explains better than several, and the tests that fail along with them.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use fixedbitset::FixedBitSet;
@@ -19,11 +18,11 @@ use crate::detect::params::episode::WEAK_EVIDENCE;
 use crate::detect::params::follow::FOLLOWED_FOR;
 use crate::detect::params::grow::{
     GROW_ROUNDS, GROWN_FROM_ONE_RUN, HOPELESS_ODDS, KEPT_EVIDENCE, KEPT_HITS, MOST_UNRELATED_CHANCE, SELECTION_BIAS,
-    SLOWED_CANDIDATES, SPOKEN_FOR, USUAL_UNRELATED_PART,
+    SPOKEN_FOR, USUAL_UNRELATED_PART,
 };
 use crate::detect::search::episode::{Episode, Episodes, fit_episode};
 use crate::detect::search::evidence::Threshold;
-use crate::model::{Finding, Interval, JobIndex, Kind, PerRun, PerTest, RunIndex, TestIndex};
+use crate::model::{Finding, Interval, JobIndex, PerRun, PerTest, RunIndex, TestIndex};
 
 /// Tests with one cause.
 pub struct Group {
@@ -100,7 +99,6 @@ struct Grouper<'a> {
     unclaimed: PerRun<Vec<TestIndex>>,
     /// For each test, its episodes with their onsets.
     onsets: PerTest<Vec<(&'a Episode, Interval)>>,
-    with_episodes: Vec<TestIndex>,
     messages: &'a Messages<'a>,
 }
 
@@ -119,7 +117,6 @@ impl<'a> Grouper<'a> {
         let claimed = signal.hits.iter().map(|hits| vec![false; hits.len()]).collect();
         let onsets = |test| episodes.of(test).iter().filter_map(|it| Some((it, it.onset.interval()?))).collect();
         Grouper {
-            with_episodes: signal.hits.indices().filter(|&test| !episodes.of(test).is_empty()).collect(),
             onsets: signal.hits.indices().map(onsets).collect(),
             index,
             signal,
@@ -234,25 +231,6 @@ impl<'a> Grouper<'a> {
         let (mut seen, mut all) = (FixedBitSet::with_capacity(self.signal.hits.len()), vec![]);
         group.tests.iter().for_each(|test| seen.insert(test.index()));
         let Some(began) = group.episode.onset.interval() else { return all };
-        // Nearly every timed test is slow in some of the runs. One that has slowed shows that by itself.
-        if self.signal.kind == Kind::Duration {
-            let struck = self.index.set(struck);
-            let likeness = |test: TestIndex| {
-                let began_too = self.onsets[test].iter().filter(|(_, since)| began.overlaps(*since));
-                let shared = began_too.map(|(own, _)| {
-                    let shared =
-                        own.hits_in(group.episode.window.range()).iter().filter(|&&run| struck.contains(run)).count();
-                    shared * 1000 / (own.hits.len().max(group.episode.hits.len()).max(1))
-                });
-                Some((Reverse(shared.max().filter(|&shared| shared > 0)?), test))
-            };
-            let mut alike = Vec::from_iter(
-                self.with_episodes.iter().copied().filter(|it| !seen.contains(it.index())).filter_map(likeness),
-            );
-            alike.sort_unstable();
-            let room = SLOWED_CANDIDATES.saturating_sub(group.tests.len());
-            return alike.into_iter().take(room).map(|(_, test)| test).collect();
-        }
         for run in struck {
             let is_spoken_for = |test: TestIndex| {
                 self.onsets[test].iter().any(|(own, since)| {

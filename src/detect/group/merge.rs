@@ -19,7 +19,7 @@ use crate::detect::params::merge::{
     ASSUMED_ONSETS, HELD_SHARE, MOST_DILUTION, MOST_FROM_NESTING, NEARBY_DAYS, NESTED_JOBS, ONE_CAUSE_ODDS,
     ONSET_SLACK_DAYS, SAME_RUNS_ODDS, UNRELATED_JOBS, WIDTH_PENALTY,
 };
-use crate::model::{Interval, JobIndex, Kind, PerJob, Time};
+use crate::model::{Interval, JobIndex, PerJob, Time};
 
 /// A group, with what each comparison needs of it.
 struct Profile {
@@ -48,7 +48,7 @@ impl Profile {
     }
 }
 
-pub fn merge(index: &Index, kind: Kind, messages: &Messages, mut groups: Vec<Group>) -> Vec<Group> {
+pub fn merge(index: &Index, messages: &Messages, mut groups: Vec<Group>) -> Vec<Group> {
     groups.sort_by(|a, b| b.episode.evidence.total_cmp(&a.episode.evidence));
     let profiles: Vec<Profile> = groups.into_par_iter().filter_map(|it| Profile::new(index, messages, it)).collect();
     let mut onsets =
@@ -63,7 +63,7 @@ pub fn merge(index: &Index, kind: Kind, messages: &Messages, mut groups: Vec<Gro
                 return None;
             }
             let shares_a_job = new.jobs.iter().any(|&job| other.has(job));
-            if shares_a_job && are_twins(index, kind, &other.group, &new.group) {
+            if shares_a_job && are_twins(&other.group, &new.group) {
                 return Some(f64::INFINITY);
             }
             // With neither a job nor a message in common, only a rare coincidence in time could make them one.

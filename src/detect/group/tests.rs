@@ -16,8 +16,7 @@ fn groups(outcome: impl Fn(usize, &str, usize) -> char) -> Vec<Vec<usize>> {
     let signal = &Signal::failures(index);
     let threshold = Threshold::new(index, signal, &DetectSettings::default());
     let (episodes, messages) = (&Episodes::find(index, signal, threshold), &Messages::new(signal, 3));
-    let mut groups =
-        merge::merge(index, signal.kind, messages, grow::groups(index, signal, episodes, messages, threshold));
+    let mut groups = merge::merge(index, messages, grow::groups(index, signal, episodes, messages, threshold));
     batch_failures::add(index, signal, threshold, &mut groups);
     let mut found = vec![];
     for mut group in groups.into_iter().filter(|group| group.episode.evidence >= 0.0) {

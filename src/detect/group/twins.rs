@@ -1,28 +1,16 @@
 //! Groups that the runs do not tell apart. Their tests may differ in all else, but to a reader they are one incident.
 
 use super::grow::Group;
-use crate::detect::index::Index;
-use crate::detect::params::twins::{FEWEST_SHARED, SAME_RUNS, SAME_SLOW_RUNS, WITHIN_THE_OTHER};
-use crate::model::{Kind, RunIndex};
+use crate::detect::params::twins::{FEWEST_SHARED, SAME_RUNS, WITHIN_THE_OTHER};
 
 /// Whether two groups that began at about the same time are as good as the same series, or begin in one run and differ
 /// only in how long they last.
-pub fn are_twins(index: &Index, kind: Kind, a: &Group, b: &Group) -> bool {
+pub fn are_twins(a: &Group, b: &Group) -> bool {
     let Some(shared) = overlap(a, b) else { return false };
     let (ours, theirs) = (&a.episode.hits, &b.episode.hits);
-    let is_alike =
-        |ours: usize, theirs: usize, share: f64| shared as f64 >= share * (ours + theirs).saturating_sub(shared) as f64;
-    if kind == Kind::Duration {
-        // Whether a run counts as slow is itself a matter of chance, so slowdowns need only be much alike.
-        let comparable =
-            |own: &[RunIndex], other: &Group| own.iter().filter(|&&run| other.series.runs.contains(run)).count();
-        let mut first_runs = ours.iter().take_while(|&&run| index.at[run] == index.at[ours[0]]);
-        return is_alike(comparable(ours, b), comparable(theirs, a), SAME_SLOW_RUNS)
-            || (index.at[ours[0]] == index.at[theirs[0]] && first_runs.any(|run| theirs.binary_search(run).is_ok()));
-    }
     let until = a.episode.window.end.min(b.episode.window.end);
     let [ours_then, theirs_then] = [ours, theirs].map(|hits| hits.partition_point(|&run| run < until));
-    is_alike(ours_then, theirs_then, SAME_RUNS) && ours[0] == theirs[0]
+    shared as f64 >= SAME_RUNS * (ours_then + theirs_then).saturating_sub(shared) as f64 && ours[0] == theirs[0]
 }
 
 /// How many hits two groups have in common, if those are much of the one with fewer.

@@ -1,6 +1,6 @@
 use crate::detect::detect;
 use crate::model::testing::{daily, failing};
-use crate::model::{DetectSettings, History, Kind, State, Timing};
+use crate::model::{DetectSettings, History, Kind, Reading, State};
 
 fn kinds(history: &History, base: Option<&History>) -> Vec<(Kind, State, String)> {
     let found = detect(history, base, &DetectSettings::default(), &[]).unwrap().incidents;
@@ -34,9 +34,9 @@ fn a_test_that_failed_from_the_start_is_an_incident_only_beside_a_better_base() 
 fn a_slowdown_needs_both_fifteen_percent_and_a_second() {
     let slowing = |usual: f32, slow: f32| {
         let mut history = daily(&["aws", "gcp"], 40, 1, |_, _, _| '.');
-        let timing = |run: crate::model::RunIndex| Timing {
+        let timing = |run: crate::model::RunIndex| Reading {
             run,
-            seconds: if run.index() < 68 { usual } else { slow } * (1.0 + (run.index() % 5) as f32 / 500.0),
+            value: if run.index() < 68 { usual } else { slow } * (1.0 + (run.index() % 5) as f32 / 500.0),
         };
         history.timings.push(history.runs.indices().map(timing).collect());
         kinds(&history, None)

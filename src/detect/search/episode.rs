@@ -39,18 +39,6 @@ impl Episodes {
         Episodes(tests.map(search).collect::<Vec<_>>().into())
     }
 
-    /// Takes the evidence from each episode that `is_doubtful`, so that no group grows from it. That gets the test, the
-    /// episode and all of the test's episodes.
-    pub fn doubt(&mut self, is_doubtful: impl Fn(TestIndex, &Episode, &[Episode]) -> bool + Sync) {
-        self.0.raw.par_iter_mut().enumerate().for_each(|(test, own)| {
-            let doubts = Vec::from_iter(
-                own.iter().map(|it| it.evidence > WEAK_EVIDENCE && is_doubtful(TestIndex::new(test), it, own)),
-            );
-            let doubted = Arc::make_mut(own).iter_mut().zip(doubts).filter(|(_, is_doubtful)| *is_doubtful);
-            doubted.for_each(|(episode, _)| episode.evidence = WEAK_EVIDENCE);
-        });
-    }
-
     /// Gives each copy the episodes of its original.
     pub fn share(&mut self, copies: &Copies) {
         copies.pairs().for_each(|(original, copy)| self.0[copy] = self.0[original].clone());

@@ -10,9 +10,9 @@ use crate::detect::math::bayes::Tally;
 use crate::detect::math::contrast;
 use crate::detect::math::usual_rate::strict_factor;
 use crate::detect::params::evidence::{
-    ADDED_FAILING_TESTS, ADDED_TIMED_TESTS, BASE_THRESHOLD, BURST_HITS, BURST_LENGTH, FEWEST_HITS,
-    FEWEST_PULL_REQUESTS, FLAKE_DROP_FACTOR, LEAST_SEARCH_COST, LESS_URGENT_KIND, PER_LOG_TESTS, PER_USUAL_RATE,
-    PRIOR_ALLOWANCE, PRIOR_SHARE, SENSITIVITY_STEP, TOO_FEW_HITS,
+    ADDED_FAILING_TESTS, BASE_THRESHOLD, BURST_HITS, BURST_LENGTH, FEWEST_HITS, FEWEST_PULL_REQUESTS,
+    FLAKE_DROP_FACTOR, LEAST_SEARCH_COST, LESS_URGENT_KIND, PER_LOG_TESTS, PER_USUAL_RATE, PRIOR_ALLOWANCE,
+    PRIOR_SHARE, SENSITIVITY_STEP, TOO_FEW_HITS,
 };
 use crate::model::{DetectSettings, Kind, PerJob, RunIndex, Sensitivity, Time};
 
@@ -26,22 +26,22 @@ pub struct Threshold {
 impl Threshold {
     pub fn new(index: &Index, signal: &Signal, settings: &DetectSettings) -> Threshold {
         // The more tests there are to search, the more often chance alone makes one look broken.
-        let history = index.history;
-        let searched = match signal.kind {
-            Kind::Duration => history.timings.iter().filter(|timings| !timings.is_empty()).count() + ADDED_TIMED_TESTS,
-            _ => index.failing_tests + ADDED_FAILING_TESTS,
-        };
-        let chosen = match settings.sensitivity {
-            Sensitivity::Low => SENSITIVITY_STEP,
-            Sensitivity::Normal => 0.0,
-            Sensitivity::High => -SENSITIVITY_STEP,
-        };
+        let (searched, chosen) = (index.failing_tests + ADDED_FAILING_TESTS, by_sensitivity(settings));
         // A failing test is the most urgent thing to find, so it has the lowest threshold.
         let kind = if signal.setup || signal.kind == Kind::FlakeRate { LESS_URGENT_KIND } else { 0.0 };
         Threshold {
             log_odds: BASE_THRESHOLD + PER_LOG_TESTS * (searched as f64).ln() + chosen + kind,
             min_drop: settings.min_drop * if signal.kind == Kind::FlakeRate { FLAKE_DROP_FACTOR } else { 1.0 },
         }
+    }
+}
+
+/// What the chosen sensitivity adds to a threshold.
+pub fn by_sensitivity(settings: &DetectSettings) -> f64 {
+    match settings.sensitivity {
+        Sensitivity::Low => SENSITIVITY_STEP,
+        Sensitivity::Normal => 0.0,
+        Sensitivity::High => -SENSITIVITY_STEP,
     }
 }
 

@@ -56,7 +56,7 @@ impl Pulls {
         };
         let pool = ThreadPoolBuilder::new().num_threads(THREADS).build()?;
         let (finds, memory) = (pool.install(|| tree.search(&jobs)), Memory::load(work.lake)?);
-        let pull = Pull { tree: &tree, jobs: &jobs, since, memory: &memory };
+        let pull = Pull { tree: &tree, jobs: &jobs, since, memory: &memory, metrics: &work.options.metrics };
         let mut runs = pool.install(|| pull.without_old_ids(&finds.runs));
         // A run that keeps failing must not use up a pull's time before the others are asked for.
         runs.sort_by_key(|run| matches!(memory.note(run), Some(Note::Open | Note::Damaged { .. })));

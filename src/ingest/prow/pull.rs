@@ -1,10 +1,14 @@
 //! Decides what to do about each run, and fetches it. Nothing here changes the lake, so runs are fetched in parallel.
 
+use std::sync::Arc;
+
 use anyhow::Error;
 use rayon::prelude::*;
 
 use super::memory::{Memory, Note};
+use crate::config::MetricSources;
 use crate::model::{DAY, RunState, Time};
+use crate::source::metrics::Gauge;
 use crate::source::prow::{Candidate, Fault, Jobs, Results, Tree};
 
 /// How far a run's start may be from the time in its id.
@@ -15,6 +19,7 @@ pub struct Pull<'a> {
     pub jobs: &'a Jobs,
     pub since: Option<Time>,
     pub memory: &'a Memory,
+    pub metrics: &'a Arc<MetricSources>,
 }
 
 pub enum Visit {
@@ -84,7 +89,7 @@ impl Pull<'_> {
         if let Some(old) = too_old(*start) {
             return Ok(old);
         }
-        let results = folder.results(record)?;
+        let results = folder.results(record, Gauge::new(self.metrics))?;
         let note = match seen.state {
             _ if results.faults.iter().any(|fault| matches!(fault, Fault::Unfetched(_))) => Note::Open,
             _ if !results.faults.is_empty() => Note::Damaged { start: *start },

@@ -1,6 +1,8 @@
 //! The result of `onset backtest`.
 
-use crate::backtest::{Backtest, DropScore, MIN_RUNS_AFTER, MIN_RUNS_BEFORE, Measured, Rating, ReleaseScore};
+use crate::backtest::{
+    Backtest, DropScore, MIN_RUNS_AFTER, MIN_RUNS_BEFORE, Measured, MetricScore, Rating, ReleaseScore,
+};
 use crate::model::stats::median;
 use crate::model::words::{self, count, percent};
 use crate::model::{HOUR, Sensitivity};
@@ -28,6 +30,7 @@ impl Render for Backtest {
                 Some(measured) => figures(&mut document, measured),
                 None => _ = document.paragraph("Too little history to plant drops in."),
             }
+            release.metrics.iter().for_each(|score| metrics(&mut document, score));
         }
         document.subheading("Can I trust this on my CI?");
         for release in &self.releases {
@@ -105,6 +108,21 @@ fn figures(document: &mut Document, measured: &Measured) {
         }
     }
     document.table(table).bullets(notes(measured));
+}
+
+fn metrics(document: &mut Document, MetricScore { series, shuffles, false_alarms, shifts }: &MetricScore) {
+    let (alarms, nights) = (count(false_alarms.total, "false alarm"), count(*shuffles, "shuffle"));
+    document.paragraph(format!(
+        "Metrics, in {} series: {alarms} in {nights}, or {:.2} a night. A planted shift of 10% makes one series a tenth worse.",
+        words::thousands(*series),
+        false_alarms.per_night
+    ));
+    let mut table = Table::new(["Shift", "Found", "After runs"].map(Column::number));
+    for it in shifts {
+        let runs = it.median_runs.map_or("-".into(), |runs| words::thousands(whole(runs)));
+        table.row([percent(it.shift), format!("{}/{}", it.found, it.planted), runs]);
+    }
+    document.table(table);
 }
 
 fn notes(measured: &Measured) -> Vec<String> {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::news::{event, tally};
 use super::overview::gap;
-use super::phrases::{change, kind, owners, whereabouts};
+use super::phrases::{change, improvement, kind, owners, whereabouts};
 use crate::analysis::report::{Event, Item, News, Report};
 use crate::model::{State, words};
 use crate::render::format::slack::{escape, link, literal};
@@ -29,6 +29,7 @@ pub fn digest(news: &News, report: &Report, owner: Option<&str>, report_url: Opt
             lines.push(format!("… and {} more {}", group.len() - SHOWN, event(group[0].event)));
         }
     }
+    lines.extend(news.improvements.iter().take(SHOWN).map(|it| format!("• *improved*: {}", literal(&improvement(it)))));
     lines.extend(link("Full report", report_url));
     json!({ "text": lines.join("\n"), "unfurl_links": false })
 }
@@ -36,7 +37,7 @@ pub fn digest(news: &News, report: &Report, owner: Option<&str>, report_url: Opt
 fn line(Item { event: what, id, incident }: &Item) -> String {
     let others = incident.tests.iter().skip(1).filter(|test| !test.step).count();
     let others = if others > 0 { format!(" and {}", words::count(others, "more test")) } else { String::new() };
-    let (test, place) = (literal(incident.lead()), literal(&whereabouts(incident)));
+    let (test, place) = (literal(incident.lead_id()), literal(&whereabouts(incident)));
     let mut line = format!("• *{id} {}*: {test}{others} in {place}", event(*what));
     if *what == Event::Withdrawn {
         return line + ", since later runs explained it away";

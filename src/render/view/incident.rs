@@ -3,7 +3,7 @@
 use super::phrases::{chance, cost, interval, kind, owners, state, traceback};
 use super::{incident_variants, suspects};
 use crate::analysis::{IncidentDetail, place};
-use crate::model::{Incident, Kind, Payload, Scope, State, words};
+use crate::model::{Incident, Kind, Payload, Scope, State, Statistic, TestChange, words};
 use crate::render::{Column, Document, Render, Table, Text};
 
 /// How much of an incident's lists a summary shows.
@@ -60,6 +60,16 @@ fn meaning(incident: &Incident) -> Option<&'static str> {
         Kind::PassRate => incident.setup.then_some("A step or install fails with no failing test under it."),
         Kind::FlakeRate => Some("It more often passes only on retry. The rates are of first-try passes."),
         Kind::Duration => Some("It got slower. The times are medians of clean passes."),
+        Kind::Metric
+            if incident
+                .tests
+                .first()
+                .and_then(TestChange::level)
+                .is_some_and(|it| it.statistic != Statistic::Median) =>
+        {
+            Some("Its worst values got worse or more frequent, while its median stands.")
+        }
+        Kind::Metric => Some("A number got worse. The values are medians."),
         Kind::BelowBaseline => Some("It has been worse than in the base release since this release's first run."),
         Kind::NewTest => {
             Some("It has no past in these jobs, and mostly fails. If it was renamed, say so in [renames].")
@@ -75,7 +85,7 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     document.heading(
         Text::from(format!("{} ", incident.id))
             + state(incident.state)
-            + format!(" {}: {}", kind(incident), incident.lead()),
+            + format!(" {}: {}", kind(incident), incident.lead_id()),
     );
     let mut fields: Vec<(&str, Text)> = Vec::from_iter(meaning(incident).map(|meaning| ("What", meaning.into())));
     let release = incident.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
@@ -94,7 +104,7 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     }));
     fields.extend(incident.onset.map(|onset| ("Began", interval(onset).into())));
     fields.extend(incident.recovery.map(|recovery| {
-        let since = incident.tests.first().and_then(|lead| lead.since_recovery.filter(|_| lead.duration.is_none()));
+        let since = incident.tests.first().and_then(|lead| lead.since_recovery.filter(|_| lead.level().is_none()));
         let since = since.map(|since| format!("; {} since", words::rate_of(since))).unwrap_or_default();
         ("Recovered", (interval(recovery) + &since).into())
     }));
@@ -132,12 +142,11 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     let mut tests =
         Table::new([Column::number(before), Column::number(after), Column::number("p"), Column::prose("Test")]);
     for test in incident.tests.iter().take(limits.tests) {
-        let (before, after) = match test.duration {
-            Some(slowdown) => (words::seconds(slowdown.before_s), words::seconds(slowdown.after_s)),
-            None => (words::rate_of(test.before), words::rate_of(test.after)),
-        };
+        let [before, after] = test.level().map_or([test.before, test.after].map(words::rate_of), |it| it.levels());
+        let statistic = test.metric.as_ref().map(|it| it.statistic).filter(|&it| it != Statistic::Median);
+        let statistic = statistic.map(|it| format!(" ({})", it.name())).unwrap_or_default();
         let p = if test.before.runs == 0 { "-".into() } else { words::p_value(test.p_value) };
-        tests.row([before, after, p, test.name.clone()]);
+        tests.row([before, after, p, test.id().to_owned() + &statistic]);
     }
     document.table(tests);
     let (steps, tests): (Vec<_>, Vec<_>) = incident.tests.iter().skip(limits.tests).partition(|test| test.step);

@@ -1,7 +1,8 @@
 //! The result of `onset detect`: a table of the incidents, then the first few in words.
 
+use super::change::exact;
 use super::incident::describe;
-use super::phrases::{change, cost, kind, state};
+use super::phrases::{change, cost, improvement, kind, state};
 use super::triage;
 use crate::analysis::report::Story;
 use crate::analysis::{Listing, place};
@@ -49,7 +50,9 @@ impl Listing {
         if described < self.incidents.len() {
             document.paragraph(Text::dim("`onset detect ID` describes any incident in full."));
         }
-        document.blocks.extend([self.weak_signs(), self.cautions()].into_iter().flat_map(|part| part.blocks));
+        document
+            .blocks
+            .extend([self.improved(), self.weak_signs(), self.cautions()].into_iter().flat_map(|part| part.blocks));
         document
     }
 
@@ -73,6 +76,16 @@ impl Listing {
             let young = if release.too_little_history { " There is too little history to judge it." } else { "" };
             let line = format!(" as of {} UTC: {}.", release.as_of, held.join(", "));
             document.paragraph(Text::strong(name) + line + Text::warning(young));
+        }
+        document
+    }
+
+    /// The improvements under a heading. Empty if there are none.
+    pub(super) fn improved(&self) -> Document {
+        let (mut document, hidden) = (Document::default(), self.improvements.len().saturating_sub(DESCRIBED));
+        let more = (hidden > 0).then(|| format!("and {hidden} more, which --format json lists"));
+        if !self.improvements.is_empty() {
+            document.heading("Improved").bullets(self.improvements.iter().take(DESCRIBED).map(improvement).chain(more));
         }
         document
     }
@@ -119,11 +132,12 @@ impl Render for Listing {
     fn records(&self) -> Option<Table> {
         let titles = "id,state,kind,release,scope,onset_earliest,onset_estimate,onset_latest,recovered,test,tests,\
                       before_runs,before_passes,after_runs,after_passes,p_value,excess_failed_runs,jobs,payloads,triage,\
-                      recent_runs,recent_runs_lost,owners";
+                      recent_runs,recent_runs_lost,owners,metric,before_value,after_value";
         let mut table = Table::new(titles.split(',').map(Column::fixed));
         for incident in &self.incidents {
             let onset = |edge: fn(Interval) -> Time| incident.onset.map(edge).map(Time::rfc3339).unwrap_or_default();
             let lead = incident.tests.first().cloned().unwrap_or_default();
+            let level = lead.level();
             let words = [
                 incident.id.clone(),
                 incident.state.name().into(),
@@ -148,6 +162,9 @@ impl Render for Listing {
                 incident.cost.runs.to_string(),
                 incident.cost.lost.to_string(),
                 incident.owners.join(" "),
+                level.as_ref().map(|it| it.name.clone()).unwrap_or_default(),
+                exact(level.as_ref().map(|it| it.before)),
+                exact(level.as_ref().map(|it| it.after)),
             ];
             table.row(words.into_iter().chain(counts.map(|count| count.to_string())).chain(rest));
         }
@@ -173,7 +190,7 @@ fn overview(incidents: &[Incident], with_release: bool) -> Table {
             incident.tests.first().map(change).unwrap_or_default().into(),
             incident.onset.map_or(Text::dim("-"), |onset| onset.estimate.date().into()),
             (release.unwrap_or_default() + &place(incident)).into(),
-            triage.unwrap_or_default() + incident.lead() + others.unwrap_or_default() + lost.unwrap_or_default(),
+            triage.unwrap_or_default() + incident.lead_id() + others.unwrap_or_default() + lost.unwrap_or_default(),
         ];
         table.row(cells.into_iter().skip(skipped));
     }

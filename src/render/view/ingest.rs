@@ -38,13 +38,14 @@ fn cells(name: &str, counts: &[u64], number: fn(u64) -> String) -> [String; 4] {
     [name.to_owned(), cell(0), cell(1), cell(2)]
 }
 
-/// Added, updated and already there. Of skips and changes only the first is counted.
-fn counts(Outcome { tally, .. }: &Outcome) -> [(&'static str, Vec<u64>); 5] {
+/// Added, updated and already there. Of skips, changes and metric values only the first is counted.
+fn counts(Outcome { tally, .. }: &Outcome) -> [(&'static str, Vec<u64>); 6] {
     [
         ("runs", vec![tally.runs_added, tally.runs_updated, tally.runs_known]),
         ("results", vec![tally.results_added, tally.results_changed, tally.results_known]),
         ("skips", vec![tally.skips_added]),
         ("payloads", vec![tally.payloads_added, tally.payloads_updated, tally.payloads_known]),
         ("changes", vec![tally.changes_added]),
+        ("metric values", vec![tally.metric_values_added]),
     ]
 }

@@ -15,6 +15,7 @@ mod incident_variants;
 mod incidents;
 mod ingest;
 mod jobs;
+mod levels;
 mod news;
 mod overview;
 mod payloads;

@@ -18,7 +18,8 @@ pub(super) fn event(event: Event) -> &'static str {
 /// `2 opened, 1 recovered`.
 pub(super) fn tally(news: &News) -> String {
     let groups = news.items.chunk_by(|a, b| a.event == b.event);
-    groups.map(|group| format!("{} {}", group.len(), event(group[0].event))).collect::<Vec<_>>().join(", ")
+    let improved = (!news.improvements.is_empty()).then(|| format!("{} improved", news.improvements.len()));
+    Vec::from_iter(groups.map(|group| format!("{} {}", group.len(), event(group[0].event))).chain(improved)).join(", ")
 }
 
 pub(super) fn headline(news: &News, since: Time) -> String {
@@ -49,7 +50,7 @@ pub(super) fn tell(news: &News, document: &mut Document) {
             kind(incident).into(),
             incident.tests.first().map(change).unwrap_or_default().into(),
             whereabouts(incident).into(),
-            incident.lead().into(),
+            incident.lead_id().into(),
         ]);
     }
     document.paragraph(Text::strong(headline(news, since))).table(table);

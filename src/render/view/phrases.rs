@@ -1,7 +1,9 @@
 //! An incident's parts in a few words, the same wherever it is mentioned.
 
+use crate::analysis::improvements::Improvement;
 use crate::analysis::place;
 use crate::analysis::report::rates;
+use crate::model::metric::{SECONDS, amount};
 use crate::model::{Incident, Interval, Kind, State, TestChange, words};
 use crate::render::Text;
 
@@ -25,10 +27,17 @@ pub(super) fn kind(incident: &Incident) -> &'static str {
 
 /// `85% → 3%`, `85% → 3% → 90%` if it has recovered, or `+5 min`.
 pub(super) fn change(test: &TestChange) -> String {
-    match test.duration {
-        Some(slowdown) => format!("+{}", words::seconds(slowdown.after_s - slowdown.before_s)),
-        None => rates(test, words::rate),
+    match (test.duration, &test.metric) {
+        (Some(slowdown), _) => format!("+{}", amount(slowdown.after_s - slowdown.before_s, Some(SECONDS))),
+        (_, Some(metric)) => metric.in_words(),
+        _ => rates(test, words::rate),
     }
+}
+
+pub(super) fn improvement(Improvement { release, metric, scope, onset, others, .. }: &Improvement) -> String {
+    let others = if *others > 0 { format!(" and {others} more") } else { String::new() };
+    let release = release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
+    format!("{}{others}: {} in {scope}{release}, from about {} UTC", metric.label, metric.in_words(), onset.estimate)
 }
 
 /// `15 of 17 runs`, with a word for what happened to them unless they failed.
@@ -37,6 +46,7 @@ pub(super) fn cost(incident: &Incident) -> String {
     let how = match incident.kind {
         Kind::FlakeRate => "retried",
         Kind::Duration => "slowed",
+        Kind::Metric => "worse",
         _ => "lost",
     };
     format!("{lost} of {runs} {how}")

@@ -11,7 +11,11 @@ use crate::render::{Column, Document, Render, Table, Text};
 impl Render for Search {
     fn document(&self) -> Document {
         let (mut document, found) = (Document::default(), &self.found);
-        let times = if self.min_count > 1 { format!(" at least {} times", self.min_count) } else { String::new() };
+        let times = if self.min_count > 1 {
+            format!(" at least {} times{}", self.min_count, if self.per_file { " in one place" } else { "" })
+        } else {
+            String::new()
+        };
         let verb = if found.total.matching_runs == 1 { "has" } else { "have" };
         let (matching, runs) = (thousands(found.total.matching_runs), count(found.total.runs, "run"));
         let share = words::percent(found.total.fraction());

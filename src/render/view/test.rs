@@ -1,14 +1,15 @@
 //! The results of `onset test`.
 
-use super::{change, phrases, suspects, test_split};
+use super::{change, levels, phrases, suspects, test_split};
 use crate::analysis::place;
-use crate::analysis::test::{Dossier, Failures, Health, Matches, Standing, Trend};
+use crate::analysis::test::{Dossier, Failures, Health, Matches, MetricStanding, Standing, Trend};
 use crate::model::{Counts, Incident, Kind, Payload, State, words};
 use crate::render::{Column, Document, Render, Table, Text};
 
 /// How much of each list fits on a screen. The JSON has the rest.
 const MATCHES: usize = 15;
 const VARIANTS: usize = 4;
+const METRICS: usize = 8;
 const INCIDENTS: usize = 3;
 const LISTED: usize = 2;
 const MESSAGE_LINES: usize = 30;
@@ -46,14 +47,22 @@ impl Render for Dossier {
         let span = words::span(self.window_s * 1000);
         let mut fields = vec![("Verdict".to_owned(), verdict(first))];
         fields.extend((first.release.is_some() || first.presubmits).then(|| ("Release".into(), line(first).into())));
-        let idle = first.variants.first().is_none_or(|all| all.current.counts.runs == 0);
+        let idle = first.variants.first().is_none_or(|all| all.current.counts.runs == 0)
+            && first.metrics.iter().filter_map(|it| it.variants.first()).all(|all| all.level.current.runs == 0);
         let last_run = first.last_run.filter(|_| idle);
         fields.extend(last_run.map(|time| ("Last ran".into(), Text::warning(format!("{time} UTC")))));
         fields.extend(others.iter().map(|other| (format!("In {}", line(other)), verdict(other))));
         fields.extend(self.notes.iter().map(|note| ("Note".into(), Text::warning(note))));
         document.fields(fields);
-        first.split.iter().for_each(|split| test_split::describe(split, &mut document));
+        first.split.iter().for_each(|split| test_split::describe(split, &first.metrics, &mut document));
         windows(first, &span, &mut document);
+        first
+            .metrics
+            .iter()
+            .filter(|it| !it.variants.is_empty())
+            .take(METRICS)
+            .for_each(|it| metric(it, &span, &mut document));
+        more(&mut document, first.metrics.len(), METRICS, "metric");
         first.incidents.iter().take(INCIDENTS).for_each(|incident| summarise(incident, &self.test, &mut document));
         more(&mut document, first.incidents.len(), INCIDENTS, "incident");
         failures(&first.failures, &mut document);
@@ -127,8 +136,23 @@ fn windows(standing: &Standing, span: &str, document: &mut Document) {
     more(document, standing.variants.len(), 1 + VARIANTS, "variant");
 }
 
+fn metric(MetricStanding { metric, unit, better, variants, .. }: &MetricStanding, span: &str, document: &mut Document) {
+    let mut table = Table::new([Column::name("Where")].into_iter().chain(levels::columns("Before", *better)));
+    for trend in variants.iter().take(1 + VARIANTS) {
+        table.row([trend.scope.to_string().into()].into_iter().chain(levels::cells(
+            &trend.level,
+            unit.as_deref(),
+            *better,
+        )));
+    }
+    document.subheading(format!("{metric} in the last {span}, against its median in the {span} before")).table(table);
+    more(document, variants.len(), 1 + VARIANTS, "variant");
+}
+
 fn summarise(found: &Incident, test: &str, document: &mut Document) {
-    let change = found.tests.iter().find(|it| it.name == test).map(phrases::change).unwrap_or_default();
+    let own = found.tests.iter().find(|it| it.name == test);
+    let metric = own.and_then(|it| it.metric.as_ref()).map(|it| format!("{} ", it.name)).unwrap_or_default();
+    let change = metric + &own.map(phrases::change).unwrap_or_default();
     let measure = if found.kind == Kind::FlakeRate { " passing at the first try" } else { "" };
     let what = format!(" {}: {change}{measure} on {}", phrases::kind(found), place(found));
     document.subheading(Text::from(format!("Incident {} ", found.id)) + phrases::state(found.state) + what);

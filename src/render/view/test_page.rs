@@ -17,16 +17,20 @@ impl Dossier {
     }
 }
 
-fn charts(Standing { curves, incidents, split, .. }: &Standing) -> impl Iterator<Item = Chart> {
+fn charts(Standing { curves, incidents, split, metrics, .. }: &Standing) -> impl Iterator<Item = Chart> {
     let series = |(scope, points): &(Scope, Vec<(Time, f64)>)| Series {
         name: harmless(&scope.to_string()),
         points: points.clone(),
     };
     let measures =
         [("Pass rate", Unit::Share, &curves.pass_rates), ("Median duration", Unit::Seconds, &curves.durations)];
-    let drawn = measures.into_iter().filter(|(_, _, lines)| lines.iter().any(|(_, points)| !points.is_empty()));
+    let of_metrics = metrics.iter().map(|it| (&*it.metric, Unit::named(it.unit.as_deref()), &it.curves.durations));
+    let drawn = measures
+        .into_iter()
+        .chain(of_metrics)
+        .filter(|(_, _, lines)| lines.iter().any(|(_, points)| !points.is_empty()));
     drawn.map(move |(measure, unit, lines)| Chart {
-        title: format!("{measure} in a sliding window of {}, UTC", words::span(curves.window)),
+        title: harmless(&format!("{measure} in a sliding window of {}, UTC", words::span(curves.window))),
         unit,
         series: lines.iter().map(series).collect(),
         band: incidents.first().and_then(|incident| incident.onset).map(|onset| (onset.earliest, onset.latest)),

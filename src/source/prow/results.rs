@@ -4,6 +4,7 @@ use anyhow::{Context, Error, Result, ensure};
 
 use super::{Artifact, Record, Tree};
 use crate::model::{Batch, Merge, OVERALL, Run, Status, TestResult, Unread, mask};
+use crate::source::metrics::Gauge;
 use crate::source::report::{Dialect, Gathered, Report};
 use crate::source::{Entry, text};
 
@@ -31,10 +32,10 @@ impl Fault {
 
 impl Tree {
     /// Reads the run's results. The tree must be a single run, and only a finished run has any.
-    pub fn results(&self, Record { mut run, ending, fault }: Record) -> Result<Results, Fault> {
+    pub fn results(&self, Record { mut run, ending, fault }: Record, mut gauge: Gauge) -> Result<Results, Fault> {
         let (mut all, mut warnings, mut faults) = (Gathered::default(), Vec::new(), Vec::from_iter(fault));
         let Some(ending) = ending else {
-            return Ok(Results { batch: all.into_batch(run, false), reports: 0, warnings, faults });
+            return Ok(Results { batch: all.into_batch(run, false, &mut gauge), reports: 0, warnings, faults });
         };
         let mut add = |artifact: &Artifact| {
             let name = &artifact.name;
@@ -45,7 +46,13 @@ impl Tree {
             // Steps repeat each other's checks, and a step's folder is no part of a test's name in OpenShift.
             all.add("", report).map_err(damaged)
         };
-        for artifact in self.matching("*junit*.{xml,xml.gz}", Some("**junit**")).map_err(Fault::Unfetched)? {
+        // The files of disruption lie in a folder of reports.
+        let files = self.matching("*", (!gauge.has_log_rules()).then_some("**junit**")).map_err(Fault::Unfetched)?;
+        for artifact in files {
+            faults.extend(measure(&artifact, &mut gauge).err());
+            if !(artifact.name.contains("junit") && artifact.name.trim_end_matches(".gz").ends_with(".xml")) {
+                continue;
+            }
             match add(&artifact) {
                 Ok(()) => run.sound_reports.push((artifact.name, None)),
                 Err(fault) => {
@@ -59,14 +66,27 @@ impl Tree {
         let reports = run.sound_reports.len();
         // These are all of the run's reports, so they replace what a summary such as TestGrid's said.
         let run = Run { length_s: ending.duration_s, ..run };
-        let mut batch = Batch { merge: Merge::Replace, ..all.into_batch(run, ending.status == Status::Pass) };
+        let mut batch =
+            Batch { merge: Merge::Replace, ..all.into_batch(run, ending.status == Status::Pass, &mut gauge) };
+        warnings.append(&mut gauge.warnings);
         let (test, seen) = (batch.tests.len() as u32, &mut batch.runs[0]);
         seen.run.failure.take_if(|_| ending.status == Status::Pass);
         batch.tests.push(OVERALL.to_owned());
-        seen.messages.extend(ending.message.map(|message| (test, message)));
+        seen.messages.extend(ending.message.map(|message| (seen.results.len() as u32, message)));
         seen.results.push(TestResult { test, status: ending.status, duration_s: ending.duration_s });
         Ok(Results { batch, reports, warnings, faults })
     }
+}
+
+/// Gives the file to the `gauge`, if that wants it.
+fn measure(artifact: &Artifact, gauge: &mut Gauge) -> Result<(), Fault> {
+    let name = &artifact.name;
+    if !gauge.reads(name) {
+        return Ok(());
+    }
+    let entry = artifact.open().inspect_err(|cause| gauge.lose(name, cause));
+    gauge.take(name, &entry.with_context(|| name.clone()).map_err(Fault::Unfetched)?);
+    Ok(())
 }
 
 /// One file of a run that ended with `status`.

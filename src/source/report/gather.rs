@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Case, Report, case, check_size};
 use crate::facts::misdated;
 use crate::model::{Batch, Cases, Detail, HOUR, Merge, Run, RunResults, Status, TestResult, Time};
+use crate::source::metrics::Gauge;
 
 /// A suite that started this long before the next one is taken to come from a cache. Judged.
 const CACHED_AFTER: i64 = HOUR;
@@ -18,6 +19,8 @@ pub struct Test {
     /// Only a failure or a flake has one.
     pub message: Option<String>,
     pub detail: Detail,
+    /// Those of all its cases that ran.
+    pub properties: Vec<(String, String)>,
 }
 
 #[derive(Debug, Default)]
@@ -98,17 +101,24 @@ impl Gathered {
         tests
     }
 
-    /// A batch in which these are some or all of the reports of `run`.
-    pub fn into_batch(self, run: Run, job_passed: bool) -> Batch {
+    /// A batch in which these are some or all of the reports of `run`. It gets what the `gauge` has too.
+    pub fn into_batch(self, run: Run, job_passed: bool, gauge: &mut Gauge) -> Batch {
         let run = Run { failure: self.failure(), ..run };
         let (mut names, mut seen) = (Vec::new(), RunResults { run, ..RunResults::default() });
-        for (Test { name, status, duration_s, message, detail }, index) in self.tests(job_passed).into_iter().zip(0..) {
+        for suite in self.reports.iter().flat_map(|(_, report)| &report.suites) {
+            suite.properties.iter().for_each(|(key, value)| gauge.property(&suite.name, key, value));
+        }
+        for (test, index) in self.tests(job_passed).into_iter().zip(0..) {
+            let Test { name, status, duration_s, message, detail, properties } = test;
+            properties.iter().for_each(|(key, value)| gauge.property(&name, key, value));
             names.push(name);
             seen.results.push(TestResult { test: index, status, duration_s });
             seen.messages.extend(message.map(|message| (index, message)));
             seen.details.extend((detail != Detail::default()).then_some((index, detail)));
         }
-        Batch { merge: Merge::Fold, tests: names, runs: vec![seen], payloads: Vec::new() }
+        let mut batch = Batch { merge: Merge::Fold, tests: names, runs: vec![seen], payloads: Vec::new() };
+        gauge.add_to(&mut batch);
+        batch
     }
 
     /// For each report, whether it holds only tests that failed in a larger one.
@@ -203,7 +213,8 @@ fn fold(placed: &[Placed], job_passed: bool) -> Test {
         cases: (counts.total() > 1).then_some(counts),
         informing: if failures > 0 { failed().all(|case| case.informing) } else { cases().all(|case| case.informing) },
     };
-    let message = (status == Status::Fail).then(|| all_messages(failed())).flatten();
+    let message =
+        (status == Status::Fail).then(|| case::all_messages(failed().flat_map(|case| &case.message))).flatten();
     let message = message.or_else(|| failed().chain(ran()).find_map(|case| case.message.clone()));
     Test {
         name: placed[0].case.name.clone(),
@@ -211,16 +222,8 @@ fn fold(placed: &[Placed], job_passed: bool) -> Test {
         duration_s: ran().find_map(|case| case.duration_s),
         message,
         detail,
+        properties: ran().flat_map(|case| &case.properties).cloned().collect(),
     }
-}
-
-/// The messages that differ in more than numbers. The last comes first, so that a teardown's error after a known failure
-/// makes another signature.
-fn all_messages<'a>(failed: impl Iterator<Item = &'a Case>) -> Option<String> {
-    let mut seen = FxHashSet::default();
-    let is_new = |message: &&str| seen.insert(message.replace(|c: char| c.is_ascii_digit(), ""));
-    let messages = Vec::from_iter(failed.filter_map(|case| case.message.as_deref()).filter(is_new));
-    case::tidy(&Vec::from_iter(messages.into_iter().rev()).join("\n\n"))
 }
 
 #[cfg(test)]

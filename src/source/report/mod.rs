@@ -30,6 +30,8 @@ use crate::model::{Status, Time, mask};
 const MAX_CASES: usize = 1_000_000;
 /// The most bytes of names and messages that one report, or one run's reports together, may hold.
 const MAX_TEXT: usize = 256 << 20;
+/// Roughly what a property takes in memory beside its texts.
+const PROPERTY_BYTES: usize = 64;
 /// The year 2000. Tools write 1970 or the year 1 when they have no time.
 const EARLIEST: Time = Time(946_684_800_000);
 
@@ -51,16 +53,29 @@ pub struct Case {
     pub informing: bool,
     /// Its tool writes each try as a case of its own.
     pub repeats_are_tries: bool,
+    /// The names and values of its properties that may be numbers.
+    pub properties: Vec<(String, String)>,
 }
 
 impl Case {
     pub fn new(name: String, status: Status) -> Case {
-        let (duration_s, message, file, project) = Default::default();
-        Case { name, status, duration_s, message, file, project, informing: false, repeats_are_tries: false }
+        let (duration_s, message, file, project, properties) = Default::default();
+        Case {
+            name,
+            status,
+            duration_s,
+            message,
+            file,
+            project,
+            properties,
+            informing: false,
+            repeats_are_tries: false,
+        }
     }
 
     fn text_len(&self) -> usize {
         self.name.len()
+            + self.properties.iter().map(|(name, value)| name.len() + value.len() + PROPERTY_BYTES).sum::<usize>()
             + [&self.message, &self.file, &self.project].into_iter().flatten().map(String::len).sum::<usize>()
     }
 }
@@ -71,6 +86,8 @@ pub struct Report {
     cases: Vec<Case>,
     /// The times at which its suites started.
     timestamps: Vec<Time>,
+    /// The properties of its suites, each as the only content of a case with the suite's name.
+    suites: Vec<Case>,
     /// Why the tool calls the run failed, if no failing case explains that.
     pub failure: Option<String>,
     pub warnings: Vec<String>,
@@ -96,6 +113,13 @@ impl Report {
         self.text_len += case.text_len();
         self.cases.push(case);
         check_size(self.cases.len(), self.text_len)
+    }
+
+    /// Notes a property of the suite with this name.
+    pub(super) fn add_property(&mut self, suite: String, property: (String, String)) -> Result<()> {
+        self.text_len +=
+            self.suites.push_mut(Case { properties: vec![property], ..Case::new(suite, Status::Skip) }).text_len();
+        check_size(self.suites.len(), self.text_len)
     }
 
     /// Notes a time at which tests started.

@@ -1,8 +1,12 @@
 //! Tells from a header which table it is, and which column holds what.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+
+use crate::model::metric;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Field {
@@ -102,11 +106,10 @@ pub fn squeeze(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// `network_stack` in `variant_network_stack` or `Variant Network Stack`.
-fn dimension(column: &str) -> Option<String> {
-    let column = column.trim().to_lowercase();
-    let words: Vec<_> =
-        column.strip_prefix("variant")?.strip_prefix(['_', ' ', '-', '.'])?.split_whitespace().collect();
+/// With the `prefix` `variant`, `Network_Stack` in `variant_Network_Stack` or `Variant Network Stack`.
+fn after(prefix: &str, column: &str) -> Option<String> {
+    let (_, rest) = column.trim().split_at_checked(prefix.len()).filter(|it| it.0.eq_ignore_ascii_case(prefix))?;
+    let words: Vec<_> = rest.strip_prefix(['_', ' ', '-', '.'])?.split_whitespace().collect();
     (!words.is_empty()).then(|| words.join("_"))
 }
 
@@ -116,19 +119,31 @@ pub struct Layout {
     fields: [Option<usize>; FIELDS],
     /// Each dimension and its column.
     pub variants: Vec<(String, usize)>,
+    /// Each metric and its column.
+    pub metrics: Vec<(Arc<str>, usize)>,
 }
 
 impl Layout {
     pub fn new(kind: Kind, header: &[impl AsRef<str>]) -> Result<Layout> {
         let names: Vec<_> = header.iter().map(|name| name.as_ref().trim().to_owned()).collect();
-        let mut layout = Layout { kind, names: Vec::new(), fields: [None; FIELDS], variants: Vec::new() };
+        let mut layout =
+            Layout { kind, names: Vec::new(), fields: [None; FIELDS], variants: Vec::new(), metrics: Vec::new() };
         for (column, name) in names.iter().enumerate() {
             let squeezed = squeeze(name);
             if let Some((field, known)) = kind.columns().iter().find(|(_, known)| squeeze(known) == squeezed) {
                 ensure!(layout.fields[*field as usize].replace(column).is_none(), "there are two {known} columns");
-            } else if let Some(dimension) = dimension(name).filter(|_| kind == Kind::Results) {
+            } else if let Some(dimension) =
+                after("variant", name).map(|it| it.to_lowercase()).filter(|_| kind == Kind::Results)
+            {
                 ensure!(layout.variants.iter().all(|(known, _)| *known != dimension), "there are two {name} columns");
                 layout.variants.push((dimension, column));
+            } else if let Some(metric) = after("metric", name).filter(|_| kind == Kind::Results) {
+                ensure!(layout.metrics.iter().all(|(known, _)| **known != metric), "there are two {name} columns");
+                ensure!(
+                    !metric.eq_ignore_ascii_case(metric::DURATION),
+                    "column {name}: a test's time goes in {DURATION}"
+                );
+                layout.metrics.push((metric.into(), column));
             }
         }
         let missing = kind.required().iter().filter(|(field, _)| layout.column(*field).is_none());
@@ -157,13 +172,22 @@ impl Layout {
 
     /// Every column that means something.
     pub fn used(&self) -> impl Iterator<Item = usize> {
+        self.without_metrics().chain(self.metrics.iter().map(|&(_, column)| column))
+    }
+
+    pub fn unused(&self) -> impl Iterator<Item = usize> {
+        let used = BTreeSet::from_iter(self.used());
+        (0..self.names.len()).filter(move |column| !used.contains(column))
+    }
+
+    fn without_metrics(&self) -> impl Iterator<Item = usize> {
         self.fields.iter().flatten().copied().chain(self.variants.iter().map(|&(_, column)| column))
     }
 
     /// The columns that describe a run rather than one result.
     pub fn run_columns(&self) -> impl Iterator<Item = usize> {
         let of_result = [Field::Test, Field::Status, Field::Duration, Field::Message].map(|field| self.column(field));
-        self.used().filter(move |&column| !of_result.contains(&Some(column)))
+        self.without_metrics().filter(move |&column| !of_result.contains(&Some(column)))
     }
 }
 
@@ -186,6 +210,10 @@ impl<'a> Row<'a> {
     /// Parses a field's trimmed text. An error names the column.
     pub fn get<T>(&self, field: Field, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
         parse(self.exact(field)?.trim()).with_context(|| self.place(self.layout.column(field).unwrap_or_default()))
+    }
+
+    pub fn metric(&self, column: usize) -> Result<Option<f64>> {
+        super::values::metric(self.cell(column)?.trim()).with_context(|| self.place(column))
     }
 
     pub fn is_blank(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod changes;
 pub mod delimited;
+mod ignored;
 pub mod json;
 mod layout;
 pub mod parquet;
@@ -13,6 +14,8 @@ mod values;
 use anyhow::{Result, ensure};
 
 use self::changes::Changes;
+pub use self::ignored::IGNORED;
+use self::ignored::Ignored;
 pub use self::layout::Kind;
 use self::layout::Row;
 use self::results::{Outlet, Results};
@@ -27,6 +30,7 @@ struct Rows<'a> {
     results: Results,
     changes: Changes,
     outlet: Outlet<'a>,
+    ignored: Ignored,
     any: bool,
     /// How many rows have been empty since the last that was not.
     empty: usize,
@@ -34,8 +38,8 @@ struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     fn new(kind: Kind, emit: Emit<'a>) -> Rows<'a> {
-        let (results, changes) = Default::default();
-        Rows { kind, results, changes, outlet: Outlet::new(emit), any: false, empty: 0 }
+        let (results, changes, ignored) = Default::default();
+        Rows { kind, results, changes, outlet: Outlet::new(emit), ignored, any: false, empty: 0 }
     }
 
     fn add(&mut self, row: &Row) -> Result<()> {
@@ -43,6 +47,7 @@ impl<'a> Rows<'a> {
             return self.add_empty();
         }
         (self.any, self.empty) = (true, 0);
+        self.ignored.sample(row);
         match self.kind {
             Kind::Changes => self.changes.add(row)?,
             Kind::Results => self.results.add(row)?,
@@ -64,6 +69,6 @@ impl<'a> Rows<'a> {
         self.outlet.send(self.results)?;
         let emit = self.outlet.finish()?;
         self.changes.finish(emit)?;
-        Ok(if self.any { Vec::new() } else { vec!["the table has no rows".to_owned()] })
+        Ok(if self.any { Vec::from_iter(self.ignored.warning()) } else { vec!["the table has no rows".to_owned()] })
     }
 }

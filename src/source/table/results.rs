@@ -1,12 +1,15 @@
 //! Gathers the rows of a results table into batches of runs.
 
+use std::sync::Arc;
+
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::layout::{Field, Row};
 use super::values;
 use crate::facts::misdated;
-use crate::model::{Batch, Run, RunResults, Status, TestResult, Time, Variants};
+use crate::model::stats::median;
+use crate::model::{Batch, Measurement, Run, RunResults, Status, TestResult, Time, Variants};
 use crate::source::{BATCH_RESULTS, Emit};
 
 /// The most bytes of names and messages that a batch may hold.
@@ -40,7 +43,19 @@ impl Results {
         let result =
             TestResult { test: self.test(row)?, status, duration_s: row.get(Field::Duration, values::duration)? };
         self.push(run, result);
+        for (metric, column) in &row.layout.metrics {
+            self.measure(run, result.test, metric, row.metric(*column)?);
+        }
         self.explain(run, status, row)
+    }
+
+    pub fn measure(&mut self, run: usize, test: u32, metric: &Arc<str>, value: Option<f64>) {
+        self.batch.runs[run].measurements.extend(value.map(|value| Measurement {
+            test,
+            metric: metric.clone(),
+            value,
+        }));
+        self.bytes += size_of::<Measurement>();
     }
 
     /// The index of a row's run.
@@ -133,6 +148,10 @@ impl Results {
             let test = next.intern(&self.batch.tests[result.test as usize]);
             next.push(run, TestResult { test, ..result });
         }
+        for Measurement { test, metric, value } in last.measurements {
+            let test = next.intern(&self.batch.tests[test as usize]);
+            next.measure(run, test, &metric, Some(value));
+        }
         next.batch.runs[run].messages.extend(last.messages.into_iter().map(|(index, text)| (index + offset, text)));
         Ok(())
     }
@@ -218,7 +237,7 @@ fn reconcile(known: &mut Run, other: Run) -> Result<()> {
             agree(column, kept.get_or_insert_with(|| stated.clone()), &stated)?;
         }
     }
-    std::sync::Arc::make_mut(&mut known.variants).extend(other.variants.as_ref().clone());
+    Arc::make_mut(&mut known.variants).extend(other.variants.as_ref().clone());
     Ok(())
 }
 
@@ -242,4 +261,10 @@ fn fold_repeats(run: &mut RunResults) {
     run.messages.sort();
     run.messages.dedup_by_key(|(index, _)| *index);
     run.results = folded;
+    run.measurements.sort_by(|a, b| (a.test, &a.metric).cmp(&(b.test, &b.metric)));
+    let middle = |same: &[Measurement]| {
+        Some(Measurement { value: median(&mut Vec::from_iter(same.iter().map(|it| it.value)))?, ..same[0].clone() })
+    };
+    run.measurements =
+        run.measurements.chunk_by(|a, b| (a.test, &a.metric) == (b.test, &b.metric)).filter_map(middle).collect();
 }

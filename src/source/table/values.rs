@@ -106,11 +106,7 @@ pub fn status(text: &str) -> Result<Status> {
 /// Seconds. Of a comma and a point, the last is the decimal mark.
 pub fn duration(text: &str) -> Result<Option<f64>> {
     let Some(text) = present(text) else { return Ok(None) };
-    let seconds = text.parse().or_else(|_| {
-        let digits = text.trim_end_matches('s').replace([' ', '\u{a0}', '\u{202f}', '\'', '’'], "");
-        let decimal_comma = digits.rfind(',') > digits.rfind('.') && digits.matches(',').count() == 1;
-        if decimal_comma { digits.replace('.', "").replace(',', ".") } else { digits.replace(',', "") }.parse()
-    });
+    let seconds = in_any_locale(text.trim_end_matches('s'));
     let span = || {
         let parts = SPAN.captures(text)?;
         let units = [("d", "D", 86_400.0), ("h", "H", 3600.0), ("m", "M", 60.0), ("s", "S", 1.0)].into_iter();
@@ -118,7 +114,35 @@ pub fn duration(text: &str) -> Result<Option<f64>> {
             .filter_map(|(a, b, unit)| Some(parts.name(a).or(parts.name(b))?.as_str().parse::<f64>().ok()? * unit));
         stated.reduce(|a, b| a + b)
     };
-    Ok(measured(seconds.ok().or_else(span).with_context(|| format!("{text:?} is not a number of seconds"))?))
+    Ok(measured(seconds.or_else(span).with_context(|| format!("{text:?} is not a number of seconds"))?))
+}
+
+fn in_any_locale(text: &str) -> Option<f64> {
+    let plain = text.parse().or_else(|_| {
+        let digits = text.replace([' ', '\u{a0}', '\u{202f}', '\'', '’'], "");
+        let decimal_comma = digits.rfind(',') > digits.rfind('.') && digits.matches(',').count() == 1;
+        if decimal_comma { digits.replace('.', "").replace(',', ".") } else { digits.replace(',', "") }.parse()
+    });
+    plain.ok()
+}
+
+pub fn metric(text: &str) -> Result<Option<f64>> {
+    let Some(text) = present(text) else { return Ok(None) };
+    let digits = text.trim_start_matches('-');
+    ensure!(
+        digits.matches(',').count() != 1
+            || digits.starts_with('0')
+            || digits.contains('.')
+            || !GROUPED.is_match(digits),
+        "the comma in {text:?} could mark thousands or decimals; write the number without it, or with a point"
+    );
+    finite(in_any_locale(text).with_context(|| format!("{text:?} is not a number"))?)
+}
+
+/// `None` for NaN, which stands for no value.
+fn finite(value: f64) -> Result<Option<f64>> {
+    ensure!(!(value as f32).is_infinite(), "{value:e} is too large for a metric; leave the cell empty");
+    Ok((!value.is_nan()).then_some(value))
 }
 
 /// Tools write a negative number, or NaN, when they did not time a test.

@@ -8,10 +8,13 @@ use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint};
 use plotters::coord::types::{RangedCoordf64, RangedCoordi64};
 use plotters::prelude::*;
 
+use crate::model::metric::{SECONDS, significant};
 use crate::model::{DAY, HOUR, Time, words};
 
 const SIZE: (u32, u32) = (640, 240);
 const SPARK_SIZE: (u32, u32) = (120, 36);
+/// Values that all lie within this share of the largest get an axis of their own range.
+const NARROW: f64 = 0.2;
 /// How many line styles the style sheet defines for series.
 const LOOKS: usize = 6;
 /// Plotters knows only colours, so each part is drawn in a placeholder that then becomes this CSS class.
@@ -23,6 +26,8 @@ pub enum Unit {
     #[default]
     Share,
     Seconds,
+    /// Any other number. Its axis need not begin at zero.
+    Plain,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -69,17 +74,26 @@ impl Chart {
         })
     }
 
-    fn highest(&self) -> f64 {
-        self.series.iter().flat_map(|series| &series.points).map(|point| point.1).fold(0.0, f64::max)
+    /// The lowest and the highest value that the axis must show. It leaves zero out only where that would hide the change.
+    fn bounds(&self) -> (f64, f64) {
+        let values = || self.series.iter().flat_map(|series| &series.points).map(|point| point.1);
+        let (low, high) = (values().fold(f64::MAX, f64::min), values().fold(f64::MIN, f64::max));
+        match self.unit {
+            Unit::Share => (0.0, 1.0),
+            _ if low < high && high - low < NARROW * high.abs().max(low.abs()) => (low, high),
+            _ => (low.min(0.0), high.max(0.0)),
+        }
     }
 
     /// The first series alone, small and without labels.
     fn spark(&self, span: Range<i64>) -> Result<String> {
-        let top = if self.unit == Unit::Share { 1.0 } else { self.highest().max(f64::EPSILON) };
+        let (bottom, top) = self.bounds();
         let mut svg = String::new();
         {
             let area = SVGBackend::with_string(&mut svg, SPARK_SIZE).into_drawing_area();
-            let mut plot = ChartBuilder::on(&area).margin(4).build_cartesian_2d(span, 0.0..top)?;
+            let mut plot = ChartBuilder::on(&area)
+                .margin(4)
+                .build_cartesian_2d(span, bottom..if top > bottom { top } else { bottom + 1.0 })?;
             let points = self.series.iter().take(1).flat_map(|series| &series.points);
             plot.draw_series(LineSeries::new(points.map(|&(time, value)| (time.0, value)), paint("s0")))?;
             area.present()?;
@@ -88,15 +102,17 @@ impl Chart {
     }
 
     fn svg(&self, span: Range<i64>) -> Result<String> {
-        let highest = self.highest();
-        let (step, label) = self.unit.scale(highest);
-        let steps = if self.unit == Unit::Share { 4 } else { (highest / step) as usize + 1 };
-        let top = step * steps as f64;
+        let (lowest, highest) = self.bounds();
+        let (step, label) = self.unit.scale(lowest, highest);
+        let bottom = (lowest / step).floor() * step;
+        let steps = if self.unit == Unit::Share { 4 } else { ((highest - bottom) / step) as usize + 1 };
+        let top = bottom + step * steps as f64;
         let tick = time_step(span.end - span.start);
         let ticks = (span.start / tick + 1..=span.end / tick).map(|index| index * tick).collect();
         let format = if tick < DAY { "%-d %b %Hh" } else { "%-d %b" };
         let times = RangedCoordi64::from(span.clone()).with_key_points(ticks);
-        let levels = Levels(RangedCoordf64::from(0.0..top), (0..=steps).map(|index| index as f64 * step).collect());
+        let levels =
+            Levels(RangedCoordf64::from(bottom..top), (0..=steps).map(|index| bottom + index as f64 * step).collect());
 
         let mut svg = String::new();
         {
@@ -116,12 +132,14 @@ impl Chart {
                 .x_label_formatter(&|&time| Time(time).utc().format(format).to_string())
                 .y_label_formatter(&|&value| label(value))
                 .draw()?;
-            let band = self.band.map(|(from, to)| [(from.0, top), (to.0.min(span.end), 0.0)]);
+            let band = self.band.map(|(from, to)| [(from.0, top), (to.0.min(span.end), bottom)]);
             plot.draw_series(band.map(|corners| Rectangle::new(corners, paint("band").filled())))?;
             let upright = |time: Time, height: f64, part| {
-                span.contains(&time.0).then(|| PathElement::new([(time.0, 0.0), (time.0, height)], paint(part)))
+                span.contains(&time.0).then(|| PathElement::new([(time.0, bottom), (time.0, height)], paint(part)))
             };
-            plot.draw_series(self.marks.iter().filter_map(|&mark| upright(mark, top / 28.0, "mark")))?;
+            plot.draw_series(
+                self.marks.iter().filter_map(|&mark| upright(mark, bottom + (top - bottom) / 28.0, "mark")),
+            )?;
             plot.draw_series(self.key.iter().filter_map(|key| upright(key.0, top, "key")))?;
             for (place, series) in self.series.iter().enumerate().rev() {
                 let colour = paint(PARTS[place % LOOKS]);
@@ -136,21 +154,30 @@ impl Chart {
 }
 
 impl Unit {
+    /// The one for a metric with this unit.
+    pub fn named(unit: Option<&str>) -> Unit {
+        if unit == Some(SECONDS) { Unit::Seconds } else { Unit::Plain }
+    }
+
     /// The distance between grid lines, and a function that labels a value.
-    fn scale(self, highest: f64) -> (f64, Box<dyn Fn(f64) -> String>) {
+    fn scale(self, lowest: f64, highest: f64) -> (f64, Box<dyn Fn(f64) -> String>) {
         if self == Unit::Share {
             return (0.25, Box::new(words::percent));
         }
-        let (unit, name) = match highest {
+        let (unit, name) = match highest.max(-lowest) {
+            1e9.. if self == Unit::Plain => (1e9, "G"),
+            1e6.. if self == Unit::Plain => (1e6, "M"),
+            1e4.. if self == Unit::Plain => (1e3, "k"),
+            _ if self == Unit::Plain => (1.0, ""),
             ..0.5 => (0.001, "ms"),
             ..240.0 => (1.0, "s"),
             ..14_400.0 => (60.0, "min"),
             _ => (3600.0, "h"),
         };
-        let least = (highest / unit / 4.5).max(0.1);
+        let least = if highest > lowest { (highest - lowest) / unit / 4.5 } else { 1.0 };
         let power = 10_f64.powf(least.log10().floor());
         let step = [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= least).unwrap_or(10.0) * power;
-        (step * unit, Box::new(move |value| format!("{} {name}", (value / unit * 10.0).round() / 10.0)))
+        (step * unit, Box::new(move |value| format!("{} {name}", significant((value / unit / step).round() * step, 6))))
     }
 }
 

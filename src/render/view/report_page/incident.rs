@@ -42,7 +42,7 @@ pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
     let names = incident
         .tests
         .iter()
-        .map(|test| &test.name)
+        .flat_map(|test| [&test.name].into_iter().chain(test.metric.as_ref().map(|it| &it.name)))
         .chain(&incident.jobs)
         .chain(&incident.aliases)
         .chain(&incident.owners);
@@ -51,7 +51,7 @@ pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
         aliases => Value::from_iter(incident.aliases.iter().map(String::as_str)),
         kind => Some(phrases::kind(incident)).filter(|&kind| kind != Kind::PassRate.name()),
         cost => (incident.cost.lost > 0).then(|| format!("{} in {}", phrases::cost(incident), words::count(incident.cost.days, "day"))),
-        test => harmless(incident.lead()),
+        test => harmless(incident.lead_id()),
         others => incident.tests.iter().skip(1).filter(|test| !test.step || incident.setup).count(),
         summary => harmless(&story.summary),
         owners => phrases::owners(&incident.owners).as_deref().map(harmless),
@@ -88,7 +88,10 @@ pub fn variants(incident: &Incident) -> impl Iterator<Item = String> {
 }
 
 fn chart(incident: &Incident, data: &report::Chart) -> Chart {
+    let level = incident.tests.first().and_then(|lead| lead.level());
+    let of_metric = level.as_ref().map(|it| format!("The {} of {}", it.statistic.name(), it.name)).unwrap_or_default();
     let (measure, unit) = match data.measure {
+        Measure::Metric => (&*of_metric, Unit::named(level.as_ref().and_then(|it| it.unit.as_deref()))),
         Measure::PassRate => ("Pass rate", Unit::Share),
         Measure::FirstTryRate => ("First-try pass rate", Unit::Share),
         Measure::Duration => ("Median duration", Unit::Seconds),
@@ -99,7 +102,7 @@ fn chart(incident: &Incident, data: &report::Chart) -> Chart {
     };
     let likeliest = data.payloads.iter().max_by(|a, b| a.probability.total_cmp(&b.probability));
     Chart {
-        title: format!("{measure} in a sliding window of {}, UTC", words::span(data.window_hours * HOUR)),
+        title: harmless(&format!("{measure} in a sliding window of {}, UTC", words::span(data.window_hours * HOUR))),
         unit,
         series: vec![series(&place(incident), &data.inside), series("other jobs", &data.outside)],
         band: incident.onset.map(|onset| (onset.earliest, onset.latest)),

@@ -62,6 +62,7 @@ pub fn page(report: &Report) -> Result<String> {
         states => Value::from_iter(states),
         variants => Value::from_iter(BTreeSet::from_iter(listing.incidents.iter().flat_map(incident::variants))),
         cards => Value::from_iter(cards.iter().map(|(_, card)| card.clone())),
+        improved => section(&listing.improved()),
         watching => section(&listing.weak_signs()),
         jobs => section(&report.job_health.section()),
         grids => Value::from_iter(overview.grids.iter().map(|it| grid::grid(it, &listing.incidents))),

@@ -42,6 +42,7 @@ pub struct OpenCase {
     flaky: bool,
     informing: bool,
     message: String,
+    pub properties: Vec<(String, String)>,
 }
 
 impl OpenCase {
@@ -66,6 +67,7 @@ impl OpenCase {
             flaky: has("flaky", "true"),
             informing: has("lifecycle", "informing"),
             message: String::new(),
+            properties: vec![],
         }
     }
 
@@ -110,6 +112,7 @@ impl OpenCase {
             message: (status != Status::Skip && !message.is_empty()).then(|| message.replace('\0', "\u{fffd}")),
             file: self.file,
             informing: self.informing,
+            properties: self.properties,
             ..Case::new(self.name.or(self.class.filter(|_| self.failed))?, status)
         })
     }

@@ -9,11 +9,14 @@ use super::case::{Failure, OpenCase};
 use crate::model::Status;
 use crate::model::words::count;
 use crate::source::parse_time;
+use crate::source::report::case::all_messages;
 use crate::source::report::xml::{Element, Event, Events};
 use crate::source::report::{Case, Report, dotted};
 
 /// The most bytes in the name of a suite, a class or a case.
 const MAX_NAME: usize = 64 << 10;
+const LONGEST_NUMBER: usize = 40;
+const MOST_PROPERTIES: usize = 10_000;
 /// The attributes that pytest gives a suite, in its order. They identify pytest whatever the suite is called.
 const PYTEST_KEYS: [&str; 8] = ["name", "errors", "failures", "skipped", "tests", "time", "timestamp", "hostname"];
 /// OpenShift's test runner writes a flake as a failing and a passing case. Its suites' names start with this.
@@ -109,6 +112,9 @@ impl Walk<'_> {
         if let [.., Frame::Suite(suite), Frame::Other] = &mut self.open[..] {
             suite.repeats_are_tries |= element.name == "property" && element.get("name") == "go.version";
         }
+        if element.name == "property" {
+            self.property(element.get("name"), element.get("value").trim())?;
+        }
         Ok(match (element.name.as_str(), self.open.last_mut()) {
             ("system-out" | "system-err", Some(Frame::Failure(_))) => Frame::Output,
             ("testsuites" | "testsuite", _) => Frame::Suite(self.suite(element)),
@@ -117,6 +123,26 @@ impl Walk<'_> {
             ("failure" | "error", Some(Frame::Suite(_))) => Frame::Failure(Failure::new(element)),
             _ => Frame::Other,
         })
+    }
+
+    /// Keeps a property of the open case or suite, if it may be a number.
+    fn property(&mut self, name: &str, value: &str) -> Result<()> {
+        if value.len() > LONGEST_NUMBER || !value.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) {
+            return Ok(());
+        }
+        let (suite, property) = (dotted(&self.suite_names()), (name.to_owned(), value.to_owned()));
+        match self.open.iter_mut().rfind(|frame| !matches!(frame, Frame::Other)) {
+            Some(Frame::Case(case)) => {
+                ensure!(
+                    case.properties.len() < MOST_PROPERTIES,
+                    "a case may have {MOST_PROPERTIES} numeric properties at most"
+                );
+                case.properties.push(property);
+            }
+            Some(Frame::Suite(_)) => self.report.add_property(suite, property)?,
+            _ => {}
+        }
+        Ok(())
     }
 
     fn suite(&mut self, element: &Element) -> Suite {
@@ -203,5 +229,8 @@ fn fold_pytest(earlier: &mut Case, later: Case) {
         _ => Status::Flake,
     };
     earlier.duration_s = earlier.duration_s.or(later.duration_s);
-    earlier.message = earlier.message.take().or(later.message);
+    earlier.message = all_messages([&earlier.message, &later.message].into_iter().flatten());
+    if !later.properties.is_empty() {
+        earlier.properties = later.properties;
+    }
 }

@@ -95,6 +95,17 @@ impl Gatherer {
                 Some(_) => chunk.with_row(row, |row| row.get(Field::Duration, values::duration))?,
             };
             results.push(run, TestResult { test, status, duration_s });
+            for (metric, column) in &layout.metrics {
+                let value = match &chunk.columns[*column] {
+                    Column::Float(values, _) if !(values.value(row) as f32).is_infinite() => {
+                        values.is_valid(row).then(|| values.value(row)).filter(|value| !value.is_nan())
+                    }
+                    Column::Integer(values) => values.is_valid(row).then(|| values.value(row) as f64),
+                    Column::Constant(text) if text.is_empty() => None,
+                    _ => chunk.with_row(row, |row| row.metric(*column))?,
+                };
+                results.measure(run, test, metric, value);
+            }
             if matches!(status, Status::Fail | Status::Flake) {
                 chunk.with_row(row, |row| results.explain(run, status, row))?;
             }

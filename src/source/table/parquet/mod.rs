@@ -47,6 +47,10 @@ pub fn read(entry: &Entry, emit: Emit) -> Result<Vec<String>> {
     let file = File::open(entry)?;
     let layout = Layout::new(Kind::of(&file.header).unwrap_or(Kind::Results), &file.header)?;
     let mut rows = Rows::new(layout.kind, emit);
+    let unused = layout.unused().filter(|_| layout.kind == Kind::Results);
+    for field in unused.filter_map(|column| file.metadata.schema().fields().get(column)) {
+        rows.ignored.columns.insert(field.name().clone(), field.data_type().is_numeric());
+    }
     let sizes = file.metadata.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as u64);
     let total = sizes.fold(0, u64::saturating_add);
     ensure!(

@@ -1,0 +1,110 @@
+//! Figures with their intervals, and whether two of them differ.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
+
+use crate::model::stats::{median, wilson};
+use crate::model::{Counts, Statistic};
+
+/// A figure, with its 95% interval if there are enough runs for one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Estimate {
+    pub value: f64,
+    pub interval: Option<(f64, f64)>,
+}
+
+impl Estimate {
+    /// The pass rate, with Wilson's interval.
+    pub(super) fn rate(counts: Counts) -> Option<Estimate> {
+        Some(Estimate { value: counts.rate()?, interval: Some(wilson(counts)) })
+    }
+
+    /// The median, with an interval between two order statistics. That assumes no distribution, and needs six values.
+    pub(super) fn median(mut values: Vec<f64>) -> Option<Estimate> {
+        let value = median(&mut values)?;
+        values.sort_by(f64::total_cmp);
+        let below = Binomial::new(0.5, values.len() as u64).ok()?;
+        let outside = (0..values.len()).take_while(|&rank| below.cdf(rank as u64) <= 0.025).last();
+        Some(Estimate { value, interval: outside.map(|rank| (values[rank], values[values.len() - 1 - rank])) })
+    }
+
+    /// The mean, with Student's interval from six values on.
+    pub(super) fn mean(mut values: Vec<f64>) -> Option<Estimate> {
+        let (value, count) = (Statistic::Mean.of(&mut values)?, values.len() as f64);
+        let error = (values.iter().map(|it| (it - value).powi(2)).sum::<f64>() / (count - 1.0) / count).sqrt();
+        let law = StudentsT::new(0.0, 1.0, count - 1.0).ok().filter(|_| values.len() >= 6);
+        Some(Estimate {
+            value,
+            interval: law.map(|law| law.inverse_cdf(0.975) * error).map(|by| (value - by, value + by)),
+        })
+    }
+
+    /// `self` minus `before`. The two margins of error are added in quadrature, as in Newcombe's interval for rates.
+    fn less(self, before: Estimate) -> Estimate {
+        let value = self.value - before.value;
+        let interval = self.interval.zip(before.interval).map(|((low, high), (was_low, was_high))| {
+            let down = (self.value - low).hypot(was_high - before.value);
+            (value - down, value + (high - self.value).hypot(before.value - was_low))
+        });
+        Estimate { value, interval }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Direction {
+    Rose,
+    Fell,
+    /// The change's interval includes zero.
+    NoClearChange,
+    TooFewRuns,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct Comparison {
+    pub before: Option<Estimate>,
+    pub after: Option<Estimate>,
+    /// After minus before.
+    pub change: Option<Estimate>,
+    pub direction: Direction,
+}
+
+impl Comparison {
+    pub(super) fn new([before, after]: [Option<Estimate>; 2]) -> Comparison {
+        let change = after.zip(before).map(|(after, before)| after.less(before));
+        let direction = match change.and_then(|change| change.interval) {
+            None => Direction::TooFewRuns,
+            Some((low, _)) if low > 0.0 => Direction::Rose,
+            Some((_, high)) if high < 0.0 => Direction::Fell,
+            Some(_) => Direction::NoClearChange,
+        };
+        Comparison { before, after, change, direction }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_medians_interval_has_the_ranks_of_the_sign_test() {
+        let interval = |count: u32| Estimate::median((1..=count).map(f64::from).collect()).unwrap().interval;
+        assert_eq!([5, 6, 20, 100].map(interval), [None, Some((1.0, 6.0)), Some((6.0, 15.0)), Some((40.0, 61.0))]);
+    }
+
+    #[test]
+    fn a_change_of_rate_has_newcombes_interval() {
+        let rate = |passes, runs| Estimate::rate(Counts { runs, passes }).unwrap();
+        let (low, high) = rate(56, 70).less(rate(48, 80)).interval.unwrap();
+        assert!((low - 0.0524).abs() < 1e-4 && (high - 0.3339).abs() < 1e-4, "{low} {high}");
+    }
+
+    #[test]
+    fn skewed_noise_seldom_passes_for_a_change_of_duration() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut side = || Estimate::median((0..20).map(|_| -random.f64().ln()).collect());
+        let alarms = (0..400).filter(|_| Comparison::new([side(), side()]).direction != Direction::NoClearChange);
+        assert!(alarms.count() <= 20);
+    }
+}
