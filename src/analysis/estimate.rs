@@ -1,11 +1,17 @@
 //! Figures with their intervals, and whether two of them differ.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 
+use crate::model::metric::significant;
 use crate::model::stats::{median, wilson};
-use crate::model::{Counts, Statistic};
+use crate::model::{Counts, JobIndex, Statistic};
+
+/// The rounding errors of a sum lie beyond these digits.
+const MEAN_DIGITS: usize = 10;
 
 /// A figure, with its 95% interval if there are enough runs for one.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -31,7 +37,7 @@ impl Estimate {
 
     /// The mean, with Student's interval from six values on.
     pub(super) fn mean(mut values: Vec<f64>) -> Option<Estimate> {
-        let (value, count) = (Statistic::Mean.of(&mut values)?, values.len() as f64);
+        let (value, count) = (significant(Statistic::Mean.of(&mut values)?, MEAN_DIGITS), values.len() as f64);
         let error = (values.iter().map(|it| (it - value).powi(2)).sum::<f64>() / (count - 1.0) / count).sqrt();
         let law = StudentsT::new(0.0, 1.0, count - 1.0).ok().filter(|_| values.len() >= 6);
         Some(Estimate {
@@ -83,6 +89,24 @@ impl Comparison {
     }
 }
 
+/// The values of two sides with the same mix of jobs, since another mix can look like a change. Where a job has more than its
+/// share, its first values stay. Sides with no job in common stay whole.
+pub(super) fn in_one_mix(sides: [Vec<(JobIndex, f64)>; 2]) -> [Vec<f64>; 2] {
+    let mut jobs = BTreeMap::<JobIndex, [Vec<f64>; 2]>::new();
+    for (place, side) in sides.iter().enumerate() {
+        side.iter().for_each(|&(job, value)| jobs.entry(job).or_default()[place].push(value));
+    }
+    jobs.retain(|_, own| own.iter().all(|side| !side.is_empty()));
+    if jobs.is_empty() {
+        return sides.map(|side| side.into_iter().map(|it| it.1).collect());
+    }
+    let totals = [0, 1].map(|side| jobs.values().map(|own| own[side].len()).sum::<usize>());
+    [(0, 1), (1, 0)].map(|(side, other)| {
+        let share = |own: &[Vec<f64>; 2]| (own[other].len() * totals[side]).div_ceil(totals[other]);
+        jobs.values().flat_map(|own| own[side].iter().copied().take(share(own))).collect()
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -91,6 +115,16 @@ mod tests {
     fn a_medians_interval_has_the_ranks_of_the_sign_test() {
         let interval = |count: u32| Estimate::median((1..=count).map(f64::from).collect()).unwrap().interval;
         assert_eq!([5, 6, 20, 100].map(interval), [None, Some((1.0, 6.0)), Some((6.0, 15.0)), Some((40.0, 61.0))]);
+    }
+
+    #[test]
+    fn neither_another_mix_of_jobs_nor_rounding_is_a_change() {
+        let job = |job, runs| (0..runs).map(move |run| (JobIndex::from_raw(job), f64::from(job * 90 + 10 + run % 3)));
+        let sides = in_one_mix([(40, 80), (40, 20)].map(|(quick, slow)| job(0, quick).chain(job(1, slow)).collect()));
+        assert_eq!(sides.each_ref().map(Vec::len), [80, 40]);
+        assert_eq!(Comparison::new(sides.map(Estimate::mean)).direction, Direction::NoClearChange);
+        let steady = [18, 42].map(|runs| Estimate::mean(vec![0.0004; runs]));
+        assert_eq!(Comparison::new(steady).direction, Direction::NoClearChange);
     }
 
     #[test]

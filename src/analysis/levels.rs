@@ -6,14 +6,14 @@ use anyhow::{Context as _, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::estimate::{Comparison, Direction, Estimate};
+use super::estimate::{Comparison, Direction, Estimate, in_one_mix};
 use super::rates::{Question, dimensions};
 use super::selection::{check_known, meant_by};
 use super::{Context, Selection, against};
 use crate::history::{self, View};
 use crate::model::metric::{DURATION, significant};
 use crate::model::stats::quantile;
-use crate::model::{Better, History, Reading, Scope, Statistic, Time, UNKNOWN, Variants, words};
+use crate::model::{Better, History, JobIndex, Reading, Scope, Statistic, Time, UNKNOWN, Variants, words};
 
 /// The most windows of one row.
 const MOST_WINDOWS: i64 = 1000;
@@ -52,17 +52,22 @@ pub struct Level {
     pub mean: Comparison,
 }
 
+/// A run's start, its job and its value.
+type Sample = (Time, JobIndex, f64);
+
 impl Level {
-    /// Both lists have each run's start and value, oldest first. Without `others`, the window before stands in.
-    pub(super) fn of(own: &[(Time, f64)], others: Option<&[(Time, f64)]>, end: Time, length: i64) -> Level {
-        let within = |all: &[(Time, f64)], end: Time| {
-            let [from, to] = [end - length, end].map(|edge| all.partition_point(|&(start, _)| start <= edge));
-            Vec::from_iter(all[from..to].iter().map(|&(_, value)| value))
+    /// Both lists have the oldest first. Without `others`, the window before stands in.
+    pub(super) fn of(own: &[Sample], others: Option<&[Sample]>, end: Time, length: i64) -> Level {
+        let within = |all: &[Sample], end: Time| {
+            let [from, to] = [end - length, end].map(|edge| all.partition_point(|it| it.0 <= edge));
+            Vec::from_iter(all[from..to].iter().rev().map(|&(_, job, value)| (job, value)))
         };
         let sides = [others.map_or_else(|| within(own, end - length), |others| within(others, end)), within(own, end)];
-        let (median, mean) =
-            (Comparison::new(sides.clone().map(Estimate::median)), Comparison::new(sides.clone().map(Estimate::mean)));
-        let [other, current] = sides.map(Spread::of);
+        let whole = sides.clone().map(|side| Vec::from_iter(side.into_iter().map(|it| it.1)));
+        let compared = if others.is_some() { whole.clone() } else { in_one_mix(sides) };
+        let [median, mean] =
+            [Estimate::median, Estimate::mean].map(|figure| Comparison::new(compared.clone().map(figure)));
+        let [other, current] = whole.map(Spread::of);
         Level { start: end - length, end, current, other, median, mean }
     }
 
@@ -195,13 +200,13 @@ fn series<'a>(history: &'a History, metric: &str) -> BTreeMap<&'a str, &'a [Read
 }
 
 /// The starts and values for each combination of values of `by`, oldest first.
-fn by_variant(history: &History, readings: &[Reading], by: &[String]) -> BTreeMap<Variants, Vec<(Time, f64)>> {
+fn by_variant(history: &History, readings: &[Reading], by: &[String]) -> BTreeMap<Variants, Vec<Sample>> {
     let mut of_jobs = history.per_job(vec![]);
     readings
         .iter()
         .map(|it| (&history.runs[it.run], rounded(it.value)))
-        .for_each(|(run, it)| of_jobs[run.job].push((run.started_at, it)));
-    let mut all = BTreeMap::<Variants, Vec<(Time, f64)>>::new();
+        .for_each(|(run, it)| of_jobs[run.job].push((run.started_at, run.job, it)));
+    let mut all = BTreeMap::<Variants, Vec<Sample>>::new();
     for (job, values) in history.jobs.iter().zip(of_jobs).filter(|it| !it.1.is_empty()) {
         let value = |dimension: &String| match &**dimension {
             Scope::JOB => job.name.clone(),
@@ -211,6 +216,6 @@ fn by_variant(history: &History, readings: &[Reading], by: &[String]) -> BTreeMa
             .or_default()
             .extend(values);
     }
-    all.values_mut().for_each(|values| values.sort_by_key(|&(start, _)| start));
+    all.values_mut().for_each(|values| values.sort_by_key(|it| it.0));
     all
 }

@@ -63,6 +63,8 @@ pub struct MetricSources {
     /// The metric that each JUnit property is, by the property's name.
     pub properties: BTreeMap<String, String>,
     pub logs: Vec<LogRule>,
+    /// By metric, where one is stated.
+    pub units: BTreeMap<String, String>,
 }
 
 pub(super) type Metrics = BTreeMap<String, MetricSettings>;
@@ -104,6 +106,7 @@ pub(super) fn sources(all: &Metrics) -> Result<MetricSources, Mistake> {
         if name.eq_ignore_ascii_case(DURATION) && is_fixed {
             return Err(at("", "`duration` is the tests' own time, and takes only `min_change` and `floor`"));
         }
+        sources.units.extend(stated.unit.clone().filter(|it| !it.is_empty()).map(|unit| (name.clone(), unit)));
         match log {
             Some(rule) => sources.logs.push(rule),
             None if name.eq_ignore_ascii_case(DURATION) => {}
@@ -134,7 +137,11 @@ impl MetricSettings {
                 (Take::Between(compile("from", from)?, compile("to", to)?), Combine::Max)
             }
             (None, None, None, Some(pattern)) => (Take::Count(compile("count", pattern)?), Combine::Sum),
-            _ => return Err(("", "a rule for logs needs just one of `capture`, `count`, and `from` with `to`".into())),
+            _ => {
+                let cause = "a rule for logs needs just one of `capture`, `count`, and `from` with `to`; `files`, `combine` \
+                             and `test` belong to such a rule";
+                return Err(("", cause.into()));
+            }
         };
         if self.property.is_some() {
             return Err(("property", "a metric comes from a `property` or from logs, not from both".into()));

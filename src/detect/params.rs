@@ -347,6 +347,11 @@ pub mod measures {
     pub const MOST_POOLED: usize = 4;
     /// How many of a job's runs give a level's median. Runs; judged.
     pub const RUNS_OF_A_LEVEL: usize = 50;
+    /// A value is clear of a level's noise at this many times the distance from its median to its 95th percentile, if it has
+    /// [`RUNS_OF_NOISE`] values. Fitted on labelled network latencies.
+    pub const CLEAR_OF_NOISE: f64 = 4.0;
+    /// Fewer values than this tell neither a level's noise nor its tail. Runs; judged.
+    pub const RUNS_OF_NOISE: usize = 10;
     /// Steps that are this close in one job are at one moment. Runs; judged.
     pub const NEAR_RUNS: usize = 2;
     /// A measure is listed beside another from this part of its smallest change. Share; judged.

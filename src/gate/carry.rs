@@ -36,6 +36,8 @@ pub enum Absence {
     Open,
     /// They were skipped, accepted as gone, or taken over by another job.
     Released,
+    /// Their job ran, and gave no value of the metric.
+    Unmeasured,
     Unknown,
 }
 
@@ -118,6 +120,9 @@ impl<'a> Carrier<'a> {
         let (incident, Shown { runs, hits, log_odds }) =
             (self.incident_runs.incident, self.incident_runs.shown_by(self.payload));
         let shown = match runs {
+            0 if self.absence == Absence::Unmeasured => {
+                "None of its own runs has a value: measure it again, or waive the incident".to_owned()
+            }
             0 => "None of its own runs ran those tests".to_owned(),
             _ if hits == 0 && self.standing != Standing::Fixed => {
                 format!("Its {} did not show it, but that may be luck", count(runs, "run"))
@@ -131,7 +136,11 @@ impl<'a> Carrier<'a> {
             Standing::Fixed => (Effect::Notes, format!("By {FIXED_ODDS} to 1 or more, it is free of")),
             Standing::Released => (Effect::Warns, "It skips or has retired the tests of".to_owned()),
             Standing::Untested => {
-                let effect = if self.absence == Absence::Open { Effect::Holds } else { Effect::Warns };
+                let effect = if matches!(self.absence, Absence::Open | Absence::Unmeasured) {
+                    Effect::Holds
+                } else {
+                    Effect::Warns
+                };
                 (effect, "No run has shown a fix for the stale".to_owned())
             }
         };

@@ -15,7 +15,7 @@ use super::runs::Failed;
 use super::{Cause, Decision, Effect, Gate, Reason, Verdict, cover, failures, set_aside};
 use crate::facts::flake_proof::Proof;
 use crate::facts::flaky::WINDOW_DAYS;
-use crate::model::{DAY, History, Incident, RunIndex, TestIndex};
+use crate::model::{DAY, History, Incident, Kind, RunIndex, TestIndex};
 
 /// What is held against a payload's own failures. Its descendants ask for this too.
 pub struct Charges {
@@ -142,6 +142,12 @@ impl<'a> Judge<'a> {
             Absence::Open
         } else if cover::rows(runs, incident).any(|test| outlook.released.contains(&test)) {
             Absence::Released
+        } else if incident.kind == Kind::Metric
+            && runs.of_payload[self.payload]
+                .iter()
+                .any(|&run| incident.jobs.contains(&runs.legs[runs.all[run].leg].job.name))
+        {
+            Absence::Unmeasured
         } else {
             Absence::Unknown
         }

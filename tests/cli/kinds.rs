@@ -129,8 +129,8 @@ fn one_slow_run_is_no_slowdown() {
         let since = rng.usize(0..3);
         let mut seconds = noisy(rng, 0.1, &[(60, 600.0), (1, 60_000.0), (since, 600.0)]);
         let with_it = step(&seconds).incidents().len();
-        // The noise around it can be an alarm by itself.
-        seconds.remove(60);
+        // Noise alone can put several slow runs in a row, and this one must count for no more than those.
+        seconds[60] = 810.0;
         with_it > step(&seconds).incidents().len()
     });
     assert_eq!(alarms, [0; 0]);

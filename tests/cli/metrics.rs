@@ -208,6 +208,39 @@ fn a_metric_keeps_its_id_until_it_recovers_and_blocks_only_if_configured() {
 }
 
 #[test]
+fn neither_a_partial_fix_nor_a_dropped_metric_ships() {
+    let later = |value: &str| {
+        let scratch = Scratch::new();
+        scratch.write("onset.toml", "[gate]\nkinds = ['pass-rate', 'metric']\n");
+        let cell = |run: usize| {
+            if run < 60 { format!("{}.0{}", if run < 40 { 10 } else { 30 }, run % 5) } else { value.into() }
+        };
+        scratch.ingest("all.csv", table("metric_cpu_s", 0..100, cell));
+        (scratch.run(&["gate", "build-99"]), scratch)
+    };
+    let (partial, scratch) = later("15");
+    partial.exits(1);
+    assert_eq!(only(&scratch)["notes"][0], "It came part of the way back, to 15 s.");
+    assert_contains(&later("").0.exits(3).stdout, "has a value");
+    later("10").0.exits(0);
+}
+
+#[test]
+fn metrics_that_were_told_as_one_and_part_are_both_kept() {
+    let scratch = Scratch::new();
+    let boots = |run: usize| u8::from(run >= 60 && [0, 1, 2, 7, 10, 13, 16].contains(&(run % 20)));
+    let cells = |run: usize| format!("{},{}", if run < 55 { 130 } else { 200 } + run % 2, boots(run));
+    let mut told = String::new();
+    for runs in [0..63, 63..70, 70..80, 80..100, 100..120] {
+        scratch.ingest("new.csv", table("metric_rss,metric_boots", runs, cells));
+        told = scratch.ok(&["detect"]);
+        let incidents = scratch.json(&["detect"])["incidents"].take();
+        assert!(incidents.as_array().unwrap().iter().any(|it| it["metric"] == "rss"), "{told}");
+    }
+    assert_contains(&told, "restart · boots");
+}
+
+#[test]
 fn the_floor_of_durations_can_be_lowered() {
     let scratch = Scratch::new();
     scratch

@@ -29,7 +29,7 @@ pub struct MetricTrend {
     pub level: Level,
 }
 
-/// In the jobs that have a value on both sides, if any has.
+/// In the same mix of jobs, if any has a value on both sides.
 #[derive(Serialize, JsonSchema)]
 pub struct MetricSplit {
     pub runs_before: usize,
@@ -58,8 +58,10 @@ pub(super) fn standing(
     outcomes.sort_by_key(|seen| seen.run.started_at);
     let (window, recent) = (question.window, recent(&outcomes, history, question.window));
     let trend = |scope: Scope| {
-        let own =
-            recent.iter().filter(|seen| scope.contains(seen.job)).filter_map(|it| Some((it.run.started_at, it.value?)));
+        let own = recent
+            .iter()
+            .filter(|seen| scope.contains(seen.job))
+            .filter_map(|it| Some((it.run.started_at, it.run.job, it.value?)));
         MetricTrend { level: Level::of(&Vec::from_iter(own), None, history.as_of, window), scope }
     };
     let mut variants =
@@ -69,9 +71,7 @@ pub(super) fn standing(
         parts.sort_by(|a, b| concern(b).0.cmp(&concern(a).0).then(concern(b).1.total_cmp(&concern(a).1)));
     }
     let split = question.cut.as_ref().map(|cut| {
-        let sides = split::comparable(&outcomes, cut, window)
-            .0
-            .map(|side| Vec::from_iter(side.iter().filter_map(|it| it.value)));
+        let sides = split::values(&split::sides(&outcomes, cut, window));
         MetricSplit {
             runs_before: sides[0].len(),
             runs_after: sides[1].len(),

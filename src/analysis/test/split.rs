@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Outcome;
-use crate::analysis::estimate::{Comparison, Estimate};
+use crate::analysis::estimate::{Comparison, Estimate, in_one_mix};
 use crate::model::{Counts, Time};
 
 /// A side reaches beyond its window until it has this many runs.
@@ -75,11 +75,7 @@ pub(super) fn sides<'a>(outcomes: &'a [Outcome], cut: &Cut, window: i64) -> [Vec
 }
 
 /// The [`sides`] in the jobs that ran on both, how many others there are, and whether the sides have no job in common.
-pub(super) fn comparable<'a>(
-    outcomes: &'a [Outcome],
-    cut: &Cut,
-    window: i64,
-) -> ([Vec<&'a Outcome<'a>>; 2], usize, bool) {
+fn comparable<'a>(outcomes: &'a [Outcome], cut: &Cut, window: i64) -> ([Vec<&'a Outcome<'a>>; 2], usize, bool) {
     let mut sides = sides(outcomes, cut, window);
     let [early, late] = sides.each_ref().map(|side| side.iter().map(|seen| seen.run.job).collect::<BTreeSet<_>>());
     let shared = &early & &late;
@@ -91,9 +87,13 @@ pub(super) fn comparable<'a>(
     (sides, jobs_left_out, shared.is_empty() && !early.is_empty() && !late.is_empty())
 }
 
+pub(super) fn values(sides: &[Vec<&Outcome>; 2]) -> [Vec<f64>; 2] {
+    in_one_mix(sides.each_ref().map(|side| side.iter().filter_map(|it| Some((it.run.job, it.value?))).collect()))
+}
+
 pub(super) fn split(outcomes: &[Outcome], cut: &Cut, window: i64) -> Split {
     let (sides, jobs_left_out, different_jobs) = comparable(outcomes, cut, window);
-    let seconds = sides.each_ref().map(|side| Estimate::median(side.iter().filter_map(|seen| seen.value).collect()));
+    let seconds = values(&sides).map(Estimate::median);
     let [before, after] = sides.map(|side| Side::of(&side));
     let first_try = |side: Side| Counts { passes: side.counts.passes - side.flakes, ..side.counts };
     Split {

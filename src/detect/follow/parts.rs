@@ -13,7 +13,7 @@ use crate::detect::params::part::{
 };
 use crate::facts::coverage::{self, Coverage, hits, likeliest_runs};
 use crate::facts::same_incident::{Announced, are_alike};
-use crate::model::{Announcement, Finding, History, Observation, ObservedRun, State};
+use crate::model::{Announcement, Finding, History, Kind, Observation, ObservedRun, State};
 
 /// Folds each finding that is not announced into an incident that it is a part of. The announced ones, and then those
 /// with more evidence, have the first claim.
@@ -123,7 +123,7 @@ fn lies_within(part: &Finding, whole: &Finding) -> bool {
 }
 
 /// Whether `part`, whose lead was `told` of, tells of the same runs again without good cause. Only tests that still
-/// fail are worth the news that they have a cause of their own.
+/// fail, and metrics that are still worse, are worth the news that they have a cause of their own.
 fn has_split_from(part: &Finding, told: &Announcement) -> bool {
     let was_seen = |seen: &Observation| {
         seen.started_at <= told.as_of
@@ -132,9 +132,10 @@ fn has_split_from(part: &Finding, told: &Announcement) -> bool {
     };
     let is_mended_part = part.state.is_over()
         && (part.outage, part.onset.map(|it| it.estimate)) == (told.outage, told.onset.map(|it| it.estimate));
+    let matters = part.kind.fails() || (part.kind == Kind::Metric && !part.state.is_over());
     (part.kind == told.kind || (part.kind.is_measured() && told.kind.is_measured()))
         && part.is_incident()
-        && (part.evidence < APART_EVIDENCE || !part.kind.fails() || is_mended_part)
+        && (part.evidence < APART_EVIDENCE || !matters || is_mended_part)
         && part.jobs.iter().any(|job| told.jobs.contains(job))
         && part.onset.zip(told.onset).is_some_and(|(own, its)| own.earliest < its.latest + SPLIT_WITHIN)
         && is_mostly(part, was_seen)

@@ -9,7 +9,8 @@ use crate::detect::index::run_set::Word;
 use crate::detect::index::series::Series;
 use crate::detect::math::ranks;
 use crate::detect::params::measures::{
-    BRIEF_DIP, FEWEST_BEFORE, LOOKS_AHEAD, LOOKS_BACK, MOST_POOLED, NEAR_RUNS, RUNS_OF_A_LEVEL, TAIL_RANK,
+    BRIEF_DIP, CLEAR_OF_NOISE, FEWEST_BEFORE, LOOKS_AHEAD, LOOKS_BACK, MOST_POOLED, NEAR_RUNS, RUNS_OF_A_LEVEL,
+    RUNS_OF_NOISE, TAIL_RANK,
 };
 use crate::model::stats::{median, quantile};
 use crate::model::{JobIndex, RunIndex, Statistic};
@@ -189,6 +190,17 @@ impl<'a> Profile<'a> {
         [before, after]
     }
 
+    /// The values since the last step of the sides that have stepped again, brought to the level of the typical job.
+    pub fn newest(&self, sides: &[Side], runs: &Range<RunIndex>) -> Vec<f64> {
+        let common = self.common_level(sides, runs);
+        let own = |side: &Side| {
+            let (track, scale) = (&self.tracks[side.track], common(side));
+            let last = track.steps.major.last().filter(|step| step.at > side.before.end);
+            track.values[last.map_or(track.values.len(), |step| step.at)..].iter().map(move |value| value * scale)
+        };
+        sides.iter().flat_map(own).collect()
+    }
+
     /// Gives the factor that brings a side's median to the typical one among the values in `runs`, where there is one.
     pub fn common_level(&self, sides: &[Side], runs: &Range<RunIndex>) -> impl Fn(&Side) -> f64 + use<'_, 'a> {
         let each =
@@ -204,9 +216,16 @@ impl<'a> Profile<'a> {
         statistic(is_tail).of(&mut self.before(side, most).to_vec()).unwrap_or_default()
     }
 
+    /// A value beyond this is worse than a side's usual ones by enough to count, and by more than their noise.
+    fn clear_of(&self, side: &Side) -> Option<f64> {
+        let (usual, before) = (self.usual(side, false), self.before(side, RUNS_OF_A_LEVEL));
+        let high = quantile(&mut before.to_vec(), 0.95).filter(|_| before.len() >= RUNS_OF_NOISE)?;
+        Some(usual + self.measure.rule.least_change(usual).max(CLEAR_OF_NOISE * (high - usual)))
+    }
+
     /// The runs from each side's level before on. A hit is one beyond a cut between that level and the next, so one very bad
     /// run counts for no more than any other. A job with no step of its own is held to the change that the others show.
-    /// A job's runs end where it changes again after it has come back.
+    /// The cut is no higher than it must be, so that a partial fix is no recovery. A job's runs end where it changes again after it has come back.
     pub fn series(&self, index: &Index, sides: &[Side], candidate: &Candidate) -> Series {
         let (is_tail, is_worse, runs) =
             (candidate.is_tail, candidate.odds > 0.0, candidate.start..candidate.within.end);
@@ -226,6 +245,7 @@ impl<'a> Profile<'a> {
             let (track, usual) = (&self.tracks[side.track], self.usual(side, is_tail));
             let new = usual + change(side).filter(|_| side.has_own_step).map_or(typical * scale(usual), |it| it.1);
             let cut = if usual * new > 0.0 { (usual * new).sqrt().copysign(usual) } else { (usual + new) / 2.0 };
+            let cut = self.clear_of(side).filter(|_| is_worse && !is_tail).map_or(cut, |clear| clear.min(cut));
             let is_hit =
                 |value: f64| if is_worse { value > cut.max(usual) } else { value < cut || (is_tail && value == cut) };
             let later =

@@ -12,7 +12,7 @@ use crate::detect::params::episode::WEAK_EVIDENCE;
 use crate::detect::params::evidence::{FEWEST_HITS, FEWEST_PULL_REQUESTS, TOO_FEW_HITS};
 use crate::detect::params::measures::{
     BRIEF_ODDS, BRIEF_RUNS, BRIEF_TAIL_RUNS, FEW_RUNS, MINOR_PART, NEAR_RUNS, NEWEST_STEP_ODDS, NEWS_FOR,
-    RUNS_OF_A_LEVEL, TAIL_ODDS,
+    RUNS_OF_A_LEVEL, RUNS_OF_NOISE, TAIL_ODDS,
 };
 use crate::detect::search::episode::Episode;
 use crate::detect::search::evidence::repeats;
@@ -142,7 +142,8 @@ impl Profile<'_> {
         let edges = quantile(&mut low.clone(), 0.95).zip(quantile(&mut high.clone(), 0.05));
         let is_within_noise =
             after.len() < FEW_RUNS && edges.is_none_or(|(low, high)| !measure.is_beyond(low, high, MINOR_PART));
-        if is_within_noise || episode.hits.len() < repeats.len() + needed as usize {
+        let is_too_short = is_tail && after.len() < RUNS_OF_NOISE;
+        if is_within_noise || is_too_short || episode.hits.len() < repeats.len() + needed as usize {
             episode.evidence = episode.evidence.min(TOO_FEW_HITS);
         }
         (episode.evidence > WEAK_EVIDENCE && !episode.hits.is_empty()).then_some(Shift { framed, episode, is_worse })

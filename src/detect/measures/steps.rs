@@ -108,7 +108,9 @@ impl Measure<'_> {
     /// Many very bad values move the median a little too, but that is not what happened.
     fn is_of_the_tail(&self, low: &[f64], high: &[f64]) -> bool {
         let odds = |is_tail| ranks::log_ratio(&[(self.scores(&[low, high].concat(), is_tail), low.len())]);
-        odds(true) > odds(false) + TAIL_ODDS && self.moved(low, high, true, 1.0).is_some()
+        let [median, tail] = [Statistic::Median, Statistic::P95]
+            .map(|it| it.of(&mut high.to_vec()).zip(it.of(&mut low.to_vec())).map_or(0.0, |(high, low)| high - low));
+        2.0 * median < tail && odds(true) > odds(false) + TAIL_ODDS && self.moved(low, high, true, 1.0).is_some()
     }
 
     /// A dip from a level that a rise had brought is a fix, so what follows it is held against the level before that rise.

@@ -14,7 +14,7 @@ use crate::detect::params::describe::TRACE_LEAD_IN;
 use crate::detect::params::measures::{MINOR_PART, PHASE_GROWTH, PHASE_RELATIVE_GROWTH};
 use crate::detect::search::episode::Episode;
 use crate::model::metric::{DURATION, label, significant};
-use crate::model::stats::fisher_drop;
+use crate::model::stats::{fisher_drop, median};
 use crate::model::{Better, Finding, Kind, MetricChange, RunIndex, Slowdown, Statistic, TestChange};
 
 /// A reading has about this many digits.
@@ -58,6 +58,17 @@ impl Member<'_> {
         };
         Some(Told { member: self, change, is_large: large.is_some(), is_listed: listed.is_some() })
     }
+
+    /// Its newest level, if it goes on at less than its first.
+    fn part_way_back(&self, episode: &Episode) -> Option<f64> {
+        let (profile, runs) = (&self.profile, episode.window.range());
+        let sides = profile.inside(&self.framed, episode);
+        let ([before, first], mut newest) = (profile.levels(&sides, &runs, false), profile.newest(&sides, &runs));
+        let rose = |low, high| profile.measure.moved(low, high, false, 1.0).is_some();
+        let is_between =
+            episode.recovery.is_none() && !self.framed.is_tail && rose(&before, &newest) && rose(&newest, &first);
+        Some(significant(median(&mut newest).filter(|_| is_between)? * profile.measure.rule.sign(), DIGITS))
+    }
 }
 
 impl Told<'_> {
@@ -90,7 +101,7 @@ impl Told<'_> {
 }
 
 /// The finding of `members`, and whether one of them moved by enough to count. `series` is that of the episode. A firm
-/// member leads, a metric before a duration, and then the one that moved by the largest share.
+/// member leads, a metric before a duration, a median before a tail or a rise from zero, and then the one that moved by the largest share.
 pub fn finding(
     index: &Index,
     members: &[Member],
@@ -101,7 +112,15 @@ pub fn finding(
     told.sort_by(|a, b| {
         b.change.share().total_cmp(&a.change.share()).then_with(|| a.change.label.cmp(&b.change.label))
     });
-    told.sort_by_key(|it| Reverse((it.is_large, it.member.is_firm, it.change.name != DURATION)));
+    told.sort_by_key(|it| {
+        Reverse((
+            it.is_large,
+            it.member.is_firm,
+            it.change.name != DURATION,
+            !it.member.framed.is_tail,
+            it.change.before != 0.0,
+        ))
+    });
     let mut place = 0..;
     told.retain(|it| place.next() == Some(0) || it.is_listed);
     let mut finding = outline(index, episode, series);
@@ -117,6 +136,9 @@ pub fn finding(
         let [from, to, gain] = [after, recovered, (after - recovered).abs()].map(|value| lead.change.amount(value));
         let verb = if finding.kind == Kind::Duration { "sped up again" } else { "came back" };
         finding.remarks.push(format!("It {verb} by {gain}, from {from} to {to}."));
+    }
+    if let Some(now) = lead.member.part_way_back(episode).filter(|_| is_worse) {
+        finding.remarks.push(format!("It came part of the way back, to {}.", lead.change.amount(now)));
     }
     (finding, lead.is_large)
 }

@@ -48,6 +48,8 @@ fn each_step_up_is_an_incident_and_the_end_of_a_dip_is_none() {
     assert_eq!(story(&[(40, 100.0), (30, 120.0), (30, 150.0)]), [(40, Open), (70, Open)]);
     assert_eq!(story(&[(40, 100.0), (30, 120.0), (12, 100.0), (20, 120.0)]), [(40, Recovered), (82, Open)]);
     assert_eq!(story(&[(40, 500.0), (30, 100.0), (9, 130.0)]), [(70, Open)]);
+    assert_eq!(story(&[(40, 100.0), (20, 300.0), (40, 120.0)]), [(40, Open)]);
+    assert_eq!(story(&[(40, 100.0), (20, 300.0), (20, 120.0), (20, 100.0)]), [(40, Recovered)]);
     assert_eq!(story(&[(40, 100.0), (8, 80.0), (30, 100.0)]), []);
     assert_eq!(story(&[(40, 100.0), (30, 101.0)]), []);
     assert_eq!(story(&[(40, 100.0), (1, 9000.0), (2, 100.0)]), []);
@@ -123,4 +125,18 @@ fn a_fall_is_news_where_lower_is_better_and_an_incident_where_higher_is() {
         (higher.incidents[0].tests[0].level().unwrap().in_words(), higher.improvements.len()),
         ("101 → 91".into(), 0)
     );
+}
+
+#[test]
+fn a_doubled_median_is_no_tail_and_a_later_count_is_not_its_cause() {
+    let mut rng = Rng::with_seed(1);
+    let history = measured(&["aws"], 100, 2, |day, _, metric| match (metric, day) {
+        (0, 99) => 0.0,
+        (0, _) => (1.0 + 0.01 * normal(&mut rng)) * if day < 60 { 10.0 } else { 20.0 },
+        _ => f64::from(u8::from(day >= 65 && day % 5 % 3 == 0)),
+    });
+    let lead = |it: &Finding| (it.tests.len(), it.tests[0].level().unwrap().statistic == Statistic::Median);
+    let mut told = Vec::from_iter(found(&history).incidents.iter().map(lead));
+    told.sort();
+    assert_eq!(told, [(1, false), (1, true)]);
 }

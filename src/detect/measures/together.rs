@@ -48,7 +48,9 @@ impl<'a> Together<'a> {
             let mut tracks = profile.tracks.iter().filter(|track| episode.inside.has(track.job));
             tracks.all(|track| track.place(ours.start).abs_diff(track.place(theirs.start)) <= NEAR_RUNS)
         };
-        if self.is_worse != *is_worse || !(self.episode.began_with(episode) || is_close()) {
+        // The onset of a tail is so wide that it overlaps others by chance.
+        let is_alike = self.members[0].framed.is_tail == framed.is_tail;
+        if self.is_worse != *is_worse || !((is_alike && self.episode.began_with(episode)) || is_close()) {
             return false;
         }
         let first = &episode.hits[..episode.hits.len().min(RUNS_OF_A_LEVEL)];

@@ -123,7 +123,7 @@ fn fix(fix: &Fix) -> Text {
     };
     let runs = match fix.since.runs {
         0 => "no run has it yet".into(),
-        runs => format!("{} of {} with it passed", fix.since.passes, words::count(runs, "run")),
+        runs => format!("{} of {} with it showed the symptom", fix.since.failures(), words::count(runs, "run")),
     };
     let needed = fix.runs_needed.map(|runs| format!("; {} would confirm it", words::count(runs, "more passing run")));
     verdict + format!(" in {}: {runs}{}", Payload::short_name(&fix.payload), needed.unwrap_or_default())

@@ -34,7 +34,8 @@ impl Gauge {
         let mut read = || -> Result<()> {
             let file: File = serde_json::from_str(&text::document(entry)?).map_err(text::json_error)?;
             for (backend, Backend { disrupted_duration: span }) in file.backend_disruptions.unwrap_or_default() {
-                let seconds = number(&span).with_context(|| format!("{span:?} of {backend} is no span of time"))?;
+                let seconds =
+                    number(&span, None).with_context(|| format!("{span:?} of {backend} is no span of time"))?;
                 self.add(DISRUPTION, &backend, Combine::Sum, seconds);
             }
             Ok(())

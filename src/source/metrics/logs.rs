@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::stamp::Stamp;
-use super::{Gauge, number};
+use super::{Gauge, in_unit, number};
 use crate::config::{LogRule, Take};
 use crate::model::words::{excerpt, thousands};
 use crate::source::{Entry, text};
@@ -16,6 +16,7 @@ const LONGEST_NAME: usize = 1000;
 /// One rule's way through one file.
 struct Reader<'a> {
     rule: &'a LogRule,
+    unit: Option<&'a str>,
     count: usize,
     /// The stamp and the line of each test's span that has begun.
     begun: FxHashMap<String, (Stamp, usize)>,
@@ -29,7 +30,8 @@ impl Gauge {
 
     pub(super) fn log(&mut self, path: &str, entry: &Entry) {
         let sources = self.sources.clone();
-        let reader = |rule| Reader { rule, count: 0, begun: FxHashMap::default(), values: vec![] };
+        let unit = |rule: &LogRule| sources.units.get(&rule.metric).map(String::as_str);
+        let reader = |rule| Reader { rule, unit: unit(rule), count: 0, begun: FxHashMap::default(), values: vec![] };
         let mut readers = Vec::from_iter(sources.logs.iter().filter(|rule| fits(rule, path)).map(reader));
         if readers.is_empty() {
             return;
@@ -50,7 +52,7 @@ impl Gauge {
         if let Err(cause) = read() {
             return self.lose(path, &cause);
         }
-        for Reader { rule, count, begun, mut values } in readers {
+        for Reader { rule, count, begun, mut values, .. } in readers {
             values.extend(matches!(rule.take, Take::Count(_)).then(|| (rule.test.clone(), count as f64)));
             values.into_iter().for_each(|(test, value)| self.add(&rule.metric, &test, rule.combine, value));
             if let Some(line) = begun.into_values().map(|(_, line)| line).min() {
@@ -80,7 +82,8 @@ impl Reader<'_> {
             Take::Number(pattern, group) => {
                 for groups in pattern.captures_iter(line) {
                     let text = groups.get(*group).map_or("", |it| it.as_str());
-                    let value = number(text).with_context(|| format!("{:?} is no number", excerpt(text, 40)))?;
+                    let value =
+                        number(text, self.unit).with_context(|| format!("{:?} is no number", excerpt(text, 40)))?;
                     self.values.push((test(&groups)?, value));
                 }
             }
@@ -90,7 +93,7 @@ impl Reader<'_> {
                 {
                     let seconds = began.until(stamp()?);
                     ensure!(seconds >= 0.0, "its time is before that of the line that began the span");
-                    self.values.push((name, seconds));
+                    self.values.push((name, in_unit(seconds, self.unit).context("its `unit` is none of time")?));
                 } else if let Some(groups) = from.is_match(line).then(|| from.captures(line)).flatten() {
                     self.begun.entry(test(&groups)?).or_insert((stamp()?, at));
                 }

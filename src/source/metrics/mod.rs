@@ -60,7 +60,7 @@ impl Gauge {
     /// Takes a property of a case or a suite, if the configuration names it. A suite without a name has no `test`.
     pub fn property(&mut self, test: &str, name: &str, text: &str) {
         let Some(metric) = self.sources.properties.get(name).cloned() else { return };
-        match number(text) {
+        match number(text, self.sources.units.get(&metric).map(String::as_str)) {
             Some(value) => self.add(&metric, if test.is_empty() { &metric } else { test }, Combine::Median, value),
             None => self.warnings.push(format!("the property {name} of {test:?} is {text:?}, which is no number")),
         }
@@ -100,18 +100,32 @@ impl Gauge {
     }
 }
 
-/// A plain number, or the seconds of a span such as `350ms` or `1min 5.2s`.
-fn number(text: &str) -> Option<f64> {
-    let span = || humantime::parse_duration(text.trim()).ok().map(|span| span.as_secs_f64());
+/// A plain number, or a span such as `350ms` or `1min 5.2s`. Sizes such as `512M` are not months.
+fn number(text: &str, unit: Option<&str>) -> Option<f64> {
+    let span = || in_unit(seconds(text.trim()).filter(|_| !text.contains('M'))?, unit);
     text.trim().parse().ok().or_else(span).filter(|&value: &f64| (value as f32).is_finite())
+}
+
+fn seconds(span: &str) -> Option<f64> {
+    humantime::parse_duration(span).ok().map(|span| span.as_secs_f64())
+}
+
+/// `None` if the unit is none of time. Without one, seconds stay.
+fn in_unit(span: f64, unit: Option<&str>) -> Option<f64> {
+    Some(span * unit.map_or(Some(1.0), |unit| seconds(&format!("1{unit}")))?.recip())
 }
 
 #[cfg(test)]
 mod tests {
+    use super::number;
+
     #[test]
     fn numbers_and_spans() {
-        let read = ["5.208", "-3", "1e3", "5.208s", "350ms", "1min 5.5s", "1m2s", "0s", "1h0m3s"].map(super::number);
+        let read =
+            ["5.208", "-3", "1e3", "5.208s", "350ms", "1min 5.5s", "1m2s", "0s", "1h0m3s"].map(|it| number(it, None));
         assert_eq!(read, [5.208, -3.0, 1000.0, 5.208, 0.35, 65.5, 62.0, 0.0, 3603.0].map(Some));
-        assert_eq!(["", "fast", "inf", "NaN", "1,5", "1e300"].map(super::number), [None; 6]);
+        assert_eq!(["", "fast", "inf", "NaN", "1,5", "1e300", "512M"].map(|it| number(it, None)), [None; 7]);
+        assert_eq!(["350ms", "350", "0.35s"].map(|it| number(it, Some("ms"))), [Some(350.0); 3]);
+        assert_eq!(["350", "350ms"].map(|it| number(it, Some("MB"))), [Some(350.0), None]);
     }
 }
