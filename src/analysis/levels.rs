@@ -1,5 +1,6 @@
 //! A metric's median and percentiles in windows of time, and the result of `onset rates --metric`.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -71,8 +72,14 @@ impl Level {
         Level { start: end - length, end, current, other, median, mean }
     }
 
+    /// Orders the more clearly worse first.
+    pub(super) fn by_concern(&self, other: &Level, better: Better) -> Ordering {
+        let [own, other] = [self, other].map(|level| level.concern(better));
+        other.0.cmp(&own.0).then(other.1.total_cmp(&own.1))
+    }
+
     /// Higher for what is more clearly worse.
-    pub(super) fn concern(&self, better: Better) -> (i8, f64) {
+    fn concern(&self, better: Better) -> (i8, f64) {
         let (worse, sign) = if better == Better::Lower { (Direction::Rose, 1.0) } else { (Direction::Fell, -1.0) };
         let share = self
             .mean
@@ -122,6 +129,13 @@ pub struct Row {
     pub windows: Vec<Level>,
 }
 
+impl Row {
+    /// Every row has a window.
+    fn newest(&self) -> &Level {
+        &self.windows[self.windows.len() - 1]
+    }
+}
+
 pub fn levels(
     context: &Context,
     selection: &Selection,
@@ -148,9 +162,8 @@ pub fn levels(
     if let Some(asked) = question.test.filter(|_| !names.iter().any(|name| fits(name))) {
         bail!("no test with {metric} has {asked:?} in its name{}", words::did_you_mean(asked, names.iter().copied()));
     }
-    let owners = selection.owner.as_ref().map(|_| history::owners(&snapshot, config)).transpose()?;
-    owners.iter().try_for_each(|owners| selection.check_owner(owners, &ours))?;
-    let is_chosen = |test: &str| fits(test) && owners.as_ref().is_none_or(|it| selection.lists(&it.of_test(test)));
+    let is_owned = selection.owner_filter(&snapshot, config, &ours)?;
+    let is_chosen = |test: &str| fits(test) && is_owned(test);
 
     let mut rows = vec![];
     for history in &ours {
@@ -174,8 +187,7 @@ pub fn levels(
         }
     }
     let rule = config.detect.metrics.of(metric);
-    let concern = |row: &Row| row.windows.last().map(|level| level.concern(rule.better)).unwrap_or_default();
-    rows.sort_by(|a, b| concern(b).0.cmp(&concern(a).0).then(concern(b).1.total_cmp(&concern(a).1)));
+    rows.sort_by(|a, b| a.newest().by_concern(b.newest(), rule.better));
     let omitted = rows.len().saturating_sub(question.limit);
     rows.truncate(question.limit);
     Ok(MetricRates {

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::selection::{self, check_known};
 use super::{Context, Selection};
+use crate::history::View;
 use crate::history::rates::{Series, Tally, Window, Windows, sliding};
-use crate::history::{self, View};
 use crate::lake::Snapshot;
 use crate::model::stats::wilson;
 use crate::model::{DAY, History, TestIndex, Time, Variants, words};
@@ -160,12 +160,9 @@ pub(super) fn owned(
     snapshot: &Snapshot,
     context: &Context,
 ) -> Result<Vec<Vec<TestIndex>>> {
-    if selection.owner.is_some() {
-        let owners = history::owners(snapshot, &context.config)?;
-        selection.check_owner(&owners, histories)?;
-        for (tests, history) in tests.iter_mut().zip(histories) {
-            tests.retain(|&test| selection.lists(&owners.of_test(&history.tests[test])));
-        }
+    let is_owned = selection.owner_filter(snapshot, &context.config, histories)?;
+    for (tests, history) in tests.iter_mut().zip(histories) {
+        tests.retain(|&test| is_owned(&history.tests[test]));
     }
     Ok(tests)
 }

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 
+use crate::config::Config;
 use crate::facts::owners::Owners;
-use crate::history::View;
+use crate::history::{self, View};
+use crate::lake::Snapshot;
 use crate::model::{History, Scope, Time, is_same_owner, words};
 
 /// Whether a name is meant by `asked`: only that very name if it `is_known`, or else any that contains it, ignoring case.
@@ -41,6 +43,18 @@ impl Selection {
     /// Whether something that has these `owners` is to be listed.
     pub fn lists(&self, owners: &[String]) -> bool {
         self.owner.as_ref().is_none_or(|wanted| owners.iter().any(|name| is_same_owner(name, wanted)))
+    }
+
+    /// Tells by a test's name whether it is to be listed. The owners are read only if one is asked for.
+    pub fn owner_filter(
+        &self,
+        snapshot: &Snapshot,
+        config: &Config,
+        histories: &[History],
+    ) -> Result<impl Fn(&str) -> bool + use<'_>> {
+        let owners = self.owner.as_ref().map(|_| history::owners(snapshot, config)).transpose()?;
+        owners.iter().try_for_each(|owners| self.check_owner(owners, histories))?;
+        Ok(move |test: &str| owners.as_ref().is_none_or(|owners| self.lists(&owners.of_test(test))))
     }
 
     /// Fails if the owner that is asked for is nobody, since an empty list would look like good news.

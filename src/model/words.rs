@@ -119,6 +119,17 @@ pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>, joint: &str) -> St
     }
 }
 
+/// The first `most` of the names as a [`list`] with `and`, which ends with how many more there are.
+pub fn list_first(names: &[String], most: usize) -> String {
+    let more = (names.len() > most).then(|| format!("{} more", names.len() - most));
+    list(names.iter().take(most).cloned().chain(more), "and")
+}
+
+/// A path, and what is left of it after each `/`.
+pub fn path_ends(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |rest| Some(rest.split_once('/')?.1))
+}
+
 /// A word of a shell command, quoted if it needs to be.
 pub fn for_shell(word: &str) -> String {
     shlex::try_quote(&word.replace('\0', "")).map(String::from).unwrap_or_default()

@@ -66,9 +66,8 @@ pub(super) fn standing(
     };
     let mut variants =
         Vec::from_iter(trend::trends(&alone(history, recent), window, by)?.into_iter().map(|it| trend(it.scope)));
-    let concern = |it: &MetricTrend| it.level.concern(rule.better);
     if let Some((_, parts)) = variants.split_first_mut() {
-        parts.sort_by(|a, b| concern(b).0.cmp(&concern(a).0).then(concern(b).1.total_cmp(&concern(a).1)));
+        parts.sort_by(|a, b| a.level.by_concern(&b.level, rule.better));
     }
     let split = question.cut.as_ref().map(|cut| {
         let sides = split::values(&split::sides(&outcomes, cut, window));

@@ -74,8 +74,11 @@ pub(super) fn sides<'a>(outcomes: &'a [Outcome], cut: &Cut, window: i64) -> [Vec
     })
 }
 
-/// The [`sides`] in the jobs that ran on both, how many others there are, and whether the sides have no job in common.
-fn comparable<'a>(outcomes: &'a [Outcome], cut: &Cut, window: i64) -> ([Vec<&'a Outcome<'a>>; 2], usize, bool) {
+pub(super) fn values(sides: &[Vec<&Outcome>; 2]) -> [Vec<f64>; 2] {
+    in_one_mix(sides.each_ref().map(|side| side.iter().filter_map(|it| Some((it.run.job, it.value?))).collect()))
+}
+
+pub(super) fn split(outcomes: &[Outcome], cut: &Cut, window: i64) -> Split {
     let mut sides = sides(outcomes, cut, window);
     let [early, late] = sides.each_ref().map(|side| side.iter().map(|seen| seen.run.job).collect::<BTreeSet<_>>());
     let shared = &early & &late;
@@ -84,15 +87,6 @@ fn comparable<'a>(outcomes: &'a [Outcome], cut: &Cut, window: i64) -> ([Vec<&'a 
         sides.iter_mut().for_each(|side| side.retain(|seen| shared.contains(&seen.run.job)));
         jobs_left_out = early.symmetric_difference(&late).count();
     }
-    (sides, jobs_left_out, shared.is_empty() && !early.is_empty() && !late.is_empty())
-}
-
-pub(super) fn values(sides: &[Vec<&Outcome>; 2]) -> [Vec<f64>; 2] {
-    in_one_mix(sides.each_ref().map(|side| side.iter().filter_map(|it| Some((it.run.job, it.value?))).collect()))
-}
-
-pub(super) fn split(outcomes: &[Outcome], cut: &Cut, window: i64) -> Split {
-    let (sides, jobs_left_out, different_jobs) = comparable(outcomes, cut, window);
     let seconds = values(&sides).map(Estimate::median);
     let [before, after] = sides.map(|side| Side::of(&side));
     let first_try = |side: Side| Counts { passes: side.counts.passes - side.flakes, ..side.counts };
@@ -104,6 +98,6 @@ pub(super) fn split(outcomes: &[Outcome], cut: &Cut, window: i64) -> Split {
         first_try_rate: Comparison::new([before, after].map(|side| Estimate::rate(first_try(side)))),
         duration_s: Comparison::new(seconds),
         jobs_left_out,
-        different_jobs,
+        different_jobs: shared.is_empty() && !early.is_empty() && !late.is_empty(),
     }
 }

@@ -2,6 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::model::words::path_ends;
+
 /// The endings of files whose folder, and not whose own name, is in their tests' names.
 const NAMED_BY_FOLDER: [&str; 4] = ["_test.go", "/mod.rs", "/lib.rs", "/main.rs"];
 /// The endings of files that are about tests, but hold none.
@@ -28,10 +30,10 @@ impl TestFiles {
     pub fn new(paths: Vec<String>) -> TestFiles {
         let mut files = TestFiles::default();
         for (place, path) in paths.iter().enumerate() {
-            ends(path).for_each(|end| files.by_end.entry(end.into()).or_default().push(place));
+            path_ends(path).for_each(|end| files.by_end.entry(end.into()).or_default().push(place));
             let separator = if NAMED_BY_FOLDER.iter().any(|end| path.ends_with(end)) { '/' } else { '.' };
             let module = path.rsplit_once(separator).map_or(&**path, |it| it.0);
-            ends(module).for_each(|end| files.by_module.entry(parts(end).join(".")).or_default().push(place));
+            path_ends(module).for_each(|end| files.by_module.entry(parts(end).join(".")).or_default().push(place));
         }
         TestFiles { paths, ..files }
     }
@@ -39,7 +41,7 @@ impl TestFiles {
     /// The files that a report may mean. Its path may begin above the repository, or in a project within it.
     pub fn at(&self, stated: &str) -> Vec<&str> {
         let with_end = |end: &str| self.by_end.get(end).into_iter().flatten().map(|&place| &*self.paths[place]);
-        let whole = ends(stated).find_map(|end| with_end(end).find(|path| *path == end));
+        let whole = path_ends(stated).find_map(|end| with_end(end).find(|path| *path == end));
         match whole.filter(|&path| path == stated || !self.by_end.contains_key(stated)) {
             Some(path) => vec![path],
             None => with_end(stated).collect(),
@@ -68,11 +70,6 @@ impl TestFiles {
 
 /// No more parts of one word of a name are read.
 const MOST_PARTS: usize = 20;
-
-/// A path, and what is left of it after each `/`.
-fn ends(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(path), |rest| Some(rest.split_once('/')?.1))
-}
 
 fn parts(text: &str) -> Vec<&str> {
     text.split(['/', '\\', '.', ':', '$', '+', '#', '(']).filter(|part| !part.is_empty()).collect()

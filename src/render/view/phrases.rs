@@ -75,6 +75,5 @@ pub(super) fn traceback(message: &str, limit: usize) -> Vec<String> {
 /// Whom to ask, unless that is nobody. Of many, only the first few are named.
 pub(super) fn owners(names: &[String]) -> Option<String> {
     const NAMED: usize = 4;
-    let more = (names.len() > NAMED).then(|| format!("{} more", names.len() - NAMED));
-    (!names.is_empty()).then(|| words::list(names.iter().take(NAMED).cloned().chain(more), "and"))
+    (!names.is_empty()).then(|| words::list_first(names, NAMED))
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::stamp::Stamp;
 use super::{Gauge, in_unit, number};
 use crate::config::{LogRule, Take};
-use crate::model::words::{excerpt, thousands};
+use crate::model::words::{excerpt, path_ends, thousands};
 use crate::source::{Entry, text};
 
 /// The most values that one rule may take from one file, and the most bytes in a test's name.
@@ -64,7 +64,7 @@ impl Gauge {
 
 /// A pattern may leave out the folders in front.
 pub(super) fn fits(rule: &LogRule, path: &str) -> bool {
-    std::iter::successors(Some(path), |rest| Some(rest.split_once('/')?.1)).any(|end| rule.files.is_match(end))
+    path_ends(path).any(|end| rule.files.is_match(end))
 }
 
 impl Reader<'_> {

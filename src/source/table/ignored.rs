@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::layout::{Kind, Row, squeeze};
 use super::values;
-use crate::model::words::list;
+use crate::model::words::list_first;
 
 /// The start of the warning. An ingest gives each such warning once, however many files have the column.
 pub const IGNORED: &str = "ignored the numbers in ";
@@ -40,8 +40,7 @@ impl Ignored {
         let is_metric =
             |(name, are_numbers): &(&String, &bool)| **are_numbers && !NO_METRICS.contains(&&*squeeze(name));
         let names = Vec::from_iter(self.columns.iter().filter(is_metric).map(|it| it.0.clone()));
-        let more = (names.len() > NAMED).then(|| format!("{} more", names.len() - NAMED));
-        let (first, all) = (names.first()?, list(names.iter().take(NAMED).cloned().chain(more), "and"));
+        let (first, all) = (names.first()?, list_first(&names, NAMED));
         Some(format!("{IGNORED}{all}; to track a column as a metric, name it like metric_{first}"))
     }
 }

@@ -130,7 +130,7 @@ impl Walk<'_> {
         if value.len() > LONGEST_NUMBER || !value.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) {
             return Ok(());
         }
-        let (suite, property) = (dotted(&self.suite_names()), (name.to_owned(), value.to_owned()));
+        let property = (name.to_owned(), value.to_owned());
         match self.open.iter_mut().rfind(|frame| !matches!(frame, Frame::Other)) {
             Some(Frame::Case(case)) => {
                 ensure!(
@@ -139,7 +139,7 @@ impl Walk<'_> {
                 );
                 case.properties.push(property);
             }
-            Some(Frame::Suite(_)) => self.report.add_property(suite, property)?,
+            Some(Frame::Suite(_)) => self.report.add_property(dotted(&self.suite_names()), property)?,
             _ => {}
         }
         Ok(())
