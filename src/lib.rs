@@ -17,6 +17,7 @@
 mod analysis;
 mod api;
 mod backtest;
+mod bisect;
 mod cli;
 mod config;
 mod demo;

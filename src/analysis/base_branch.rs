@@ -1,15 +1,15 @@
 //! The settings and the triage file of a pull request's base branch, so that the pull request cannot excuse itself.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Component, Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context as _, Result, ensure};
 use tempfile::TempDir;
 
 use super::Context;
 use crate::config::{self, Config};
-use crate::source::git::{Repository, is_repository};
+use crate::source::git::Repository;
 
 /// The git checkout that the working folder is in.
 pub struct Checkout {
@@ -27,10 +27,8 @@ pub struct Base {
 
 impl Checkout {
     pub fn here() -> Result<Checkout> {
-        let folder = env::current_dir()?;
-        let top =
-            folder.ancestors().find(|it| is_repository(it)).context("the working folder is in no git checkout")?;
-        Ok(Checkout { repository: Repository::open(top)?, top: top.to_owned() })
+        let repository = Repository::around_working_folder()?;
+        Ok(Checkout { top: repository.top().to_owned(), repository })
     }
 
     /// `own` as the commit `base` has it, or the default branch if none is given. `file` is the configuration's path, if

@@ -4,13 +4,14 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use super::Inquiry;
+use super::causes::{self, Causes, Clues};
 use super::findings::{Findings, Survey};
 use crate::facts::cost;
 use crate::facts::owners::Owners;
 use crate::facts::test_name::Naming;
 use crate::model::{Catalog, Cost, Example, Finding, Identity, Incident, Message, State, Time, Triage};
 use crate::suspects::{Ranker, Suspects};
-use crate::tracking::{self, Ledger, Tracked};
+use crate::tracking::{self, Ledger, Searches, Tracked};
 use crate::{detect, history};
 
 pub(super) const LEDGER: &str = "incidents.json";
@@ -38,7 +39,7 @@ pub(super) enum Detail {
 struct Known {
     finding: Finding,
     identity: Identity,
-    also_in: Vec<String>,
+    clues: Clues,
     triage: Option<Triage>,
 }
 
@@ -60,9 +61,18 @@ impl Inquiry<'_> {
         let triage =
             tracking::triage(&tracked, &records.about_incidents, catalog, naming, as_of.unwrap_or_else(Time::now));
 
+        let searches = if detail == Detail::Full { super::bisect::searches(self.lake)? } else { Searches::default() };
+        let clues = Vec::from_iter(firm.iter().zip(&identities).map(|(finding, identity)| {
+            let ids = Vec::from_iter(identity.aliases.iter().chain([&identity.id]));
+            let (also_in, tries) = (also_in.next().unwrap_or_default(), searches.tries(&ids, None, as_of));
+            let may_be_outside = finding.by_clock.is_some() || !also_in.is_empty() || !tries.is_empty();
+            let all = identities.iter().map(|it| &*it.id).zip(&firm);
+            let began_with = if may_be_outside { causes::began_with(finding, all) } else { vec![] };
+            Clues { also_in, began_with, tries }
+        }));
         let mut known = vec![];
-        for ((finding, identity), triage) in firm.into_iter().zip(identities).zip(triage) {
-            known.push(Known { finding, identity, also_in: also_in.next().unwrap_or_default(), triage });
+        for (((finding, identity), triage), clues) in firm.into_iter().zip(identities).zip(triage).zip(clues) {
+            known.push(Known { finding, identity, clues, triage });
         }
         known.retain(|known| wanted(&known.finding));
         let ranker = (detail == Detail::Full && !known.is_empty()).then(|| Ranker::new(catalog, &config.suspects));
@@ -75,7 +85,9 @@ impl Inquiry<'_> {
         let cost_of = survey.costs(config)?;
         let all = known.into_par_iter().zip(messages).with_max_len(1);
         let (mut watching, mut incidents): (Vec<_>, Vec<_>) = all
-            .map(|(known, messages)| incident(cost_of(&known.finding), known, messages, ranker.as_ref(), &owners))
+            .map(|(known, messages)| {
+                incident(cost_of(&known.finding), known, messages, ranker.as_ref().zip(Some(catalog)), &owners)
+            })
             .partition(|it| it.id.is_empty());
         drop(cost_of);
         incidents.sort_by_cached_key(cost::rank);
@@ -140,16 +152,20 @@ impl Inquiry<'_> {
     }
 }
 
-fn incident(cost: Cost, known: Known, messages: Vec<Message>, ranker: Option<&Ranker>, owners: &Owners) -> Incident {
-    let Known { finding, identity: Identity { id, aliases, first_seen, changed_at }, also_in, triage } = known;
+fn incident(
+    cost: Cost,
+    known: Known,
+    messages: Vec<Message>,
+    changes: Option<(&Ranker, &Catalog)>,
+    owners: &Owners,
+) -> Incident {
+    let Known { finding, identity: Identity { id, aliases, first_seen, changed_at }, clues, triage } = known;
     // A sign that is only watched has no suspects, nor has an incident that was withdrawn.
-    let ranker = ranker.filter(|_| !id.is_empty() && finding.state != State::Withdrawn);
-    let Suspects { payloads, ranked: mut suspects, notes: caveats } =
-        ranker.and_then(|ranker| ranker.suspects(&finding, &messages)).unwrap_or_default();
+    let changes = changes.filter(|_| !id.is_empty() && finding.state != State::Withdrawn);
+    let Causes { suspects, bisect, outside } = Causes::of(&finding, &messages, &clues, changes);
+    let Suspects { payloads, ranked: mut suspects, notes: caveats } = suspects;
     suspects.iter_mut().for_each(|suspect| suspect.owners = owners.of_change(&suspect.change));
-    let mut notes = finding.remarks.clone();
-    notes.extend(detect::other_releases_note(&also_in));
-    notes.extend(caveats);
+    let notes = outside.iter().chain(&finding.remarks).cloned().chain(caveats).collect();
     Incident {
         id,
         aliases,
@@ -161,7 +177,9 @@ fn incident(cost: Cost, known: Known, messages: Vec<Message>, ranker: Option<&Ra
         messages,
         payloads,
         suspects,
-        also_in,
+        also_in: clues.also_in,
+        outside_the_code: outside,
+        bisect,
         notes,
         triage,
     }

@@ -5,6 +5,8 @@
 pub mod against;
 pub mod backtest;
 pub mod base_branch;
+pub mod bisect;
+mod causes;
 pub mod changes;
 mod context;
 pub mod estimate;
@@ -19,6 +21,7 @@ mod incidents;
 pub mod jobs;
 pub mod levels;
 mod listing;
+pub mod payload_suspects;
 pub mod payloads;
 mod place;
 pub mod pull;

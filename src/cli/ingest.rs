@@ -67,8 +67,9 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         run: Some(args.run.facts()?),
         ..Options::default()
     };
-    let outcome =
-        stoppable(&sources, |stop| api::ingest(context, &sources, Options { stop, ..options }).inspect(tell))?;
+    let outcome = stoppable(sources.iter().any(Source::is_remote), |stop| {
+        api::ingest(context, &sources, Options { stop, ..options }).inspect(tell)
+    })?;
     args.output.print(&outcome)?;
     Ok(if outcome.refused.is_empty() { Exit::Done } else { Exit::Error })
 }

@@ -1,6 +1,7 @@
 //! The command line. Each command is a file with its `Args` and a `run` that calls the library and prints.
 
 mod backtest;
+mod bisect;
 mod changes;
 mod ci;
 mod completions;
@@ -86,6 +87,7 @@ enum Command {
     Detect(detect::Args),
     Flakes(flakes::Args),
     Suspects(suspects::Args),
+    Bisect(bisect::Args),
     Changes(changes::Args),
     Search(search::Args),
     Explain(explain::Args),
@@ -117,6 +119,7 @@ impl Command {
             Command::Detect(args) => detect::run(args, context),
             Command::Flakes(args) => flakes::run(args, context),
             Command::Suspects(args) => suspects::run(args, context),
+            Command::Bisect(args) => bisect::run(args, context),
             Command::Changes(args) => changes::run(args, context),
             Command::Search(args) => search::run(args, context),
             Command::Explain(args) => explain::run(args, context),

@@ -7,6 +7,7 @@ use super::ingest::tell;
 use super::output::Output;
 use super::signals::stoppable;
 use crate::analysis::{self, Context};
+use crate::config::Source;
 use crate::ingest::Outcome;
 use crate::model::Time;
 
@@ -26,7 +27,9 @@ pub struct Args {
 
 /// Pulls until it is done or told to stop, and puts the warnings and refusals on standard error.
 pub fn pull(context: &Context, now: Time, quiet: bool) -> Result<Outcome> {
-    stoppable(&context.config.sources, |stop| analysis::pull::pull(context, now, quiet, stop).inspect(tell))
+    stoppable(context.config.sources.iter().any(Source::is_remote), |stop| {
+        analysis::pull::pull(context, now, quiet, stop).inspect(tell)
+    })
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {

@@ -18,6 +18,7 @@ pub struct Contract(&'static [&'static str], &'static [Shape]);
 
 pub const CONTRACTS: &[Contract] = &[
     Contract(&["backtest"], &[shape::<backtest::Backtest>]),
+    Contract(&["bisect"], &[shape::<analysis::bisect::Bisected>]),
     Contract(&["changes"], &[shape::<suspects::range::Range>]),
     Contract(&["detect"], &[shape::<analysis::Listing>, shape::<analysis::IncidentDetail>]),
     Contract(&["explain"], &[shape::<analysis::explain::Explanation>]),
@@ -39,7 +40,7 @@ pub const CONTRACTS: &[Contract] = &[
     Contract(&["search"], &[shape::<analysis::search::Search>]),
     Contract(&["sql"], &[shape::<analysis::sql::Answer>]),
     Contract(&["status"], &[shape::<analysis::status::Status>]),
-    Contract(&["suspects"], &[shape::<analysis::suspects::Lineup>]),
+    Contract(&["suspects"], &[shape::<analysis::suspects::Lineup>, shape::<analysis::payload_suspects::PayloadLineup>]),
     Contract(&["test"], &[shape::<analysis::test::Dossier>, shape::<analysis::test::Matches>]),
     Contract(&["triage"], &[shape::<analysis::triage::TriageList>]),
 ];

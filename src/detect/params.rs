@@ -261,6 +261,8 @@ pub mod streak {
     pub const PASSES_BEFORE: usize = 8;
     /// What it needs beyond twice the threshold, which pays in full for the number of tests searched. Log odds; judged.
     pub const STREAK_MARGIN: f64 = 4.0;
+    /// What one needs beyond the threshold if it goes on, and began on code that had passed. Log odds; judged.
+    pub const BY_CLOCK_MARGIN: f64 = 1.0;
 }
 
 /// Comparing with a base release.

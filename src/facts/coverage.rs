@@ -1,6 +1,6 @@
 //! Whether an incident covers a run, which means that it can account for its tests' failures there.
 
-use crate::model::{Finding, Job, Observation, State, Time};
+use crate::model::{Finding, HistoryRun, Job, Observation, State, Time};
 
 /// Where a run stands to an incident.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,8 +34,17 @@ pub fn in_scope(incident: &Finding, at: Time) -> Coverage {
     }
 }
 
-pub fn covers(incident: &Finding, job: &Job, at: Time) -> bool {
+/// A cause that is outside the code also covers old code that was tested after it came.
+pub fn covers(incident: &Finding, job: &Job, run: &HistoryRun) -> bool {
+    let is_late = incident.by_clock.is_some_and(|onset| onset.earliest < run.started_at);
+    let at = incident.onset.filter(|_| is_late).map_or(run.at, |onset| onset.latest.max(run.at));
     of(incident, job, at) == Coverage::Covered
+}
+
+/// The runs that tested code from before any recovery.
+pub fn before_recovery(incident: &Finding) -> &[Observation] {
+    let all = &incident.trace.observations[..];
+    &all[..incident.recovery.map_or(all.len(), |end| all.partition_point(|seen| seen.at <= end.earliest))]
 }
 
 /// The runs from the likeliest onset to the likeliest recovery. They date an incident and tell it from others. To ask

@@ -47,8 +47,7 @@ pub fn losses<'a>(
             Some(test) if history.presubmits => {
                 let failures = history.failures[test].iter().filter(|failure| {
                     let (run, job) = (&history.runs[failure.run], history.job_of(&history.runs[failure.run]));
-                    let is_explained =
-                        || incidents.iter().any(|it| it.kind.fails() && coverage::covers(it, job, run.at));
+                    let is_explained = || incidents.iter().any(|it| it.kind.fails() && coverage::covers(it, job, run));
                     let counts = !failure.flake && records.is_in_window(run) && wanted(job) && !is_explained();
                     counts && !proofs.outages.contains(failure.run) && record.is_usual(history.way(test, failure))
                 });
@@ -69,7 +68,7 @@ pub fn losses<'a>(
 pub fn since(history: &History, test: TestIndex, record: &Record, incidents: &[&Incident]) -> Option<Time> {
     let first = history.runs[record.results.iter().find(|it| it.1.is_some())?.0].started_at;
     let runs = history.failures[test].iter().map(|failure| &history.runs[failure.run]);
-    let unexplained = runs.filter(|run| !incidents.iter().any(|it| coverage::covers(it, history.job_of(run), run.at)));
+    let unexplained = runs.filter(|run| !incidents.iter().any(|it| coverage::covers(it, history.job_of(run), run)));
     let earlier = BTreeSet::from_iter(unexplained.map(|run| run.started_at).filter(|&start| start < first));
     Some(
         earlier

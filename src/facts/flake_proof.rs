@@ -52,7 +52,7 @@ impl<'a> Proofs<'a> {
             let passed_later = || self.reruns(failure.run).any(|it| chosen(&history.runs[it]) && self.passed(it, test));
             chosen(run)
                 && !self.outages.contains(failure.run)
-                && !incidents.iter().any(|incident| coverage::covers(incident, history.job_of(run), run.at))
+                && !incidents.iter().any(|incident| coverage::covers(incident, history.job_of(run), run))
                 && (failure.flake || passed_later())
         };
         let mut proofs = Vec::<Proof>::new();

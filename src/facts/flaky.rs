@@ -222,7 +222,7 @@ impl<'a> Records<'a> {
     fn is_covered(&self, run: RunIndex, incidents: &[&Incident]) -> bool {
         let run = &self.history.runs[run];
         let mut of_failures = incidents.iter().filter(|incident| !incident.kind.is_measured());
-        of_failures.any(|incident| coverage::covers(incident, self.history.job_of(run), run.at))
+        of_failures.any(|incident| coverage::covers(incident, self.history.job_of(run), run))
     }
 }
 

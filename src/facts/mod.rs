@@ -2,6 +2,7 @@
 //!
 //! Everything here is pure: no I/O and no clock. `docs/glossary.md` states the same rules for users.
 
+pub mod clock;
 pub mod cost;
 pub mod coverage;
 pub mod flake_cost;
@@ -18,5 +19,6 @@ pub mod repeats;
 pub mod run_outcome;
 pub mod run_size;
 pub mod same_incident;
+pub mod severity;
 pub mod test_name;
 pub mod way;

@@ -3,7 +3,7 @@
 use regex::RegexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::run_size::{step_rows, tests_run};
+use super::run_size::{spot_checks, step_rows, tests_run};
 use crate::model::stats::median;
 use crate::model::{History, PerJob, PerRun, PerTest, RunIndex, TestIndex};
 
@@ -49,7 +49,9 @@ impl<'a> Outages<'a> {
     }
 
     /// `tests` comes from [`tests_run`].
-    pub fn new(history: &'a History, is_step: &PerTest<bool>, tests: PerRun<usize>) -> Outages<'a> {
+    pub fn new(history: &'a History, is_step: &PerTest<bool>, mut tests: PerRun<usize>) -> Outages<'a> {
+        // The tests of a spot check were picked because they fail, so they are held against the whole suite.
+        spot_checks(history, &tests).into_iter().for_each(|(run, whole)| tests[run] = whole);
         let mut failed = history.per_run(0);
         for (failures, _) in history.failures.iter().zip(is_step).filter(|(_, is_step)| !**is_step) {
             for failure in failures {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use regex::RegexSet;
 
-use crate::model::{History, PerRun, PerTest, Roster};
+use crate::model::{History, PerRun, PerTest, Roster, RunIndex};
 
 /// How many of a job's earlier runs show how many tests it usually runs. Judged.
 const USUAL_RUNS: usize = 50;
@@ -38,6 +38,28 @@ pub fn cut_short(history: &History, tests: &PerRun<usize>) -> PerRun<bool> {
         sizes.push(size);
     }
     cut_short
+}
+
+/// The runs in which someone went back to older code for a few of its tests, as in bisecting. Each comes with the number
+/// of tests in the much larger run of newer code that its job had already begun.
+pub fn spot_checks(history: &History, tests: &PerRun<usize>) -> Vec<(RunIndex, usize)> {
+    let mut found = vec![];
+    for mut runs in history.runs_of_jobs() {
+        if runs.is_sorted_by_key(|&run| history.runs[run].started_at) {
+            continue;
+        }
+        runs.sort_by_key(|&run| history.runs[run].started_at);
+        let mut newest_full = runs[0];
+        for run in runs {
+            let (is_small, full) = (tests[newest_full] > MUCH_LARGER * tests[run], &history.runs[newest_full]);
+            match (is_small, history.runs[run].at < full.at) {
+                (true, true) => found.push((run, tests[newest_full])),
+                (false, false) => newest_full = run,
+                _ => {}
+            }
+        }
+    }
+    found
 }
 
 #[cfg(test)]

@@ -144,8 +144,7 @@ impl<'a> Review<'a> {
             return None;
         }
         let tests = incident.tests.iter().filter(|it| !it.step || it.name == incident.lead());
-        let counts =
-            |run: &HistoryRun| candidate.follows(run) && coverage::covers(incident, history.job_of(run), run.at);
+        let counts = |run: &HistoryRun| candidate.follows(run) && coverage::covers(incident, history.job_of(run), run);
         let ways = tests.filter_map(|test| history.test_index(&test.name)).flat_map(|test| {
             let failures = history.failures[test].iter().filter(move |it| !it.flake && counts(&history.runs[it.run]));
             failures.map(move |failure| history.way(test, failure).as_str())
@@ -158,7 +157,7 @@ impl<'a> Review<'a> {
         let Some(history) = self.histories.iter().find(|history| history.holds(incident)) else { return false };
         let failures = history.test_index(test).into_iter().flat_map(|test| &history.failures[test]);
         let mut runs = failures.rev().filter(|failure| !failure.flake).map(|failure| &history.runs[failure.run]);
-        runs.any(|run| self.candidate.follows(run) && coverage::covers(incident, history.job_of(run), run.at))
+        runs.any(|run| self.candidate.follows(run) && coverage::covers(incident, history.job_of(run), run))
     }
 
     /// Whether `test` passes again in this job on main, after failing for at most one stretch of an incident that goes on.

@@ -174,7 +174,10 @@ pub struct Finding {
     pub release: Option<String>,
     pub scope: Scope,
     pub jobs: Vec<String>,
+    /// By the age of the code under test.
     pub onset: Option<Interval>,
+    /// The onset by the runs' starts, if they show that the cause is outside the code.
+    pub by_clock: Option<Interval>,
     pub recovery: Option<Interval>,
     pub withdrawn_at: Option<Time>,
     pub last_run: Time,
@@ -201,6 +204,11 @@ impl Finding {
     /// Whether a finding that is too weak to be an incident should be shown as a sign to watch.
     pub fn is_worth_watching(&self) -> bool {
         self.state == State::Open && self.evidence > Finding::WORTH_WATCHING
+    }
+
+    /// The onset that people are told.
+    pub fn began(&self) -> Option<Interval> {
+        self.onset.map(|onset| self.by_clock.unwrap_or(onset))
     }
 
     /// Whether it has enough evidence, or was announced when it had.

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Change, Example, Finding, Signature, Time, Triage};
+use super::{Bisection, Change, Example, Finding, Signature, Time, Triage};
 
 /// A payload of the onset window, and the chance that it was the first to carry the cause.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -14,7 +14,7 @@ pub struct PayloadOdds {
     pub probability: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Suspect {
     #[serde(flatten)]
     pub change: Change,
@@ -87,6 +87,9 @@ pub struct Incident {
     pub payloads: Vec<PayloadOdds>,
     pub suspects: Vec<Suspect>,
     pub also_in: Vec<String>,
+    /// Why the cause is thought to be in no commit, if it is. It is also the first of the `notes`.
+    pub outside_the_code: Option<String>,
+    pub bisect: Option<Bisection>,
     pub notes: Vec<String>,
     pub triage: Option<Triage>,
 }

@@ -7,8 +7,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, Serializer};
 
 use super::{
-    Cost, DimensionFinding, Example, Incident, Interval, Kind, Message, PayloadOdds, Scope, State, Suspect, TestChange,
-    Time, Triage,
+    Bisection, Cost, DimensionFinding, Example, Incident, Interval, Kind, Message, PayloadOdds, Scope, State, Suspect,
+    TestChange, Time, Triage,
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -32,7 +32,8 @@ struct IncidentJson<'a> {
     scope: &'a Scope,
     /// The jobs in scope that ran one of the tests after the onset.
     jobs: &'a [String],
-    /// Null only for `below-baseline` and `new-test`.
+    /// By the age of the code, or by the runs' starts if the same code passed and then failed. Null only for
+    /// `below-baseline` and `new-test`.
     onset: Option<Interval>,
     recovery: Option<Interval>,
     /// The as-of time of the analysis that withdrew it.
@@ -59,6 +60,10 @@ struct IncidentJson<'a> {
     suspects: &'a [Suspect],
     /// Other releases in which the same test broke at the same moment, which points outside the payload.
     also_in: &'a [String],
+    /// Code that had passed failed later, or other releases broke at the same moment. The first note says which.
+    outside_the_code: bool,
+    /// What `onset bisect` says. Null if the lake has no payloads to search, or if it is over and nobody has tried any.
+    bisect: Option<&'a Bisection>,
     /// Whatever else a reader should know, a sentence each.
     notes: &'a [String],
     /// What people have recorded about it, if anything.
@@ -80,7 +85,7 @@ impl Serialize for Incident {
             release: self.release.as_deref(),
             scope: &self.scope,
             jobs: &self.jobs,
-            onset: self.onset,
+            onset: self.began(),
             recovery: self.recovery,
             withdrawn_at: self.withdrawn_at,
             last_run: self.last_run,
@@ -95,6 +100,8 @@ impl Serialize for Incident {
             payloads: &self.payloads,
             suspects: &self.suspects,
             also_in: &self.also_in,
+            outside_the_code: self.outside_the_code.is_some(),
+            bisect: self.bisect.as_ref(),
             notes: &self.notes,
             triage: self.triage.as_ref(),
         };

@@ -1,6 +1,7 @@
 //! Plain types that every other module shares.
 
 mod announcement;
+mod bisection;
 mod counts;
 mod detail;
 mod dimension;
@@ -30,6 +31,7 @@ mod triage;
 pub mod words;
 
 pub use announcement::Announcement;
+pub use bisection::{Bisection, Culprit, NextRun, Progress, Revert, Tried, Try, TryOutcome};
 pub use counts::Counts;
 pub use detail::{Cases, Detail};
 pub use dimension::{DimensionFinding, Relevance, ValueCounts};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Time;
+use super::{History, RunIndex, Time};
 
 /// The chance that a moment lies after `from`, up to and including `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,20 @@ pub struct ObservedRun {
     pub at: Time,
     pub payload: Option<Arc<str>>,
     pub stream: Arc<str>,
+}
+
+impl ObservedRun {
+    pub fn of(history: &History, run: RunIndex) -> ObservedRun {
+        let run = &history.runs[run];
+        ObservedRun {
+            job: history.job_of(run).name.clone(),
+            run_id: run.id.clone(),
+            started_at: run.started_at,
+            at: run.at,
+            payload: run.payload.clone(),
+            stream: run.stream.clone(),
+        }
+    }
 }
 
 /// One run in a finding's scope that ran its tests.

@@ -19,6 +19,7 @@ mod properties;
 pub mod prow;
 mod release;
 pub mod report;
+pub mod shell;
 mod since;
 mod sniff;
 mod stop;

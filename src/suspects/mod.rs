@@ -1,11 +1,13 @@
 //! Which changes could have caused an incident.
 
+mod elsewhere;
 mod index;
 mod low_risk;
 mod packages;
 pub mod range;
 mod rank;
 mod revert;
+pub mod streak;
 mod terms;
 mod text;
 mod timing;
@@ -33,6 +35,17 @@ pub struct Suspects {
     pub notes: Vec<String>,
 }
 
+/// What bisecting makes of a finding's payloads. The default is that it says nothing.
+#[derive(Clone, Copy, Default)]
+pub struct Weights<'a> {
+    /// Each payload's chance by the runs alone, if the cause is in any.
+    pub by_history: &'a [PayloadOdds],
+    /// See [`crate::model::Bisection::candidates`].
+    pub candidates: &'a [PayloadOdds],
+    /// Tries went into the `candidates`.
+    pub is_tried: bool,
+}
+
 impl<'a> Ranker<'a> {
     pub fn new(catalog: &'a Catalog, settings: &'a SuspectSettings) -> Ranker<'a> {
         let index = ChangeIndex::new(catalog);
@@ -40,8 +53,15 @@ impl<'a> Ranker<'a> {
     }
 
     /// `None` if the finding has no onset window.
-    pub fn suspects(&self, finding: &Finding, messages: &[Message]) -> Option<Suspects> {
-        let window = Window::of(finding, self.catalog, self.settings.max_lag())?;
+    pub fn suspects(&self, finding: &Finding, messages: &[Message], weights: Weights) -> Option<Suspects> {
+        let max_lag = self.settings.max_lag();
+        if let Some(onset) =
+            finding.by_clock.filter(|_| !weights.is_tried || weights.candidates.iter().all(|it| it.probability < 0.5))
+        {
+            let ranked = elsewhere::suspects(finding, onset, self.catalog, max_lag);
+            return Some(Suspects { ranked, ..Suspects::default() });
+        }
+        let window = Window::of(finding, self.catalog, max_lag)?.weighed(weights);
         let ranked = rank::suspects(finding, messages, &window, &self.index, &self.vocabulary, self.settings);
         Some(Suspects { payloads: window.odds(), notes: window.notes(&ranked), ranked })
     }

@@ -9,7 +9,7 @@ use super::text::{IncidentTerms, Vocabulary};
 use super::timing::{Fit, Timing};
 use super::window::Window;
 use super::{low_risk, packages};
-use crate::model::words::{count, list};
+use crate::model::words::{count, list, percent};
 use crate::model::{Change, Finding, Message, Ownership, Payload, Suspect, SuspectSettings};
 
 /// The most log odds that shared words can add, and the similarity at which they add half of that.
@@ -67,7 +67,8 @@ pub fn suspects(
         let (similarity, shared) = incident_terms.similarity(change, vocabulary);
         let mapped = owners.iter().find_map(|owner| owner.name_for(change));
         let low_risk = low_risk::of(change);
-        let score = fit.log_odds - best
+        let bisected = window.bisected(entry);
+        let score = bisected.map_or(fit.log_odds - best, |chance| chance.max(f64::MIN_POSITIVE).ln())
             + WORDS * similarity / (similarity + HALF_SIMILARITY)
             + mapped.map_or(0.0, |_| MAPPED)
             + low_risk.map_or(0.0, |(_, cost)| cost)
@@ -76,7 +77,9 @@ pub fn suspects(
         let reasons = [
             revert_reason,
             mapped.map(|name| format!("the configuration maps these tests to {name}")),
-            Some(timing_reason(&fit, best)),
+            Some(
+                bisected.map_or_else(|| timing_reason(&fit, best), |it| format!("bisecting gives it {}", percent(it))),
+            ),
             shared,
             low_risk.map(|(what, _)| what.to_owned()),
             Some(arrival_reason(change, &payloads)),

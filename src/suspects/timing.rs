@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::index::Entry;
 use super::window::{Window, lags};
+use crate::facts::coverage::before_recovery;
 use crate::model::stats::log_sum;
-use crate::model::{Finding, Observation, Payload, Time};
+use crate::model::{Finding, Payload, Time};
 
 const NEVER: Time = Time(i64::MAX);
 
@@ -59,8 +60,7 @@ pub struct Timing<'a> {
 impl<'a> Timing<'a> {
     pub fn new(finding: &Finding, window: &'a Window) -> Timing<'a> {
         let mut streams: BTreeMap<Option<&str>, StreamRuns> = BTreeMap::new();
-        let unrecovered = |seen: &&Observation| finding.recovery.is_none_or(|recovery| seen.at <= recovery.earliest);
-        for seen in finding.trace.observations.iter().filter(unrecovered) {
+        for seen in before_recovery(finding) {
             let stream = seen.payload.is_some().then_some(&*seen.stream);
             let runs = streams.entry(stream).or_insert_with(|| {
                 let payloads = stream.and_then(|stream| window.streams.get(stream));

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Weights;
 use super::index::Entry;
+use crate::facts::coverage::before_recovery;
 use crate::model::stats::log_sum;
 use crate::model::words::{list, span};
 use crate::model::{Catalog, Change, Finding, Payload, PayloadOdds, Suspect, Time};
@@ -26,6 +28,8 @@ pub struct Window {
     payloads: Vec<(Payload, f64)>,
     /// The PRs that are in no payload, and merged at a time when they could be the cause.
     merged: Vec<Change>,
+    /// The chances of `payloads` come from bisecting.
+    is_narrowed: bool,
 }
 
 impl Window {
@@ -50,11 +54,33 @@ impl Window {
                 }
             }
         }
-        payloads
-            .sort_by(|a, b| b.1.total_cmp(&a.1).then((a.0.created_at, &a.0.name).cmp(&(b.0.created_at, &b.0.name))));
+        sort(&mut payloads);
         let in_time = |merged: Time| onset.earliest < merged + max_lag && merged <= onset.latest;
         let merged = catalog.merged.iter().filter(|pr| pr.merged_at.is_some_and(in_time)).cloned().collect();
-        Some(Window { streams, max_lag, by_time, payloads, merged })
+        Some(Window { streams, max_lag, by_time, payloads, merged, is_narrowed: false })
+    }
+
+    /// With the chances that bisecting gives its payloads, where that knows them all. Tries also choose the payloads.
+    pub fn weighed(mut self, Weights { by_history, candidates, is_tried }: Weights) -> Window {
+        let known: FxHashMap<&str, &Payload> = self.streams.values().flatten().map(|it| (&*it.name, it)).collect();
+        let payload = |it: &PayloadOdds| Some(((*known.get(&*it.name)?).clone(), it.probability));
+        let weighed = FxHashSet::from_iter(by_history.iter().map(|it| &it.name));
+        if is_tried && !candidates.is_empty() {
+            (self.payloads, self.merged) = (candidates.iter().filter_map(payload).collect(), vec![]);
+            self.is_narrowed = true;
+        } else if self.streams.len() == 1 && self.payloads.iter().all(|it| weighed.contains(&it.0.name)) {
+            let wanted = self.payloads.iter().map(|it| &it.0.name).chain(candidates.iter().map(|it| &it.name));
+            let wanted = FxHashSet::from_iter(wanted);
+            self.payloads = by_history.iter().filter(|it| wanted.contains(&it.name)).filter_map(payload).collect();
+            sort(&mut self.payloads);
+        }
+        self
+    }
+
+    /// The chance that bisecting gives the payload that brought a change.
+    pub fn bisected(&self, entry: &Entry) -> Option<f64> {
+        let is_its = |payload: &Payload| entry.payloads.iter().any(|it| it.name == payload.name);
+        self.is_narrowed.then(|| self.payloads.iter().find(|it| is_its(&it.0)).map(|it| it.1))?
     }
 
     pub fn odds(&self) -> Vec<PayloadOdds> {
@@ -121,6 +147,10 @@ impl Window {
     }
 }
 
+fn sort(payloads: &mut [(Payload, f64)]) {
+    payloads.sort_by(|a, b| b.1.total_cmp(&a.1).then((a.0.created_at, &a.0.name).cmp(&(b.0.created_at, &b.0.name))));
+}
+
 /// Evenly spaced lags from zero to `longest`, each with its chance. The chances fall linearly and sum to 1.
 pub fn lags(longest: i64) -> impl Iterator<Item = (i64, f64)> {
     let total = ((LAG_STEPS + 1) * (LAG_STEPS + 2) / 2) as f64;
@@ -181,11 +211,8 @@ fn onset_between(finding: &Finding, from: Time, to: Time) -> f64 {
 
 /// For each payload of one stream, the chance that it has the cause, judged only by the runs of that stream.
 fn chance_to_carry(finding: &Finding, in_stream: &[Payload]) -> Vec<f64> {
-    let before_recovery = |at: Time| finding.recovery.is_none_or(|recovery| at <= recovery.earliest);
-    let runs = finding.trace.observations.iter().rev();
-    let mut runs = runs
-        .filter(|seen| in_stream.first().is_some_and(|first| *first.stream == *seen.stream) && before_recovery(seen.at))
-        .peekable();
+    let runs = before_recovery(finding).iter().rev();
+    let mut runs = runs.filter(|seen| in_stream.first().is_some_and(|first| *first.stream == *seen.stream)).peekable();
     if runs.peek().is_none() {
         return vec![1.0; in_stream.len()];
     }

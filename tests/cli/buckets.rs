@@ -239,7 +239,7 @@ fn a_laptop_only_reads_and_asks_little_the_second_time() {
     let first = ask();
     assert_contains(&first, id.as_str().unwrap());
     let requests = store.requests(|| assert_eq!(ask(), first));
-    assert!(requests.len() <= 3 && requests.iter().all(|it| it.starts_with("GET")), "{requests:#?}");
+    assert!(requests.len() <= 4 && requests.iter().all(|it| it.starts_with("GET")), "{requests:#?}");
 
     let copies = WalkDir::new(laptop.path("cache")).into_iter().flatten().filter(|it| it.file_type().is_file());
     copies.filter(|it| !it.path().ends_with("format.json")).for_each(|it| fs::write(it.path(), "spoilt").unwrap());

@@ -5,6 +5,7 @@ use std::env;
 use std::path::Path;
 use std::process::Command;
 
+use crate::bisect::Project;
 use crate::docs::Page;
 use crate::support::{Outcome, Scratch, assert_contains};
 
@@ -46,8 +47,24 @@ fn the_gatekeeper_blocks_a_payload_and_ships_it_under_a_waiver() {
 
 #[test]
 fn the_engineer_gets_from_a_failure_to_its_cause_and_confirms_a_fix() {
-    let text = follow("docs/engineer.md", &Scratch::new(), "");
+    let page = Page::read("docs/engineer.md");
+    let text = run(&page.blocks("sh").split_last().unwrap().1.concat(), &Scratch::new(), "");
     for part in ["regressed", "1. example/ovn-kubernetes#1612", "confirmed"] {
+        assert_contains(&text, part);
+    }
+}
+
+#[test]
+fn the_engineer_gets_from_a_red_test_to_a_proven_commit_in_a_repository() {
+    let project = Project::broken();
+    let script = "#!/bin/sh\n[ \"$1\" = totals ] && test ! -e broken";
+    let setup = "chmod +x bin/run-test; PATH=$PWD/bin:$PATH; export ONSET_LAKE=$PWD/onset-lake; cd app";
+    project.scratch.write("bin/run-test", script);
+    let steps = Page::read("docs/engineer.md").blocks("sh").last().unwrap().replace("3f9a1c", &project.id());
+    let text = run(&steps, &project.scratch, setup);
+    for part in
+        ["regressed", "Run next", &format!("The culprit is commit {:.10}", project.hashes[24]), "example/app#124"]
+    {
         assert_contains(&text, part);
     }
 }

@@ -9,7 +9,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const PURE: [&str; 6] = ["model", "facts", "detect", "suspects", "gate", "backtest"];
+const PURE: [&str; 7] = ["model", "facts", "detect", "suspects", "bisect", "gate", "backtest"];
 
 /// The modules in the order of the table.
 fn table() -> Vec<String> {

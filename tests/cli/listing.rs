@@ -48,7 +48,7 @@ fn the_demo_cuts_no_name_at_80_columns_and_lists_the_likeliest_payload_first() {
     assert_contains(&text, "2023-04-04  network=ovn");
     for line in text.lines() {
         assert!(line.starts_with('…') || !line.contains('…'), "{line}");
-        assert!(line.chars().count() <= 80 || line.contains("https://"), "{line}");
+        assert!(line.chars().count() <= 80 || line.contains("https://") || !line.trim().contains(' '), "{line}");
     }
     assert!(!text.contains("days old") && !text.contains("(0%)"), "{text}");
     for incident in scratch.json(&["--lake", "onset-demo/lake", "detect"])["incidents"].as_array().unwrap() {

@@ -2,6 +2,7 @@
 
 mod api;
 mod backtest;
+mod bisect;
 mod buckets;
 mod causes;
 mod changes;

@@ -29,6 +29,8 @@ pub const QUESTIONS: &[(&str, &[&str])] = &[
     ("incident", &["detect", INCIDENT, "--as-of", END]),
     ("flakes", &["flakes", "--as-of", END]),
     ("suspects", &["suspects", INCIDENT]),
+    ("payload_suspects", &["suspects", "build-31"]),
+    ("bisect", &["bisect", INCIDENT]),
     ("test", &["test", "sandbox", "--split", "build-30", "--as-of", END]),
     ("matches", &["test", "network", "--as-of", END]),
     ("search", &["search", "timed out", "--as-of", END]),

@@ -52,7 +52,7 @@ fn words_order_what_timing_cannot_and_the_map_outweighs_them() {
     }
     assert_contains(&scratch.ok(&["detect"]), "likely the first with the cause");
     assert_contains(&scratch.ok(&["suspects", &id(&scratch), "--format", "csv"]), "1,pr,x/c#3,");
-    assert_contains(&scratch.error(&["suspects", "nothing"]), "there is no incident nothing");
+    assert_contains(&scratch.error(&["suspects", "nothing"]), "there is no payload or incident nothing");
 
     scratch.write("onset.toml", "[[suspects.map]]\ntests = '^Login'\nrepos = ['b']\n");
     assert_eq!(numbers(&lineup(&scratch)), [2, 3, 1]);

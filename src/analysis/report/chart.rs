@@ -84,7 +84,7 @@ impl<'a> Charts<'a> {
     pub fn of(&self, incident: &Incident, created: &BTreeMap<&str, Time>) -> Option<Chart> {
         let (history, first) = (self.history, self.first_start);
         let level = incident.tests.first()?.level();
-        let from = incident.onset.map_or(first, |onset| first.max(onset.earliest - MARGIN));
+        let from = incident.began().map_or(first, |onset| first.max(onset.earliest - MARGIN));
         let to = incident.ended().map_or(history.as_of, |ended| ended + MARGIN);
         let shown = from..=to.min(history.as_of);
         let measure = match incident.kind {

@@ -50,7 +50,7 @@ pub fn summary(incident: &Incident) -> String {
         Kind::BelowBaseline => " against the base release",
         _ => "",
     };
-    let since = match (incident.payloads.first(), incident.onset) {
+    let since = match (incident.payloads.first(), incident.began()) {
         (Some(first), _) if first.probability > 0.5 => {
             format!(" since {} {}", Payload::noun(&first.name), Payload::short_name(&first.name))
         }
@@ -63,7 +63,8 @@ pub fn summary(incident: &Incident) -> String {
         (State::Withdrawn, Some(ended)) => format!(", withdrawn on {}", ended.date()),
         _ => String::new(),
     };
-    format!("{size}{measure} {}{since}{end}", place(incident))
+    let outside = if incident.outside_the_code.is_some() { "Outside the code: " } else { "" };
+    format!("{outside}{size}{measure} {}{since}{end}", place(incident))
 }
 
 fn change(test: &TestChange, rate: fn(Counts) -> String) -> String {
@@ -108,7 +109,7 @@ fn bug(incident: &Incident) -> String {
         format!("Where: {} ({}{release})", incident.scope, words::count(incident.jobs.len(), "job")),
     ];
     lines.extend((!incident.owners.is_empty()).then(|| format!("Owners: {}", incident.owners.join(", "))));
-    lines.extend(incident.onset.map(|onset| format!("Began: after {}, by {} UTC", onset.earliest, onset.latest)));
+    lines.extend(incident.began().map(|onset| format!("Began: after {}, by {} UTC", onset.earliest, onset.latest)));
     let mut section = |title: &str, items: Vec<String>| {
         if !items.is_empty() {
             lines.push(format!("\n{title}:"));

@@ -70,7 +70,7 @@ pub(super) fn judge(
     let latest = &outcomes[outcomes.len().saturating_sub(recent.max(JUDGED_RUNS))..];
     let in_incident = |seen: &Outcome| {
         let mut of_failures = detected.incidents.iter().filter(|incident| !incident.kind.is_measured());
-        of_failures.any(|incident| coverage::covers(incident, seen.job, seen.run.at))
+        of_failures.any(|incident| coverage::covers(incident, seen.job, seen.run))
     };
     let judged: Vec<&Outcome> = latest.iter().filter(|seen| !in_incident(seen)).collect();
     let total = tally(judged.iter().copied());

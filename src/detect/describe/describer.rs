@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::examples::examples;
-use super::{ending, silence, streams, variants};
+use super::{clock, ending, silence, streams, variants};
 use crate::detect::group::grow::Group;
 use crate::detect::index::Index;
 use crate::detect::index::series::{Point, Series};
@@ -27,7 +27,8 @@ pub struct Describer<'a> {
 impl Describer<'_> {
     pub fn finding(&self, group: &Group) -> Finding {
         let (index, episode) = (self.index, &group.episode);
-        let frame = self.frame(group);
+        let outline = outline(index, episode, &group.series);
+        let frame = self.frame(group, outline.by_clock);
         let (mut tests, failing_steps) = (self.ranked_tests(&frame), self.failing_steps(&frame));
         tests.extend(failing_steps.iter().map(|(_, change)| change.clone()));
         let excess: f64 = group.series.points(index, episode.runs()).map(|point| point.excess(&episode.usual)).sum();
@@ -39,7 +40,7 @@ impl Describer<'_> {
             signatures: self.messages(group, &failing_steps),
             examples: examples(index, &episode.hits, |run| shows(run).map(|&test| &*index.history.tests[test])),
             tests,
-            ..outline(index, episode, &group.series)
+            ..outline
         };
         if self.is_hidden(group) {
             finding.state = if finding.recovery.take().is_some() { State::Stale } else { finding.state };
@@ -69,7 +70,7 @@ pub fn outline(index: &Index, episode: &Episode, series: &Series) -> Finding {
         None if silence::is_stale(index, &trusted, last_run) => State::Stale,
         None => State::Open,
     };
-    Finding {
+    let finding = Finding {
         presubmits: history.presubmits,
         release: history.release.clone(),
         scope: episode.scope.clone(),
@@ -77,7 +78,6 @@ pub fn outline(index: &Index, episode: &Episode, series: &Series) -> Finding {
         onset: onset.interval(),
         recovery: episode.recovery.as_ref().and_then(|recovery| recovery.interval()),
         evidence: (episode.evidence * 10.0).round() / 10.0,
-        variants: variants::findings(index, episode, series),
         remarks: Vec::from_iter(
             (state == State::Open).then(|| ending::mended_in_part(index, episode, &trusted)).flatten(),
         ),
@@ -85,7 +85,9 @@ pub fn outline(index: &Index, episode: &Episode, series: &Series) -> Finding {
         last_run,
         state,
         ..Finding::default()
-    }
+    };
+    let by_clock = clock::onset(&finding);
+    Finding { variants: variants::findings(index, episode, series, by_clock), by_clock, ..finding }
 }
 
 fn trace(index: &Index, episode: &Episode, points: &[Point], earliest: Time) -> Trace {

@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::clock;
 use super::describer::Describer;
 use crate::detect::group::grow::Group;
 use crate::detect::index::run_set::Word;
 use crate::detect::index::signal::Signal;
 use crate::detect::params::describe::{FEWEST_RUNS_BEFORE, SHORTEST_SILENCE, TRACE_LEAD_IN, VISIBLE_DROP};
 use crate::model::stats::fisher_drop;
-use crate::model::{JobIndex, TestChange, TestIndex, Time};
+use crate::model::{Interval, JobIndex, TestChange, TestIndex, Time};
 
 /// The names of steps that run after the tests. They fail when something before them has.
 static CLEAN_UP: LazyLock<Regex> = LazyLock::new(|| {
@@ -23,10 +24,11 @@ pub struct Frame<'a> {
     pub group: &'a Group,
     /// The last runs before its episode, in the jobs that ran its tests within it.
     before: Vec<Word>,
+    after: Vec<Word>,
 }
 
 impl Describer<'_> {
-    pub(super) fn frame<'a>(&self, group: &'a Group) -> Frame<'a> {
+    pub(super) fn frame<'a>(&self, group: &'a Group, by_clock: Option<Interval>) -> Frame<'a> {
         let (index, start) = (self.index, group.episode.window.start);
         let jobs = group.jobs(index);
         let from = index.at.get(start).map_or(Time::default(), |&at| at - TRACE_LEAD_IN);
@@ -37,7 +39,9 @@ impl Describer<'_> {
                 seen <= FEWEST_RUNS_BEFORE || index.at[run] >= from
             })
         };
-        Frame { before: index.set(jobs.iter().flat_map(last_runs)).used_words(), group }
+        let before = index.set(jobs.iter().flat_map(last_runs)).used_words();
+        let [before, after] = clock::sides(index, before.into_iter(), group.episode.runs(), by_clock);
+        Frame { group, before, after }
     }
 
     pub(super) fn change(&self, signal: &Signal, test: TestIndex, frame: &Frame) -> TestChange {
@@ -46,7 +50,7 @@ impl Describer<'_> {
         let since_recovery =
             episode.recovery.as_ref().map(|_| whole.counts(episode.inside.runs.words(episode.window.end..index.end())));
         let series = self.episodes.apart_from_others(index, test, episode, whole);
-        let (before, after) = (series.counts(frame.before.iter().copied()), series.counts(episode.runs()));
+        let [before, after] = [&frame.before, &frame.after].map(|runs| series.counts(runs.iter().copied()));
         TestChange {
             name: index.history.tests[test].clone(),
             p_value: fisher_drop(before, after),

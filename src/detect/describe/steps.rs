@@ -14,7 +14,7 @@ impl Describer<'_> {
     pub fn got_worse(&self, group: &Group) -> bool {
         let steps = self.steps.filter(|_| self.signal.setup);
         steps.is_none_or(|steps| {
-            let frame = self.frame(group);
+            let frame = self.frame(group, None);
             group.tests.iter().any(|&test| self.change(steps, test, &frame).p_value < SETUP_P_VALUE)
         })
     }

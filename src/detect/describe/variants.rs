@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::clock;
 use crate::detect::index::Index;
 use crate::detect::index::dimension::Dimension;
 use crate::detect::index::run_set::span;
@@ -9,7 +10,9 @@ use crate::detect::index::series::Series;
 use crate::detect::math::bayes::lift;
 use crate::detect::params::describe::{LEFT_OUT_ONE_IN, MILDER_SEVERITY, VARIANT_ODDS};
 use crate::detect::search::episode::Episode;
-use crate::model::{Counts, DimensionFinding, JobIndex, PerJob, Relevance, RunIndex, Scope, UNKNOWN, ValueCounts};
+use crate::model::{
+    Counts, DimensionFinding, Interval, JobIndex, PerJob, Relevance, RunIndex, Scope, UNKNOWN, ValueCounts,
+};
 
 const FROM_RELEASE: &str = "from_release";
 
@@ -34,10 +37,16 @@ impl Sample {
     }
 }
 
-pub fn findings(index: &Index, episode: &Episode, series: &Series) -> Vec<DimensionFinding> {
+pub fn findings(
+    index: &Index,
+    episode: &Episode,
+    series: &Series,
+    by_clock: Option<Interval>,
+) -> Vec<DimensionFinding> {
     let jobs = &index.history.jobs;
-    let [before, after] =
-        [RunIndex::FIRST..episode.window.start, episode.window.range()].map(|runs| series.by_job(index, span(runs)));
+    let sides =
+        clock::sides(index, span(RunIndex::FIRST..episode.window.start), span(episode.window.range()), by_clock);
+    let [before, after] = sides.map(|runs| series.by_job(index, runs.into_iter()));
     let sample = |((before, after), &usual): ((Counts, Counts), &f64)| {
         if after.runs == 0 {
             return Sample { before, ..Sample::default() };

@@ -47,6 +47,8 @@ pub struct Index<'a> {
     pub moment: PerRun<u32>,
     /// The runs that [`run_size::cut_short`] picks.
     pub cut_short: RunSet,
+    /// Those of them whose passes prove nothing, which is all but the [`run_size::spot_checks`] in which no step failed.
+    pub broken_off: RunSet,
     /// What [`Outages::sudden`] gives.
     pub outages: Vec<(RunIndex, Vec<TestIndex>)>,
     /// How many tests fail or retry often enough outside those to make an incident. Copies count once.
@@ -98,10 +100,12 @@ impl<'a> Index<'a> {
             let is_step = run_size::step_rows(history, steps);
             let tests = run_size::tests_run(history, &is_step);
             let is_short = run_size::cut_short(history, &tests);
+            let is_broken_off = broken_off(history, &is_step, &tests, is_short.clone());
             let outages = Outages::new(history, &is_step, tests).sudden(&is_step);
-            (Scopes::new(&history.jobs), is_step, is_short, outages)
+            (Scopes::new(&history.jobs), is_step, [is_short, is_broken_off], outages)
         };
         let (presence, (scopes, is_step, is_short, outages)) = rayon::join(|| Presence::new(history), rest);
+        let [cut_short, broken_off] = is_short.map(|is| RunSet::of(is.len(), is.indices().filter(|&run| is[run])));
         let (mut moments, mut moment) = (vec![], PerRun::with_capacity(at.len()));
         for same in at.raw.chunk_by(Time::eq) {
             let first = moment.next_idx();
@@ -120,7 +124,8 @@ impl<'a> Index<'a> {
             job,
             started_at: history.runs.iter().map(|run| run.started_at).collect(),
             roster: history.runs.iter().map(|run| run.roster).collect(),
-            cut_short: RunSet::of(is_short.len(), is_short.indices().filter(|&run| is_short[run])),
+            cut_short,
+            broken_off,
             failing_tests: failing_tests(history, &outages),
             outages,
             is_step,
@@ -145,18 +150,7 @@ impl<'a> Index<'a> {
     }
 
     pub fn observed(&self, run: RunIndex) -> Arc<ObservedRun> {
-        let observe = || {
-            let run = &self.history.runs[run];
-            Arc::new(ObservedRun {
-                job: self.history.job_of(run).name.clone(),
-                run_id: run.id.clone(),
-                started_at: run.started_at,
-                at: run.at,
-                payload: run.payload.clone(),
-                stream: run.stream.clone(),
-            })
-        };
-        self.observed[run].get_or_init(observe).clone()
+        self.observed[run].get_or_init(|| Arc::new(ObservedRun::of(self.history, run))).clone()
     }
 
     /// How many rows the run has, without skips.
@@ -188,6 +182,20 @@ impl<'a> Index<'a> {
     pub fn first_run_from(&self, time: Time) -> RunIndex {
         RunIndex::new(self.at.raw.partition_point(|&at| at < time))
     }
+}
+
+fn broken_off(
+    history: &History,
+    is_step: &PerTest<bool>,
+    tests: &PerRun<usize>,
+    mut is_short: PerRun<bool>,
+) -> PerRun<bool> {
+    let mut checks = FxHashSet::from_iter(run_size::spot_checks(history, tests).into_iter().map(|(run, _)| run));
+    for (failures, _) in history.failures.iter().zip(is_step).filter(|(_, is_step)| **is_step) {
+        failures.iter().for_each(|failure| _ = checks.remove(&failure.run));
+    }
+    checks.into_iter().for_each(|run| is_short[run] = false);
+    is_short
 }
 
 fn failing_tests(history: &History, outages: &[(RunIndex, Vec<TestIndex>)]) -> usize {

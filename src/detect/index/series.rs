@@ -82,9 +82,9 @@ impl Series {
         }
     }
 
-    /// The misses in runs that were cut short. They must not count towards a recovery.
+    /// The misses in runs that were [broken off](Index::broken_off). They must not count towards a recovery.
     pub fn misses_cut_short(&self, index: &Index) -> impl Words {
-        index.cut_short.words().map(|word| self.misses(word))
+        index.broken_off.words().map(|word| self.misses(word))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::detect::index::run_set::singly;
 use crate::detect::index::series::{Counted, Point, Series};
 use crate::detect::index::{Index, Jobs};
 use crate::detect::params::evidence::{BURST_LENGTH, FEWEST_HITS};
-use crate::detect::params::streak::{PASSES_BEFORE, STREAK_MARGIN};
+use crate::detect::params::streak::{BY_CLOCK_MARGIN, PASSES_BEFORE, STREAK_MARGIN};
 use crate::detect::search::episode::Episode;
 use crate::detect::search::fit::end_after;
 use crate::detect::search::screen::Window;
@@ -41,7 +41,9 @@ pub fn findings(symptom: &Symptom, found: &[Finding]) -> Vec<Finding> {
     streaks.retain(|streak| {
         let (own, job) = (incidents.get(&*history.tests[streak.test]), &history.jobs[streak.job]);
         let ends = [streak.runs.start, streak.runs.end - 1].map(|run| index.at[run]);
-        !own.into_iter().flatten().any(|incident| ends.iter().any(|&at| coverage::covers(incident, job, at)))
+        !own.into_iter()
+            .flatten()
+            .any(|incident| ends.iter().any(|&at| coverage::of(incident, job, at) == coverage::Coverage::Covered))
     });
     streaks.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
     let mut causes: Vec<Vec<Streak>> = vec![];
@@ -75,15 +77,20 @@ fn streaks(symptom: &Symptom, test: TestIndex) -> Vec<Streak> {
             let is_candidate = first.hit && stretch.len() >= FEWEST_HITS as usize && passes.len() >= PASSES_BEFORE;
             if is_candidate && index.started_at[last.run] - index.started_at[first.run] > BURST_LENGTH {
                 let (earliest, latest) = (index.at[passes[passes.len() - 1].run], index.at[first.run]);
+                let (ended, threshold) = (Some(&last) != points.last(), symptom.threshold.log_odds);
+                let surprise = -log_chance(stretch.len(), hits.len(), points.len());
+                // The search cannot see a break within the runs of one payload, so here that needs no more than it asks.
+                let evidence = match earliest == latest && !ended {
+                    true => surprise + ((points.len() - stretch.len() + 1) as f64).ln() - threshold - BY_CLOCK_MARGIN,
+                    false => surprise - 2.0 * threshold - STREAK_MARGIN,
+                };
                 all.push(Streak {
                     test,
                     job: first.job,
                     runs: first.run..last.run + 1,
                     began: Interval { earliest, estimate: latest, latest },
-                    ended: Some(&last) != points.last(),
-                    evidence: -log_chance(stretch.len(), hits.len(), points.len())
-                        - 2.0 * symptom.threshold.log_odds
-                        - STREAK_MARGIN,
+                    ended,
+                    evidence,
                 });
             }
             passes = stretch;

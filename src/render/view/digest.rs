@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::bisect;
 use super::news::{event, tally};
 use super::overview::gap;
 use super::phrases::{change, improvement, kind, owners, whereabouts};
@@ -44,19 +45,21 @@ fn line(Item { event: what, id, incident }: &Item) -> String {
     }
     if *what != Event::Recovered {
         line.extend(incident.tests.first().map(|test| format!(", {} {}", kind(incident), escape(&change(test)))));
-        line.extend(incident.onset.map(|onset| format!(", from about {} UTC", onset.estimate)));
+        line.extend(incident.began().map(|onset| format!(", from about {} UTC", onset.estimate)));
     }
     match incident.recovery {
         Some(recovery) => line += &format!(", until about {} UTC", recovery.estimate),
         None => {
             let example = incident.examples.last().and_then(|run| link("a run", run.url.as_deref()));
             line.extend(example.map(|example| format!(" ({example})")));
+            line.extend(incident.outside_the_code.iter().map(|why| format!("\n    {}", literal(why))));
             line.extend(owners(&incident.owners).map(|names| format!("\n    Ask {}", literal(&names))));
             if let Some(first) = incident.suspects.first().map(|suspect| &suspect.change) {
                 let label = link(&first.label(), first.url.as_deref()).unwrap_or_else(|| literal(&first.label()));
                 let all = words::count(incident.suspects.len(), "suspect");
                 line += &format!("\n    First of {all}: {label} {}", literal(&first.title));
             }
+            line.extend(bisect::advice(incident).iter().map(|(key, text)| format!("\n    {key}: {}", literal(text))));
         }
     }
     line

@@ -1,7 +1,7 @@
 //! One incident in words.
 
 use super::phrases::{chance, cost, interval, kind, owners, state, traceback};
-use super::{incident_variants, suspects};
+use super::{bisect, incident_variants, suspects};
 use crate::analysis::{IncidentDetail, place};
 use crate::model::{Incident, Kind, Payload, Scope, State, Statistic, TestChange, words};
 use crate::render::{Column, Document, Render, Table, Text};
@@ -87,7 +87,10 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
             + state(incident.state)
             + format!(" {}: {}", kind(incident), incident.lead_id()),
     );
-    let mut fields: Vec<(&str, Text)> = Vec::from_iter(meaning(incident).map(|meaning| ("What", meaning.into())));
+    let mut fields: Vec<(&str, Text)> =
+        Vec::from_iter(incident.outside_the_code.iter().map(|why| ("Cause", Text::warning(why))));
+    let notes = incident.notes.iter().skip(fields.len());
+    fields.extend(meaning(incident).map(|meaning| ("What", meaning.into())));
     let release = incident.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
     let jobs = words::count(incident.jobs.len(), "job");
     fields.push(match incident.jobs.len() {
@@ -102,7 +105,7 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
         let days = words::count(incident.cost.days, "day");
         ("Cost", format!("{} in the last {days}", cost(incident)).into())
     }));
-    fields.extend(incident.onset.map(|onset| ("Began", interval(onset).into())));
+    fields.extend(incident.began().map(|onset| ("Began", interval(onset).into())));
     fields.extend(incident.recovery.map(|recovery| {
         let since = incident.tests.first().and_then(|lead| lead.since_recovery.filter(|_| lead.level().is_none()));
         let since = since.map(|since| format!("; {} since", words::rate_of(since))).unwrap_or_default();
@@ -114,6 +117,7 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     );
     let title = incident.payloads.first().map_or("", |payload| Payload::title(&payload.name));
     fields.extend(payloads(incident, limits.payloads).into_iter().map(|line| (title, line)));
+    fields.extend(bisect::advice(incident).into_iter().map(|(key, text)| (key, text.into())));
     fields
         .extend(incident_variants::lines(incident, limits.variants).into_iter().map(|(key, text)| (key, text.into())));
     for message in incident.messages.iter().take(limits.messages) {
@@ -133,7 +137,7 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
         fields.push(("Example", Text::link(label, run.url.as_deref())));
     }
     fields.extend(incident.triage.iter().flat_map(super::triage::fields));
-    fields.extend(incident.notes.iter().map(|note| ("Note", Text::warning(note))));
+    fields.extend(notes.map(|note| ("Note", Text::warning(note))));
     document.fields(fields);
     document.code(traceback(incident.messages.first().map_or("", |message| &message.text), limits.message_lines));
 

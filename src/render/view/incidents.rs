@@ -135,7 +135,7 @@ impl Render for Listing {
                       recent_runs,recent_runs_lost,owners,metric,before_value,after_value";
         let mut table = Table::new(titles.split(',').map(Column::fixed));
         for incident in &self.incidents {
-            let onset = |edge: fn(Interval) -> Time| incident.onset.map(edge).map(Time::rfc3339).unwrap_or_default();
+            let onset = |edge: fn(Interval) -> Time| incident.began().map(edge).map(Time::rfc3339).unwrap_or_default();
             let lead = incident.tests.first().cloned().unwrap_or_default();
             let level = lead.level();
             let words = [
@@ -183,14 +183,19 @@ fn overview(incidents: &[Incident], with_release: bool) -> Table {
         let others = (others > 0).then(|| Text::dim(format!(" (and {} more)", words::thousands(others))));
         let lost = (incident.cost.lost > 0).then(|| Text::dim(format!(" · {}", cost(incident))));
         let triage = incident.triage.as_ref().map(|_| Text::strong(format!("[{}] ", triage::label(incident))));
+        let outside = incident.outside_the_code.as_ref().map(|_| Text::warning("[outside the code] "));
         let cells: [Text; 7] = [
             incident.id.as_str().into(),
             state(incident.state),
             kind(incident).into(),
             incident.tests.first().map(change).unwrap_or_default().into(),
-            incident.onset.map_or(Text::dim("-"), |onset| onset.estimate.date().into()),
+            incident.began().map_or(Text::dim("-"), |onset| onset.estimate.date().into()),
             (release.unwrap_or_default() + &place(incident)).into(),
-            triage.unwrap_or_default() + incident.lead_id() + others.unwrap_or_default() + lost.unwrap_or_default(),
+            outside.unwrap_or_default()
+                + triage.unwrap_or_default()
+                + incident.lead_id()
+                + others.unwrap_or_default()
+                + lost.unwrap_or_default(),
         ];
         table.row(cells.into_iter().skip(skipped));
     }

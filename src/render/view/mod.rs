@@ -2,6 +2,7 @@
 
 mod against;
 mod backtest;
+pub mod bisect;
 mod change;
 mod changes;
 pub mod demo;
@@ -18,6 +19,7 @@ mod jobs;
 mod levels;
 mod news;
 mod overview;
+mod payload_suspects;
 mod payloads;
 mod phrases;
 mod quarantine;

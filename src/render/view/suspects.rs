@@ -11,8 +11,10 @@ impl Render for Lineup {
         document.heading(format!("Suspects for {}: {}", self.id, self.test));
         let ask = owners(&self.owners).map(|names| ("Ask", names.into()));
         let began = self.onset.map(|onset| ("Began", interval(onset).into()));
-        let notes = self.notes.iter().map(|note| ("Note", Text::warning(note)));
-        document.fields([("Where", Text::from(&self.place))].into_iter().chain(ask).chain(began).chain(notes));
+        let mut notes = self.notes.iter().map(Text::warning);
+        let cause = self.outside_the_code.then(|| notes.next()).flatten().map(|why| ("Cause", why));
+        let facts = cause.into_iter().chain([("Where", Text::from(&self.place))]).chain(ask).chain(began);
+        document.fields(facts.chain(notes.map(|note| ("Note", note))));
         let mut payloads = Table::new([
             Column::fixed(self.payloads.first().map_or("", |it| Payload::title(&it.name))),
             Column::number("Chance that the cause came first in it"),
@@ -29,30 +31,34 @@ impl Render for Lineup {
     }
 
     fn records(&self) -> Option<Table> {
-        let mut table =
-            Table::new("rank,kind,change,title,cleared,url,payloads,reasons,owners".split(',').map(Column::fixed));
-        for (suspect, rank) in self.suspects.iter().zip(1_usize..) {
-            table.row([
-                rank.to_string(),
-                format!("{:?}", suspect.change.kind).to_lowercase(),
-                suspect.change.label(),
-                title(suspect),
-                suspect.cleared.to_string(),
-                suspect.change.url.clone().unwrap_or_default(),
-                suspect.payloads.join(" "),
-                suspect.reasons.join("; "),
-                suspect.owners.join(" "),
-            ]);
-        }
+        let mut table = Table::new(COLUMNS.map(Column::fixed));
+        self.suspects.iter().zip(1..).for_each(|(suspect, rank)| table.row(record(suspect, rank)));
         Some(table)
     }
 }
 
-/// Adds the first `limit` suspects with their main reasons, and a count of the rest.
-pub(super) fn summarise(incident: &Incident, limit: usize, document: &mut Document) {
-    let (shown, hidden) = incident.suspects.split_at(limit.min(incident.suspects.len()));
+pub(super) const COLUMNS: [&str; 9] =
+    ["rank", "kind", "change", "title", "cleared", "url", "payloads", "reasons", "owners"];
+
+/// A suspect's cells under [`COLUMNS`].
+pub(super) fn record(suspect: &Suspect, rank: usize) -> [String; 9] {
+    [
+        rank.to_string(),
+        format!("{:?}", suspect.change.kind).to_lowercase(),
+        suspect.change.label(),
+        title(suspect),
+        suspect.cleared.to_string(),
+        suspect.change.url.clone().unwrap_or_default(),
+        suspect.payloads.join(" "),
+        suspect.reasons.join("; "),
+        suspect.owners.join(" "),
+    ]
+}
+
+/// The first `limit` suspects with their main reasons.
+pub(super) fn brief(suspects: &[Suspect], limit: usize) -> Table {
     let mut table = Table::new([Column::fixed("Suspect"), Column::prose("Title"), Column::prose("Why")]);
-    for suspect in shown {
+    for suspect in suspects.iter().take(limit) {
         let reasons = &suspect.reasons[..suspect.reasons.len().min(if suspect.cleared { 1 } else { 2 })];
         // The runs behind the timing are left to `onset suspects`.
         let brief = reasons.iter().filter_map(|reason| reason.split(": seen in ").next());
@@ -63,7 +69,13 @@ pub(super) fn summarise(incident: &Incident, limit: usize, document: &mut Docume
             Vec::from_iter(brief.chain(ask.as_deref())).join("; ").into(),
         ]);
     }
-    document.table(table);
+    table
+}
+
+/// Adds the first `limit` suspects, and a count of the rest.
+pub(super) fn summarise(incident: &Incident, limit: usize, document: &mut Document) {
+    let hidden = &incident.suspects[limit.min(incident.suspects.len())..];
+    document.table(brief(&incident.suspects, limit));
     if !hidden.is_empty() {
         let cleared = hidden.iter().filter(|suspect| suspect.cleared).count();
         let cleared = if cleared > 0 { format!(", {cleared} cleared by a revert") } else { String::new() };

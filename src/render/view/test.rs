@@ -156,7 +156,7 @@ fn summarise(found: &Incident, test: &str, document: &mut Document) {
     let measure = if found.kind == Kind::FlakeRate { " passing at the first try" } else { "" };
     let what = format!(" {}: {change}{measure} on {}", phrases::kind(found), place(found));
     document.subheading(Text::from(format!("Incident {} ", found.id)) + phrases::state(found.state) + what);
-    let moments = [("Began", found.onset), ("Recovered", found.recovery)].into_iter();
+    let moments = [("Began", found.began()), ("Recovered", found.recovery)].into_iter();
     let moments = moments.filter_map(|(key, moment)| Some((key, Text::from(phrases::interval(moment?)))));
     let payload = found.payloads.first().map(|likeliest| {
         let (name, chance) = (Payload::short_name(&likeliest.name), phrases::chance(likeliest.probability));

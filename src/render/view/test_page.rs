@@ -33,7 +33,7 @@ fn charts(Standing { curves, incidents, split, metrics, .. }: &Standing) -> impl
         title: harmless(&format!("{measure} in a sliding window of {}, UTC", words::span(curves.window))),
         unit,
         series: lines.iter().map(series).collect(),
-        band: incidents.first().and_then(|incident| incident.onset).map(|onset| (onset.earliest, onset.latest)),
+        band: incidents.first().and_then(|incident| incident.began()).map(|onset| (onset.earliest, onset.latest)),
         marks: vec![],
         mark_name: "",
         key: split.as_ref().map(|split| (split.cut.at, "split".into())),

@@ -5,6 +5,7 @@ mod order;
 mod program;
 mod remote;
 mod rewrite;
+mod worktree;
 
 use std::path::{Path, PathBuf};
 
@@ -12,9 +13,11 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
 pub use self::order::in_order;
+pub use self::program::ELSEWHERE;
 use self::program::Git;
 pub use self::remote::Remote;
 pub use self::rewrite::moved;
+pub use self::worktree::Worktree;
 use crate::model::{Change, ChangeKind, Time};
 
 /// Taken for the default branch where nothing names one.
@@ -62,6 +65,28 @@ impl Repository {
         ensure!(is_repository(path), "it is not the top folder of a git repository");
         git.read(&["rev-parse", "--git-dir"], "")?;
         Ok(Repository(git))
+    }
+
+    pub fn around_working_folder() -> Result<Repository> {
+        let folder = std::env::current_dir()?;
+        let top = folder.ancestors().find(|it| is_repository(it));
+        Repository::open(top.context("the working folder is in no git checkout")?)
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.0.folder
+    }
+
+    /// The folder in which git keeps what all of its worktrees share.
+    pub fn git_folder(&self) -> Result<PathBuf> {
+        Ok(self.0.folder.join(self.0.read(&["rev-parse", "--git-common-dir"], "")?.trim_end_matches('\n')))
+    }
+
+    /// Who wrote a commit, or the newest commit that it merged.
+    pub fn author(&self, commit: &str) -> Result<Option<String>> {
+        let Some(own) = self.commit(&format!("{commit}^2"))?.or(self.commit(commit)?) else { return Ok(None) };
+        let lines = self.0.read(&["rev-list", "--max-count=1", "--format=%an", &own, "--"], "")?;
+        Ok(lines.lines().nth(1).map(String::from))
     }
 
     pub fn remote(&self) -> Result<Remote> {

@@ -105,7 +105,7 @@ fn chart(incident: &Incident, data: &report::Chart) -> Chart {
         title: harmless(&format!("{measure} in a sliding window of {}, UTC", words::span(data.window_hours * HOUR))),
         unit,
         series: vec![series(&place(incident), &data.inside), series("other jobs", &data.outside)],
-        band: incident.onset.map(|onset| (onset.earliest, onset.latest)),
+        band: incident.began().map(|onset| (onset.earliest, onset.latest)),
         mark_name: data.payloads.first().map_or("", |mark| Payload::noun(&mark.payload)),
         marks: data.payloads.iter().filter(|&mark| Some(mark) != likeliest).map(|mark| mark.at).collect(),
         key: likeliest

@@ -1,0 +1,91 @@
+//! What is known of a finding's cause: its suspects, how far bisecting has come, and whether it is in the code at all.
+
+use crate::bisect::{self, Line};
+use crate::detect;
+use crate::facts::coverage::before_recovery;
+use crate::model::{Bisection, Catalog, Finding, Interval, Message, Payload, Progress, State, Try, words};
+use crate::suspects::{Ranker, Suspects, Weights};
+
+/// How many incidents a note names.
+const NAMED: usize = 3;
+const WHERE_TO_LOOK: &str = "Look at what moves without a commit: dependencies that are not pinned, the CI image, \
+                             services, certificates and the date.";
+
+/// What is known of an incident beside its finding.
+#[derive(Default)]
+pub(super) struct Clues {
+    /// The other releases that broke at the same moment.
+    pub also_in: Vec<String>,
+    /// From [`began_with`].
+    pub began_with: Vec<String>,
+    pub tries: Vec<Try>,
+}
+
+#[derive(Default)]
+pub(super) struct Causes {
+    pub suspects: Suspects,
+    pub bisect: Option<Bisection>,
+    /// See [`crate::model::Incident::outside_the_code`].
+    pub outside: Option<String>,
+}
+
+impl Causes {
+    /// With no `changes`, it only says whether the cause is outside the code.
+    pub fn of(finding: &Finding, messages: &[Message], clues: &Clues, changes: Option<(&Ranker, &Catalog)>) -> Causes {
+        let mut causes = Causes::default();
+        if let Some((ranker, catalog)) = changes {
+            let line = Line::in_lake(finding, catalog);
+            causes.bisect = line.as_ref().map(|line| bisect::advise(line, &clues.tries, None));
+            let by_history = &line.as_ref().map(Line::odds).unwrap_or_default();
+            let (candidates, is_tried) =
+                causes.bisect.as_ref().map(|it| (&it.candidates[..], it.tries > 0)).unwrap_or_default();
+            causes.suspects =
+                ranker.suspects(finding, messages, Weights { by_history, candidates, is_tried }).unwrap_or_default();
+            causes.bisect.take_if(|it| finding.state != State::Open && it.tries == 0);
+            if let Some((line, bisection)) = line.zip(causes.bisect.as_mut()).filter(|_| !finding.state.is_over()) {
+                bisection.reverts = bisect::reverts(&line, bisection, &causes.suspects.ranked, 1);
+            }
+        }
+        let progress = causes.bisect.as_ref().filter(|it| it.tries > 0).map(|it| it.progress);
+        let by_tries = (progress == Some(Progress::OutsideTheCode))
+            .then(|| "No commit seems to be to blame: when it was bisected, code that used to pass failed too.".into());
+        let outside = finding.by_clock.map(|onset| same_code(finding, onset));
+        causes.outside = outside.or(by_tries).or_else(|| detect::other_releases_note(&clues.also_in));
+        causes.outside.take_if(|_| progress == Some(Progress::Found));
+        if causes.outside.is_some() {
+            let others = words::list_first(&clues.began_with, NAMED);
+            causes.suspects.notes.extend((!others.is_empty()).then(|| format!("What else began then: {others}.")));
+            causes.suspects.notes.push(WHERE_TO_LOOK.into());
+        }
+        causes
+    }
+}
+
+/// Says that code which had passed failed later, with the run that shows it most plainly.
+fn same_code(finding: &Finding, onset: Interval) -> String {
+    let (runs, how) =
+        (before_recovery(finding), if finding.kind.fails() { ["passed", "failed"] } else { ["was fine", "was not"] });
+    let failed = runs.iter().filter(|seen| seen.hit && seen.started_at > onset.earliest && seen.payload.is_some());
+    let witness = failed.take(NAMED * NAMED).find_map(|failed| {
+        let same = runs
+            .iter()
+            .filter(|seen| !seen.hit && seen.payload == failed.payload && seen.started_at < failed.started_at);
+        let (passed, name) = (same.map(|seen| seen.started_at).max()?, failed.payload.as_deref()?);
+        let name = format!("{} {}", Payload::noun(name), Payload::short_name(name));
+        Some(format!("{name} {} at {passed} and {} at {} UTC", how[0], how[1], failed.started_at))
+    });
+    let witness = witness.unwrap_or_else(|| "old and new code went wrong from the same moment".into());
+    format!("No commit is to blame: {witness}.")
+}
+
+/// The id and first test of each of `all` the other incidents that may have begun at the same moment as this one.
+pub(super) fn began_with<'a>(finding: &Finding, all: impl Iterator<Item = (&'a str, &'a Finding)>) -> Vec<String> {
+    let is_with = |other: &Finding| {
+        !std::ptr::eq(finding, other)
+            && other.state != State::Withdrawn
+            && finding.began().zip(other.began()).is_some_and(|(ours, theirs)| ours.overlaps(theirs))
+    };
+    all.filter(|it| is_with(it.1))
+        .map(|(id, other)| format!("{id} ({})", words::excerpt(other.lead_id(), 80)))
+        .collect()
+}
