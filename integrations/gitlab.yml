@@ -1,4 +1,4 @@
-# onset in GitLab CI. docs/team.md shows a job that uses it.
+# onset in GitLab CI. docs/ci.md shows a job that uses it.
 .onset:
   variables:
     GIT_DEPTH: "500"

@@ -145,9 +145,10 @@ fn every_relative_link_resolves() {
 }
 
 #[test]
-fn the_readme_lists_every_page() {
-    let readme = Page::read("README.md");
-    for page in pages().iter().filter(|page| page.name != readme.name) {
-        assert_contains(&readme.text, &format!("]({}) |", page.name));
+fn the_index_lists_every_page() {
+    let index = Page::read("docs/README.md");
+    for page in pages().iter().filter(|page| page.name != index.name && page.name != "README.md") {
+        let link = page.name.strip_prefix("docs/").map_or_else(|| format!("../{}", page.name), String::from);
+        assert_contains(&index.text, &format!("]({link}) |"));
     }
 }

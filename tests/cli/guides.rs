@@ -82,7 +82,7 @@ fn the_readme_shows_what_the_demo_prints() {
 #[test]
 fn the_first_examples_of_the_reference_pages_run_on_the_demo() {
     let first = |name| Page::read(&format!("docs/{name}.md")).blocks("sh")[0].to_owned();
-    let examples = ["gate", "jobs", "report", "search", "suspects", "test", "triage"].map(first).concat();
+    let examples = ["gate", "investigating", "jobs", "report", "triage"].map(first).concat();
     let scratch = Scratch::new();
     let text = run(&examples, &scratch, ON_THE_DEMO);
     for part in ["143533: block", "083533: ship", "1. example/ovn-kubernetes#1612", "slower", "confirmed"] {
