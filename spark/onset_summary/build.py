@@ -12,6 +12,7 @@ from .engine import Engine, Refused
 WORK = "work"
 CATALOG = ["payloads", "changes"]
 TABLES = ["test_sets", "skip_sets", "failures", "durations", "runs"]
+METRICS = "metrics"
 MAX_PROBLEMS = 10
 
 
@@ -35,16 +36,18 @@ def build(engine: Engine, results: str, summary: str, payloads: str | None = Non
     try:
         survey(engine, present, f"{summary}/{WORK}")
         write_tables(engine, summary, lake)
+        write_metrics(engine, present, summary)
+        if lake:
+            copy_tables(engine, lake, [METRICS], summary)
         if catalog := payloads or lake:
-            for file in (file for table in CATALOG for file in source.visible_files(engine, f"{catalog}/{table}")):
-                engine.copy(file, summary + file[len(catalog) :])
+            copy_tables(engine, catalog, CATALOG, summary)
         [(runs, total)] = engine.rows("SELECT count(*), sum(passes + failures + flakes + skips) FROM runs")
         engine.remove(f"{summary}/{WORK}")
         # Last, because onset takes a folder for a lake only if it has this file.
         engine.write_text(f"{summary}/{source.FORMAT_FILE}", json.dumps(source.FORMAT) + "\n")
     except BaseException:
         with suppress(*engine.errors):
-            for name in (source.FORMAT_FILE, WORK, *TABLES, *CATALOG):
+            for name in (source.FORMAT_FILE, WORK, *TABLES, METRICS, *CATALOG):
                 engine.remove(f"{summary}/{name}")
         raise
     return runs, total
@@ -68,6 +71,7 @@ def survey(engine: Engine, present: list[str], work: str) -> None:
 def list_cells(engine: Engine, present: list[str], work: str) -> None:
     """Makes the view `cells`: a row for each run, column that describes it, and value. The columns differ by table."""
     of_result = [*columns.REQUIRED, *columns.OF_RESULT, *columns.OF_LAKE_RESULT, "signature"]
+    of_result += [name for name in present if name.startswith(columns.METRIC)]
     details = {name: source.quoted(engine, name) for name in present if name not in of_result}
     if not details:
         engine.view("cells", "SELECT job, run_id, '' AS name, '' AS cell FROM tallies WHERE FALSE")
@@ -96,3 +100,18 @@ def write_tables(engine: Engine, summary: str, lake: str | None) -> None:
         engine.write("runs", sql("empty_runs"), f"{summary}/runs")
     if not engine.rows("SELECT 1 FROM runs WHERE has_durations LIMIT 1"):
         engine.remove(f"{summary}/durations")
+
+
+def write_metrics(engine: Engine, present: list[str], summary: str) -> None:
+    """Makes the view `readings`, with a row for each result and metric that has a value, and the table from it."""
+    names = ", ".join(source.quoted(engine, name) for name in present if name.startswith(columns.METRIC))
+    if not names:
+        return
+    engine.view("readings", f"SELECT job, run_id, test, name, cell FROM results UNPIVOT (cell FOR name IN ({names}))")
+    if engine.rows("SELECT 1 FROM readings LIMIT 1"):
+        engine.write(METRICS, sql(METRICS), f"{summary}/{METRICS}")
+
+
+def copy_tables(engine: Engine, lake: str, tables: list[str], summary: str) -> None:
+    for file in (file for table in tables for file in source.visible_files(engine, f"{lake}/{table}")):
+        engine.copy(file, summary + file[len(lake) :])

@@ -22,6 +22,7 @@ OF_LAKE_RUN = {
     "attempt": "BIGINT",
     "length_s": "DOUBLE",
 }
+METRIC = "metric_"
 
 TYPES = {
     "text": r"string|varchar|void|\"null\"",
@@ -37,6 +38,9 @@ ISO_TIME = (
     "[0-9]{4}-[0-9]{2}-[0-9]{2}"
     "([T ]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,9})?(Z|[-+][01][0-9](:?[0-5][0-9])?)?)?"
 )
+# onset analyses metrics as 32-bit floats, and a number of this size rounds to infinity.
+METRIC_LIMIT = float(2**128 - 2**103)
+NO_METRIC = "'', '-', 'null', chr(92) || 'n', 'nan', '-nan', '+nan', 'nat', 'na', 'n/a', '#n/a', '<na>', 'none'"
 
 
 @dataclass(frozen=True)
@@ -54,10 +58,12 @@ def squeeze(name: str) -> str:
 
 
 def meaning(column: str) -> str | None:
-    """`run_id` for `Run ID`, and `variant_network_stack` for `Variant Network Stack`."""
+    """`run_id` for `Run ID`, `variant_network_stack` for `Variant Network Stack`, and `metric_CPU` for `Metric CPU`."""
     for known in REQUIRED + OF_RESULT + OF_RUN + OF_LAKE:
         if squeeze(known) == squeeze(column):
             return known
+    if metric := re.fullmatch(r"(?ais)metric[-_. ](.+)", column.strip()):
+        return METRIC + "_".join(metric[1].split())
     variant = re.fullmatch(r"variant[-_. ](.+)", column.strip().lower())
     return "variant_" + "_".join(variant[1].split()) if variant else None
 
@@ -70,8 +76,11 @@ def recognise(columns: list[tuple[str, str]]) -> dict[str, tuple[str, str]]:
         known = name if is_lake and name in OF_LAKE_RESULT | OF_LAKE_RUN else meaning(name)
         if known is None or (known in OF_LAKE and not is_lake):
             continue
-        if known in found:
+        # A metric's name keeps its case, which the engines ignore in a column's.
+        if known.lower() in map(str.lower, found):
             raise Refused(f"there are two {known} columns")
+        if known.lower() == f"{METRIC}duration":
+            raise Refused(f"column {name}: a test's time goes in duration_s")
         if known.startswith("variant_") and not re.fullmatch(r"[\w./-]+", known):
             raise Refused(f"column {name}: name a dimension with letters, digits and _ . / - only")
         found[known] = name, kind
@@ -90,6 +99,8 @@ def convert(engine: Engine, known: str, cell: str, kind: str) -> Conversion | No
     if known in OF_LAKE_RUN:
         # A run's details travel as text, in the view `cells`.
         return Conversion(f"CAST(CAST({cell} AS {OF_LAKE_RUN[known]}) AS STRING)")
+    if known.startswith(METRIC):
+        return metric_value(cell, kind, family)
     if known == "started_at":
         # DuckDB would round nanoseconds. Spark hands them over as integers.
         return time(engine, f"epoch_ns({cell})", "integer") if kind == "timestamp_ns" else time(engine, cell, family)
@@ -111,6 +122,22 @@ def convert(engine: Engine, known: str, cell: str, kind: str) -> Conversion | No
 
 def matches(text: str, pattern: str) -> str:
     return f"regexp_extract({text}, '^({pattern})$', 0) <> ''"
+
+
+def metric_value(cell: str, kind: str, family: str | None) -> Conversion:
+    text = f"trim(CAST({cell} AS STRING))"
+    if family == "text":
+        plain = matches(text, "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?")
+        number, absent = f"CASE WHEN {plain} THEN TRY_CAST({text} AS DOUBLE) END", f"lower({text}) IN ({NO_METRIC})"
+    elif family in ("integer", "float", "decimal"):
+        # By way of text where a cast could change the digits, so that 4.14 does not become 4.139999866.
+        number = f"CAST({cell if family == 'integer' or kind == 'double' else text} AS DOUBLE)"
+        absent = f"isnan({number})"
+    else:
+        return Conversion("CAST(NULL AS DOUBLE)", "is not a number")
+    # In both engines NaN is greater than any number.
+    value = f"CASE WHEN abs({number}) < {METRIC_LIMIT} THEN {number} END"
+    return Conversion(value, "is not a plain number within 3.4e38 of zero; write one, or leave the cell empty", absent)
 
 
 def decimal_as_text(known: str, text: str) -> Conversion:

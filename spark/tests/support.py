@@ -55,6 +55,10 @@ def row(**cells: str | None) -> str:
     return "SELECT " + ", ".join(f'{value} AS "{name}"' for name, value in (PLAIN | cells).items() if value)
 
 
+def union(rows: list[str]) -> str:
+    return " UNION ALL BY NAME ".join(rows)
+
+
 def content(lake: str) -> dict[str, list[tuple[Any, ...]]]:
     """What analysis reads, without the ids of the test sets and the messages, which onset cuts as it reads."""
 
@@ -77,6 +81,8 @@ def content(lake: str) -> dict[str, list[tuple[Any, ...]]]:
         queries["durations"] = f"{timed} {table('results')} WHERE status = 'pass' AND duration_s IS NOT NULL"
     elif Path(lake, "durations").exists():
         queries["durations"] = f"{timed} {table('durations')}"
+    if Path(lake, "metrics").exists():
+        queries["metrics"] = f"SELECT job, run_id, test, metric, value FROM {table('metrics')}"
     connection = duckdb.connect()
     return {"durations": []} | {
         name: connection.sql(f"{query} ORDER BY ALL").fetchall() for name, query in queries.items()

@@ -11,14 +11,10 @@ import pytest
 
 from onset_summary.build import build, sql
 from onset_summary.engine import Engine
-from support import content, incidents, onset, row, summarise, write
+from support import content, incidents, onset, row, summarise, union, write
 
 STATUSES = ["pass", "fail", "flake", "skip"]
 TOKEN = "ghp_" + "Ab3" * 12
-
-
-def union(rows: list[str]) -> str:
-    return " UNION ALL BY NAME ".join(rows)
 
 
 def assert_as_ingested(engine: Engine, path: str) -> None:
