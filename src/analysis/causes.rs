@@ -38,7 +38,7 @@ impl Causes {
             causes.bisect = line.as_ref().map(|line| bisect::advise(line, &clues.tries, None));
             let by_history = &line.as_ref().map(Line::odds).unwrap_or_default();
             let (candidates, is_tried) =
-                causes.bisect.as_ref().map(|it| (&it.candidates[..], it.tries > 0)).unwrap_or_default();
+                causes.bisect.as_ref().map(|it| (&it.candidates[..], it.has_shown_it())).unwrap_or_default();
             causes.suspects =
                 ranker.suspects(finding, messages, Weights { by_history, candidates, is_tried }).unwrap_or_default();
             causes.bisect.take_if(|it| finding.state != State::Open && it.tries == 0);
@@ -75,7 +75,7 @@ fn same_code(finding: &Finding, onset: Interval) -> String {
         Some(format!("{name} {} at {passed} and {} at {} UTC", how[0], how[1], failed.started_at))
     });
     let witness = witness.unwrap_or_else(|| "old and new code went wrong from the same moment".into());
-    format!("No commit is to blame: {witness}.")
+    format!("No commit seems to be to blame: {witness}.")
 }
 
 /// The id and first test of each of `all` the other incidents that may have begun at the same moment as this one.

@@ -229,9 +229,8 @@ impl<'a> Excuses<'a> {
         let Some(index) = history.test_index(test) else {
             return Some((Record::default().with_proofs(&records.proofs(test, &incidents, |_| true)), ""));
         };
-        let alike = records.results(index).filter(|&(run, _)| self.is_alike[history.runs[run].job]);
         let all = records.of(index, &incidents, |_| true);
-        if alike.count() < ENOUGH_RUNS || self.is_alike.iter().all(|&it| it) {
+        if records.runs(index, |job| self.is_alike[job]) < ENOUGH_RUNS || self.is_alike.iter().all(|&it| it) {
             return Some((all, ""));
         }
         // A test that is flaky elsewhere must have gone wrong here too.

@@ -1,25 +1,24 @@
 //! The flaky tests, for `onset flakes` and for the report.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rayon::prelude::*;
 use regex::RegexSet;
-use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::quarantine::Watched;
+use super::records::AllRecords;
 use super::{Analysis, Context, Selection};
 use crate::config::Config;
 use crate::facts::flake_cost::{self, Trend};
-use crate::facts::flaky::{FEWEST_OCCASIONS, Records, WINDOW_DAYS};
+use crate::facts::flaky::WINDOW_DAYS;
 use crate::facts::test_name::parents;
 use crate::history;
 use crate::lake::Snapshot;
 use crate::model::stats::wilson;
-use crate::model::{Counts, History, Incident, PerJob, RunIndex, Scope, TestIndex, Time};
+use crate::model::{Counts, History, RunIndex, Scope, TestIndex, Time};
 
 /// The result of `onset flakes`.
 #[derive(Serialize, JsonSchema)]
@@ -84,23 +83,20 @@ pub fn flakes(context: &Context, selection: &Selection, limit: usize) -> Result<
     context.inquire(selection, None, |inquiry| {
         let analysis = inquiry.reusing()?;
         selection.check_owner(&analysis.owners, &analysis.histories)?;
-        Flakes::new(&analysis, selection, (inquiry.snapshot, inquiry.config), limit)
+        let all = analysis.all_records(selection, inquiry.snapshot, inquiry.config)?;
+        Flakes::new((&analysis, &all), selection, (inquiry.snapshot, inquiry.config), limit)
     })
 }
 
 impl Flakes {
-    pub fn new(
-        analysis: &Analysis,
+    pub(super) fn new(
+        (analysis, all): (&Analysis, &[AllRecords]),
         selection: &Selection,
         (snapshot, config): (&Snapshot, &Config),
         limit: usize,
     ) -> Result<Flakes> {
-        analysis.read_long_ways(snapshot, config)?;
         let (wanted, steps) = (Scope::of(&selection.variants), config.detect.steps()?);
-        let is_chosen =
-            |it: &&History| !it.presubmits && (selection.release.is_none() || it.release == selection.release);
-        let histories = || analysis.histories.iter().filter(is_chosen);
-        let mut found = Vec::from_iter(histories().flat_map(|history| of_history(analysis, history, &wanted, &steps)));
+        let mut found = Vec::from_iter(all.iter().flat_map(|all| of_history(analysis, all, &wanted, &steps)));
         // A test that fails just as often as its subtest is the same flake.
         let key = |flake: &Flake, test: &str| (flake.release.clone(), test.to_owned(), flake.failures, flake.retries);
         let echoes = BTreeSet::from_iter(found.iter().flat_map(|(it, _)| parents(&it.test).map(|test| key(it, test))));
@@ -132,7 +128,7 @@ impl Flakes {
             omitted,
             only_retried,
             quarantined,
-            notes: selection.age_notes(histories()),
+            notes: selection.age_notes(all.iter().map(|it| it.records.history)),
         })
     }
 }
@@ -148,35 +144,20 @@ impl Flake {
 /// so are tests that have an open incident.
 fn of_history<'a>(
     analysis: &'a Analysis,
-    history: &'a History,
+    all: &AllRecords<'a>,
     wanted: &Scope,
     steps: &RegexSet,
 ) -> Vec<(Flake, Vec<(&'a History, RunIndex)>)> {
-    let of_prs = analysis.histories.iter().filter(|it| it.is_of_prs_to(history));
-    let end = of_prs.map(|it| it.as_of).fold(history.as_of, Time::max).min(history.as_of + History::OLD);
-    let records = Records::new(history, &analysis.histories, steps, end);
-    let is_wanted: PerJob<bool> = history.jobs.iter().map(|job| wanted.contains(job)).collect();
-    // Most tests fail too seldom to be flaky, and counting their failures is far quicker than their record.
-    let is_candidate = |&(test, name): &(TestIndex, &String)| {
-        records.failures_in_window(test) >= FEWEST_OCCASIONS && !steps.is_match(name)
-    };
-    let mut incidents_of = FxHashMap::<&str, Vec<&Incident>>::default();
-    for incident in analysis.upheld().iter().filter(|it| history.holds(it) && !it.kind.is_measured()) {
-        incident.tests.iter().for_each(|test| incidents_of.entry(&test.name).or_default().push(incident));
-    }
-    let candidates: Vec<_> = history.tests.iter_enumerated().filter(is_candidate).collect();
-    let flake = |(test, name): (TestIndex, &String)| {
-        let incidents = incidents_of.get(name.as_str()).map_or(&[][..], Vec::as_slice);
+    let (records, history) = (&all.records, all.records.history);
+    let flake = |test: TestIndex| {
+        let name = &history.tests[test];
+        let record = all.of_test[test].as_ref().filter(|it| it.is_flaky() && !steps.is_match(name))?;
+        let incidents = all.incidents.get(name.as_str()).map_or(&[][..], Vec::as_slice);
         if incidents.iter().any(|incident| incident.ended().is_none()) {
             return None;
         }
-        let record = Some(records.anywhere(test, incidents, |job| is_wanted[job])).filter(|it| it.is_flaky())?;
-        let losses = flake_cost::losses(&records, (name, &record), incidents, |job| wanted.contains(job));
-        let (trend, [earlier, recent]) = flake_cost::trend(history, &record);
-        let faults = || record.results.iter().filter_map(|it| it.1);
-        let mut signatures = BTreeMap::<u32, usize>::new();
-        faults().filter(|it| it.signature > 0).for_each(|it| *signatures.entry(it.signature).or_default() += 1);
-        let commonest = signatures.into_iter().min_by_key(|it| Reverse(it.1));
+        let losses = flake_cost::losses(records, (name, record), incidents, |job| wanted.contains(job));
+        let (trend, [earlier, recent]) = flake_cost::trend(history, record);
         let flake = Flake {
             release: history.release.clone(),
             test: name.clone(),
@@ -186,9 +167,9 @@ fn of_history<'a>(
             rate: record.rate(),
             days: record.days,
             proofs: record.proofs,
-            url: faults().next_back().and_then(|newest| history.runs[newest.run].url.clone()),
-            message: commonest.map(|(signature, _)| history.signatures[signature as usize].clone()),
-            since: flake_cost::since(history, test, &record, incidents),
+            url: record.faults.last().and_then(|newest| history.runs[newest.run].url.clone()),
+            message: record.message(history).cloned(),
+            since: flake_cost::since(history, test, record, incidents),
             trend,
             recent,
             earlier,
@@ -203,5 +184,5 @@ fn of_history<'a>(
         };
         Some((flake, losses.reruns))
     };
-    candidates.into_par_iter().filter_map(flake).collect()
+    (0..history.tests.len()).into_par_iter().map(TestIndex::new).filter_map(flake).collect()
 }

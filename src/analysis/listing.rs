@@ -95,6 +95,10 @@ impl Listing {
         }
     }
 
+    pub fn has(&self, release: &Option<String>) -> bool {
+        self.releases.iter().any(|it| it.release == *release)
+    }
+
     pub fn count(&self, state: State) -> usize {
         self.incidents.iter().filter(|incident| incident.state == state).count()
     }
@@ -131,13 +135,13 @@ impl TestIncidents {
     }
 }
 
-fn strikes(incident: &Incident, history: &History, wanted: &Scope) -> bool {
+pub(super) fn strikes(incident: &Incident, history: &History, wanted: &Scope) -> bool {
     let affected =
         |job: &Job| wanted.contains(job) && incident.scope.contains(job) && incident.jobs.contains(&job.name);
     history.holds(incident) && (wanted.0.is_empty() || history.jobs.iter().any(affected))
 }
 
-fn is_current(incident: &Incident, as_of: Time) -> bool {
+pub(super) fn is_current(incident: &Incident, as_of: Time) -> bool {
     // An end may show only long after it came, and is then news.
     let ended = incident.ended().map(|ended| incident.changed_at.map_or(ended, |told| ended.max(told - LATE_NEWS)));
     ended.is_none_or(|ended| as_of - ended <= listed_for(incident))

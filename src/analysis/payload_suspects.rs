@@ -44,7 +44,7 @@ pub struct JobFailure {
     pub since: String,
     /// On how many payloads the job has run from that one on.
     pub payloads: usize,
-    /// The last earlier payload on which these tests passed in this job. Null if the lake has none.
+    /// The last payload on which these tests passed in this job. Null if the lake has none.
     pub last_pass: Option<String>,
     /// The changes since then, most likely first.
     pub suspects: Vec<Suspect>,
@@ -68,13 +68,11 @@ pub fn lineup(context: &Context, typed: &str, as_of: Option<Time>) -> Result<Opt
         jobs += of_jobs.len();
         let is_step = run_size::step_rows(history, &config.detect.steps()?);
         let streaks = Streaks { history, is_step, passed: run_outcome::passed(history) };
-        let failed = of_jobs.values().filter(|runs| !streaks.passed[runs[runs.len() - 1]]);
-        let all =
-            Vec::from_iter(failed.flat_map(|runs| streaks.of(runs).into_iter().map(|it| (runs[runs.len() - 1], it))));
-        let examples = Vec::from_iter(all.iter().flat_map(|it| &it.1.finding.signatures).map(|it| it.example.clone()));
+        let all = Vec::from_iter(of_jobs.values().flat_map(|runs| streaks.of(runs)));
+        let examples = Vec::from_iter(all.iter().flat_map(|it| &it.finding.signatures).map(|it| it.example.clone()));
         let mut texts = history::messages(snapshot, config, &examples)?.into_iter();
-        for (run, Streak { since, last_pass, payloads, mut finding }) in all {
-            let run = &history.runs[run];
+        for Streak { since, newest, last_pass, payloads, mut finding } in all {
+            let run = &history.runs[newest];
             let listed = payload.jobs.iter().find(|it| it.job.as_ref() == Some(&history.job_of(run).name));
             // The short name lacks the words that all jobs share.
             listed.inspect(|it| finding.jobs = vec![it.name.clone()]);
@@ -83,6 +81,11 @@ pub fn lineup(context: &Context, typed: &str, as_of: Option<Time>) -> Result<Opt
             let mut found = ranker.suspects(&finding, &messages, Weights::default()).unwrap_or_default();
             found.ranked.iter_mut().for_each(|suspect| suspect.owners = owners.of_change(&suspect.change));
             notes.extend(found.notes);
+            let had_passed = last_pass.is_some_and(|pass| history.runs[pass].payload == run.payload);
+            notes.extend(
+                had_passed
+                    .then(|| "What had passed on this very code is flaky, or broke by a cause outside it.".into()),
+            );
             let name_of = |run: RunIndex| history.runs[run].payload.as_deref().unwrap_or_default().to_owned();
             failures.push(JobFailure {
                 job: history.job_of(run).name.clone(),

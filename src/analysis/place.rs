@@ -16,6 +16,20 @@ pub fn place(incident: &Incident) -> String {
     by_jobs(incident).unwrap_or(scope + &so_far(incident))
 }
 
+/// The same with the number of its jobs and its release.
+pub fn in_full(incident: &Incident) -> String {
+    let release = incident.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
+    let jobs = words::count(incident.jobs.len(), "job");
+    let place = match incident.jobs.len() {
+        2 if incident.scope.0.is_empty() => format!("both jobs{release} that run the test{}", so_far(incident)),
+        3.. if incident.scope.0.is_empty() => format!("all {jobs}{release} that run the test{}", so_far(incident)),
+        1 => place(incident) + &release,
+        2.. if incident.scope.0.contains_key(Scope::JOB) => place(incident) + &release,
+        _ => format!("{} ({jobs}{release})", place(incident)),
+    };
+    if incident.presubmits { place + ", in the runs of PRs" } else { place }
+}
+
 /// The place of an incident that its jobs describe better than any variants do.
 pub fn by_jobs(incident: &Incident) -> Option<String> {
     match &incident.jobs[..] {

@@ -1,6 +1,6 @@
 //! Measures the detector on shuffled copies of the user's history, with and without synthetic drops in pass rate.
 //!
-//! Everything here is pure, and a seed fixes the result. `docs/backtest.md` describes the method.
+//! Everything here is pure, and a seed fixes the result. `docs/accuracy.md` describes the method.
 
 mod metrics;
 mod plant;

@@ -35,7 +35,9 @@ pub struct Belief {
 impl Belief {
     /// `strays` are the rates of good code, with their chances. With a chance of `as_in_ci`, the severity is the history's.
     pub fn new(line: &Line, strays: &[(f64, f64)], as_in_ci: f64) -> Belief {
-        let (prior, mut rates, mut weights) = (severity::prior(), vec![], vec![vec![]; line.weights.len()]);
+        let (mut prior, mut rates, mut weights) = (severity::prior(), vec![], vec![vec![]; line.weights.len()]);
+        // It would take too many tries to rule out the mildest, so only the history can speak for that.
+        prior[0] = 0.0;
         for &(usual, share) in strays {
             rates.extend(SEVERITIES.into_iter().chain([0.0]).map(|severity| Rates::new(usual, severity)));
             for (place, (own, history)) in weights.iter_mut().zip(&line.weights).enumerate() {

@@ -38,9 +38,9 @@ impl<'a> Line<'a> {
         lines.min_by(|a, b| entropy(&a.chances()).total_cmp(&entropy(&b.chances())))
     }
 
-    /// Among `all` the payloads of one branch, oldest first. `None` unless runs of it show both the problem and older code.
+    /// Among `all` the payloads of one branch, oldest first. `None` unless runs of it show the problem, and passes before it.
     pub fn of(finding: &'a Finding, all: Vec<&'a Payload>) -> Option<Line<'a>> {
-        finding.onset?;
+        let onset = finding.onset?;
         let places: FxHashMap<&str, usize> = all.iter().enumerate().map(|(place, it)| (&*it.name, place)).collect();
         let mut by_place = BTreeMap::<usize, Vec<&Observation>>::new();
         for seen in before_recovery(finding) {
@@ -50,7 +50,8 @@ impl<'a> Line<'a> {
         }
         let (&first, &last) = (by_place.keys().next()?, by_place.keys().next_back()?);
         let runs = Vec::from_iter(by_place.values().flatten().copied());
-        if first == last || !runs.iter().any(|seen| seen.hit) {
+        let has_good_code = finding.by_clock.is_some() || runs.iter().any(|it| !it.hit && it.at <= onset.earliest);
+        if !has_good_code || !runs.iter().any(|seen| seen.hit) {
             return None;
         }
         let (from, mut earlier) = (log_odds_from(&runs), 0);
@@ -136,7 +137,7 @@ pub(super) fn ends(chances: &[f64], sure: f64, usable: impl Fn(usize) -> bool) -
     let places = || (0..chances.len()).filter(|&place| usable(place));
     let good = places().rfind(|&place| has_it[place] <= SETTLED).or(places().next())?;
     let bad = places().find(|&place| has_it[place] >= sure).or(places().next_back())?;
-    (has_it[bad] > 0.5).then_some([good, bad])
+    (has_it[bad] > 0.5 || chances.len() == 1).then_some([good, bad])
 }
 
 /// Log odds as chances that add up to 1, with each severity's prior.

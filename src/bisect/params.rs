@@ -32,7 +32,7 @@ pub const NOISE: [(f64, f64); 4] = [(0.01, 0.5), (0.1, 0.3), (0.25, 0.15), (0.5,
 pub const BROKEN_NEARBY: f64 = 0.7;
 
 /// How often good and bad code are measured, at least and at most, to find the cut between them. Tries; judged.
-pub const MEASURED: [usize; 2] = [3, 7];
+pub const MEASURED: [usize; 2] = [4, 9];
 /// The least difference between them, as a share of the good value. Judged.
 pub const LEAST_DIFFERENCE: f64 = 0.02;
 

@@ -33,9 +33,11 @@ pub fn reading(tries: &[(usize, &Try)], ends: [usize; 2], sign: f64) -> Reading 
             return Reading::Needs(ends[usize::from(bad.len() <= good.len())]);
         }
         let (mut good, mut bad) = (good[..used].to_vec(), bad[..used].to_vec());
-        let are_apart = good.iter().all(|good| bad.iter().all(|bad| bad > good));
+        // So few pairs are out of order by chance about one time in a hundred.
+        let out_of_order: usize = good.iter().map(|good| bad.iter().filter(|&bad| bad <= good).count()).sum();
+        let are_apart = out_of_order <= (1..=used - MEASURED[0]).sum::<usize>();
         let [low, high] = [&mut good, &mut bad].map(|values| median(values).unwrap_or_default());
-        if high - low > LEAST_DIFFERENCE * low.abs() && (are_apart || used == MEASURED[1]) {
+        if high - low > LEAST_DIFFERENCE * low.abs() && are_apart {
             return Reading::Beyond { cut: low.midpoint(high), sign, used };
         }
     }

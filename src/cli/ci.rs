@@ -22,12 +22,10 @@ use crate::config::{GitSource, Source};
 use crate::ingest::{Options, Refusal, RunFacts};
 use crate::lake::Lake;
 use crate::model::{Time, mask};
+use crate::render::view::report::SUMMARY_BYTES;
 use crate::render::{self, Document, Render, Text};
 use crate::source::comments::{self, Comments};
 use crate::source::http::Client;
-
-/// GitHub drops a step's summary that is larger than 1 MiB. This leaves room for a run's part beside the report.
-const SUMMARY_BYTES: usize = 900_000;
 
 const EXAMPLES: &str = "\
 On main it ingests the run and the repository, writes the report and sends the digests. It exits with 1 if the run failed,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Exit;
-use super::output::Output;
+use super::output::{self, Format, Output};
 use super::selection::ListFlags;
 use crate::analysis::{Context, IncidentDetail};
 use crate::api;
@@ -21,7 +21,10 @@ pub struct Args {
     /// Describe only this incident, in full
     #[arg(value_name = "ID")]
     incident: Option<String>,
-    /// Also list the incidents that ended more than 14 days ago
+    /// List every current incident and weak sign, and describe the first few, however many there are
+    #[arg(long)]
+    full: bool,
+    /// As --full, and also list the incidents that ended more than 14 days ago
     #[arg(long)]
     all: bool,
     /// Also report what has been worse than in this release from the start
@@ -44,7 +47,10 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         detail.incident.state == State::Open
     } else {
         let listing = api::detect(context, &selection, args.base_release, args.all)?;
-        args.output.print(&listing)?;
+        match args.output.format {
+            Format::Table if !args.full && !args.all => output::show(&listing.first_screen())?,
+            _ => args.output.print(&listing)?,
+        }
         listing.count(State::Open) > 0
     };
     Ok(if open && args.fail_on_regression { Exit::Found } else { Exit::Done })

@@ -22,7 +22,7 @@ Examples:
   onset ingest testgrid.tar.xz payloads/
   onset ingest gs://BUCKET/logs --jobs 'periodic-*-e2e-*' --since 14d
 
-docs/inputs.md describes the files, docs/git.md repositories, and docs/services.md the URLs.";
+docs/inputs.md describes the files and repositories, and docs/services.md the URLs.";
 
 /// Read test results and changelogs into the lake
 #[derive(clap::Args)]

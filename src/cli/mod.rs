@@ -14,6 +14,7 @@ mod flakes;
 mod forget;
 mod gate;
 mod globals;
+mod help;
 mod ingest;
 mod init;
 mod jobs;
@@ -40,7 +41,7 @@ mod triage;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::globals::Globals;
 pub use self::reference::generated_docs;
@@ -76,34 +77,34 @@ Examples:
   onset ingest results.csv
   onset detect";
 
-// A command's summary and examples are on its `Args`.
+// A command's summary and examples are on its `Args`. `help.rs` puts headings between them.
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Args),
+    Init(init::Args),
     Ingest(ingest::Args),
-    Jobs(jobs::Args),
-    Rates(rates::Args),
-    Test(test::Args),
     Detect(detect::Args),
+    Report(report::Args),
+    Ci(Box<ci::Args>),
+    Explain(explain::Args),
     Flakes(flakes::Args),
+    Test(test::Args),
+    Search(search::Args),
+    Rates(rates::Args),
     Suspects(suspects::Args),
     Bisect(bisect::Args),
     Changes(changes::Args),
-    Search(search::Args),
-    Explain(explain::Args),
     Gate(gate::Args),
     Payloads(payloads::Args),
+    Jobs(jobs::Args),
     Triage(triage::Args),
-    Report(report::Args),
-    Ci(Box<ci::Args>),
-    Init(init::Args),
-    Pull(pull::Args),
     Run(run::Args),
-    Backtest(backtest::Args),
-    Sql(sql::Args),
+    Pull(pull::Args),
     Status(status::Args),
+    Backtest(backtest::Args),
     Forget(forget::Args),
     Copy(copy::Args),
+    Sql(sql::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -152,7 +153,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<Exit> {
-    let Cli { mut command, globals } = Cli::parse();
+    let Cli { mut command, globals } = Cli::from_arg_matches(&help::grouped(Cli::command()).get_matches())?;
     let context = match &mut command {
         Command::Demo(args) => demo::context(args),
         Command::Init(args) => Ok(init::context(args, globals)),

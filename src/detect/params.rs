@@ -1,7 +1,7 @@
 //! Every threshold of the detector, stage by stage, with its unit and its origin. The rules that it shares with other
 //! commands are in `facts`.
 //!
-//! - *Fitted*: chosen by its results on the data that is named. `docs/method.md` describes that data.
+//! - *Fitted*: chosen by its results on the data that is named. `docs/accuracy.md` describes that data.
 //! - *Derived*: it follows from a formula or from another value.
 //! - *Judged*: chosen by judgement, and no fit to data is recorded.
 //!

@@ -36,9 +36,14 @@ pub fn in_scope(incident: &Finding, at: Time) -> Coverage {
 
 /// A cause that is outside the code also covers old code that was tested after it came.
 pub fn covers(incident: &Finding, job: &Job, run: &HistoryRun) -> bool {
+    covers_in_scope(incident, run) && incident.scope.contains(job)
+}
+
+/// As [`covers`], for a run that is known to be in the incident's scope.
+pub fn covers_in_scope(incident: &Finding, run: &HistoryRun) -> bool {
     let is_late = incident.by_clock.is_some_and(|onset| onset.earliest < run.started_at);
     let at = incident.onset.filter(|_| is_late).map_or(run.at, |onset| onset.latest.max(run.at));
-    of(incident, job, at) == Coverage::Covered
+    in_scope(incident, at) == Coverage::Covered
 }
 
 /// The runs that tested code from before any recovery.

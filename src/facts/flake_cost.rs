@@ -6,12 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::coverage;
-use super::flaky::{Record, Records, WINDOW_DAYS};
+use super::flaky::{Record, Records, TREND_DAYS, WINDOW_DAYS};
 use crate::model::stats::{fisher_change, notable};
 use crate::model::{Counts, DAY, History, Incident, Job, RunIndex, TestIndex, Time};
-
-/// A trend holds this many days against the rest of the window. Judged.
-pub const TREND_DAYS: i64 = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -53,7 +50,7 @@ pub fn losses<'a>(
                 });
                 failures.map(|failure| failure.run).collect()
             }
-            Some(_) => record.results.iter().filter(|it| it.1.is_some_and(|it| !it.flake)).map(|it| it.0).collect(),
+            Some(_) => record.faults.iter().filter(|it| !it.flake).map(|it| it.run).collect(),
         };
         losses.failed_runs += failed.len();
         for run in failed {
@@ -66,10 +63,12 @@ pub fn losses<'a>(
 
 /// When it first went wrong, looking back until a whole window is clean.
 pub fn since(history: &History, test: TestIndex, record: &Record, incidents: &[&Incident]) -> Option<Time> {
-    let first = history.runs[record.results.iter().find(|it| it.1.is_some())?.0].started_at;
-    let runs = history.failures[test].iter().map(|failure| &history.runs[failure.run]);
+    let first = history.runs[record.faults.first()?.run].started_at;
+    let runs =
+        history.failures[test].iter().map(|failure| &history.runs[failure.run]).filter(|run| run.started_at < first);
     let unexplained = runs.filter(|run| !incidents.iter().any(|it| coverage::covers(it, history.job_of(run), run)));
-    let earlier = BTreeSet::from_iter(unexplained.map(|run| run.started_at).filter(|&start| start < first));
+    let mut earlier = Vec::from_iter(unexplained.map(|run| run.started_at));
+    earlier.sort();
     Some(
         earlier
             .into_iter()
@@ -80,10 +79,9 @@ pub fn since(history: &History, test: TestIndex, record: &Record, incidents: &[&
 
 /// The trend, and the runs before and within the last [`TREND_DAYS`]. A pass is one that needed no retry.
 pub fn trend(history: &History, record: &Record) -> (Trend, [Counts; 2]) {
-    let mut counts = [Counts::default(); 2];
-    for (run, failure) in &record.results {
-        let is_recent = history.as_of - history.runs[*run].started_at < TREND_DAYS * DAY;
-        counts[usize::from(is_recent)] += Counts { runs: 1, passes: failure.is_none().into() };
+    let mut counts = [record.runs - record.recent_runs, record.recent_runs].map(|runs| Counts { runs, passes: runs });
+    for fault in &record.faults {
+        counts[usize::from(history.as_of - history.runs[fault.run].started_at < TREND_DAYS * DAY)].passes -= 1;
     }
     let [before, recent] = counts;
     let change = before.rate().zip(recent.rate()).map(|(before, recent)| recent - before);

@@ -1,17 +1,22 @@
 //! Whether a test is flaky: it keeps failing or needing a retry now and then, with no incident or outage to blame.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
+use fixedbitset::FixedBitSet;
 use regex::RegexSet;
 
 use super::flake_proof::{self, Proof, Proofs};
-use super::{coverage, way};
+use super::timeline::{Timeline, Track};
+use super::way;
 use crate::model::{
-    DAY, Failure, History, HistoryRun, Incident, Job, JobIndex, Kind, PerJob, RunIndex, Scope, TestIndex, Time, UNKNOWN,
+    DAY, Failure, History, HistoryRun, Incident, Job, JobIndex, Kind, PerJob, Scope, TestIndex, Time, UNKNOWN,
 };
 
 /// How many days of a test's runs are read. Judged.
 pub const WINDOW_DAYS: i64 = 28;
+/// A trend holds this many days against the rest of the window. Judged.
+pub const TREND_DAYS: i64 = 7;
 /// A flaky test went wrong on at least this many days (UTC) or unrelated commits, so that one short break is not
 /// enough. Judged.
 pub const FEWEST_OCCASIONS: usize = 3;
@@ -33,8 +38,10 @@ pub struct Record {
     pub retries: u32,
     /// On how many days it failed or needed a retry.
     pub days: usize,
-    /// The runs that are counted above, oldest first.
-    pub results: Vec<(RunIndex, Option<Failure>)>,
+    /// How many of `runs` started in the history's last [`TREND_DAYS`].
+    pub recent_runs: u32,
+    /// The failures and retries that are counted above, oldest first.
+    pub faults: Vec<Failure>,
     /// The failures since its last pass. They may be a fresh break, so they are not counted above.
     pub since_last_pass: usize,
     /// On how many unrelated commits it both failed and passed.
@@ -71,6 +78,16 @@ impl Record {
         self
     }
 
+    /// The signature of its commonest message.
+    pub fn message<'a>(&self, history: &'a History) -> Option<&'a String> {
+        let mut signatures = BTreeMap::<u32, usize>::new();
+        self.faults
+            .iter()
+            .filter(|it| it.signature > 0)
+            .for_each(|it| *signatures.entry(it.signature).or_default() += 1);
+        signatures.into_iter().min_by_key(|it| std::cmp::Reverse(it.1)).map(|it| &history.signatures[it.0 as usize])
+    }
+
     /// Whether it went wrong often enough to be flaky, but on too few different days.
     pub fn may_be_flaky(&self) -> bool {
         !self.is_flaky() && (self.failures + self.retries) as usize >= FEWEST_OCCASIONS && self.rate() >= LEAST_RATE
@@ -87,22 +104,43 @@ pub struct Records<'a> {
     /// For each job, a number for its [`kind`].
     kinds: PerJob<usize>,
     end: Time,
-    /// The runs of those days, by start.
-    window: Vec<RunIndex>,
+    pub timeline: Timeline,
+    /// For each job, the places of its runs of those days, and those of them that are no outage.
+    windows: PerJob<(Range<usize>, FixedBitSet)>,
 }
 
 impl<'a> Records<'a> {
     /// The window ends with the runs that started at `end`. `steps` matches the rows for jobs and CI steps. The runs of
     /// PRs are looked for among `all`.
     pub fn new(history: &'a History, all: &'a [History], steps: &RegexSet, end: Time) -> Records<'a> {
+        Records::on(Timeline::new(history), history, all, steps, end)
+    }
+
+    /// Up to now: the history's end, or that of its PRs if they ran a little later.
+    pub fn lately(timeline: Timeline, history: &'a History, all: &'a [History], steps: &RegexSet) -> Records<'a> {
+        let ends = all.iter().filter(|it| it.is_of_prs_to(history)).map(|it| it.as_of);
+        Records::on(
+            timeline,
+            history,
+            all,
+            steps,
+            ends.fold(history.as_of, Time::max).min(history.as_of + History::OLD),
+        )
+    }
+
+    fn on(timeline: Timeline, history: &'a History, all: &'a [History], steps: &RegexSet, end: Time) -> Records<'a> {
         let of_prs = all.iter().filter(|other| other.is_of_prs_to(history));
-        let proofs = [history].into_iter().chain(of_prs).map(|history| Proofs::new(history, steps)).collect();
-        let mut window: Vec<RunIndex> =
-            history.runs.indices().filter(|&run| in_window(&history.runs[run], end)).collect();
-        window.sort_by_key(|&run| history.runs[run].started_at);
+        let proofs: Vec<_> = [history].into_iter().chain(of_prs).map(|history| Proofs::new(history, steps)).collect();
+        let window = |job: JobIndex| {
+            let (places, runs) = (timeline.between(job, end - WINDOW_DAYS * DAY, end), &timeline.runs[job]);
+            let mut ordinary = FixedBitSet::with_capacity(runs.len());
+            ordinary.extend(places.clone().filter(|&place| !proofs[0].outages.contains(runs[place])));
+            (places, ordinary)
+        };
+        let windows = history.jobs.indices().map(window).collect();
         let distinct = Vec::from_iter(BTreeSet::from_iter(history.jobs.iter().map(kind)));
         let kinds = history.jobs.iter().map(kind).map(|own| distinct.partition_point(|other| *other < own)).collect();
-        Records { history, proofs, except_pr: None, kinds, end, window }
+        Records { history, proofs, except_pr: None, kinds, end, timeline, windows }
     }
 
     /// The histories of main and of its PRs.
@@ -142,26 +180,32 @@ impl<'a> Records<'a> {
         proofs
     }
 
-    /// Every result of `test` in the window, oldest first. A clean pass has no [`Failure`].
-    pub fn results(&self, test: TestIndex) -> impl Iterator<Item = (RunIndex, Option<Failure>)> {
-        let (history, failures) = (self.history, &self.history.failures[test]);
-        let ran = self.window.iter().copied().filter(move |&run| history.ran(&history.runs[run], test));
-        ran.map(|run| (run, failures.binary_search_by_key(&run, |failure| failure.run).ok().map(|at| failures[at])))
+    /// How often the `chosen` jobs ran `test` in the window.
+    pub fn runs(&self, test: TestIndex, chosen: impl Fn(JobIndex) -> bool) -> usize {
+        self.timeline.tracks(self.history, test, chosen).iter().map(|track| self.runs_of(track)).sum()
+    }
+
+    fn runs_of(&self, track: &Track) -> usize {
+        track.ran.count_ones(self.windows[track.job].0.clone())
     }
 
     /// The record that decides whether `test` is flaky in any of the `chosen` jobs. That is its record in all of them,
     /// unless it is flaky only among the jobs of one [`kind`].
     pub fn anywhere(&self, test: TestIndex, incidents: &[&Incident], chosen: impl Fn(JobIndex) -> bool) -> Record {
-        let (all, results) = (self.of(test, incidents, &chosen), self.results_in(test, &chosen));
+        let tracks = self.timeline.tracks(self.history, test, &chosen);
+        let proofs = self.proofs(&self.history.tests[test], incidents, &chosen);
+        let all = self.record(test, &Vec::from_iter(&tracks), incidents).with_proofs(&proofs);
         if all.is_flaky() || all.days < FEWEST_OCCASIONS {
             return all;
         }
         let mut kinds = BTreeMap::<_, Vec<_>>::new();
-        for result in results {
-            kinds.entry(self.kinds[self.history.runs[result.0].job]).or_default().push(result);
-        }
-        let records =
-            kinds.into_values().filter(|it| it.len() >= ENOUGH_RUNS).map(|it| self.record(test, it, incidents));
+        tracks.iter().for_each(|track| kinds.entry(self.kinds[track.job]).or_default().push(track));
+        let may_be = |tracks: &Vec<&Track>| {
+            let faults = tracks.iter().map(|it| it.failures_in(self.windows[it.job].0.clone()).len());
+            faults.sum::<usize>() >= FEWEST_OCCASIONS
+                && tracks.iter().map(|it| self.runs_of(it)).sum::<usize>() >= ENOUGH_RUNS
+        };
+        let records = kinds.into_values().filter(may_be).map(|tracks| self.record(test, &tracks, incidents));
         records.filter(Record::is_flaky).max_by(|a, b| a.rate().total_cmp(&b.rate())).unwrap_or(all)
     }
 
@@ -171,58 +215,58 @@ impl<'a> Records<'a> {
     /// which the test failed several times and never passed: it is broken there, not flaky.
     pub fn of(&self, test: TestIndex, incidents: &[&Incident], chosen: impl Fn(JobIndex) -> bool) -> Record {
         let proofs = self.proofs(&self.history.tests[test], incidents, &chosen);
-        self.record(test, self.results_in(test, chosen), incidents).with_proofs(&proofs)
+        let tracks = self.timeline.tracks(self.history, test, chosen);
+        self.record(test, &Vec::from_iter(&tracks), incidents).with_proofs(&proofs)
     }
 
-    fn results_in(&self, test: TestIndex, chosen: impl Fn(JobIndex) -> bool) -> Vec<(RunIndex, Option<Failure>)> {
-        self.results(test).filter(|&(run, _)| chosen(self.history.runs[run].job)).collect()
-    }
-
-    fn record(
-        &self,
-        test: TestIndex,
-        mut results: Vec<(RunIndex, Option<Failure>)>,
-        incidents: &[&Incident],
-    ) -> Record {
-        let history = self.history;
-        let passed = |failure: &Option<Failure>| failure.is_none_or(|failure| failure.flake);
-        let since_last_pass = results.iter().rev().take_while(|(_, failure)| !passed(failure)).count();
-        results.truncate(results.len() - since_last_pass);
-        results.retain(|&(run, _)| !self.proofs[0].outages.contains(run) && !self.is_covered(run, incidents));
-
-        let (mut runs_in, mut passes_in) = (history.per_job(0), history.per_job(false));
-        for (run, failure) in &results {
-            runs_in[history.runs[*run].job] += 1;
-            passes_in[history.runs[*run].job] |= passed(failure);
-        }
-        let (mut record, mut days) = (Record { since_last_pass, ..Record::default() }, BTreeSet::new());
-        let (mut is_failing, mut times) = (history.per_job(false), BTreeSet::new());
-        for (index, failure) in results {
-            let run = &history.runs[index];
-            let was_failing = std::mem::replace(&mut is_failing[run.job], failure.is_some());
-            if runs_in[run.job] > 1 && !passes_in[run.job] {
+    fn record(&self, test: TestIndex, tracks: &[&Track], incidents: &[&Incident]) -> Record {
+        let (history, timeline) = (self.history, &self.timeline);
+        let last_pass = |track: &&Track| {
+            let passed = |&place: &usize| track.failure(place).is_none_or(|failure| failure.flake);
+            Some(timeline.order(track.job, track.newest_first(self.windows[track.job].0.clone()).find(passed)?))
+        };
+        let last_pass = tracks.iter().filter_map(last_pass).max();
+        let (mut record, mut times, mut counted) = (Record::default(), vec![], FixedBitSet::new());
+        for track in tracks {
+            let (window, ordinary) = &self.windows[track.job];
+            counted.clone_from(ordinary);
+            counted.intersect_with(&track.ran);
+            let failures = track.failures_in(window.clone());
+            for &(place, _) in failures.iter().rev().take_while(|it| Some(timeline.order(track.job, it.0)) > last_pass)
+            {
+                record.since_last_pass += 1;
+                counted.remove(place);
+            }
+            timeline.uncover(history, track.job, &mut counted, incidents);
+            let (runs, faults) = (counted.count_ones(..), failures.iter().filter(|it| counted.contains(it.0)));
+            if runs > 1 && faults.clone().filter(|it| !it.1.flake).count() == runs {
                 continue;
             }
-            record.runs += 1;
-            record.results.push((index, failure));
-            if let Some(failure) = failure {
-                record.retries += u32::from(failure.flake);
-                record.failures += u32::from(!failure.flake);
-                days.insert(run.started_at.0.div_euclid(DAY));
-                times.extend((!was_failing).then_some(((history.way(test, &failure), failure.flake), run.at)));
+            record.runs += runs as u32;
+            let recent = timeline.between(track.job, history.as_of - TREND_DAYS * DAY, Time(i64::MAX));
+            record.recent_runs += counted.count_ones(recent) as u32;
+            let mut previous = None;
+            for &(place, failure) in faults {
+                let was_failing =
+                    previous.replace(place).is_some_and(|previous| counted.count_ones(previous..place) == 1);
+                times.extend(
+                    (!was_failing)
+                        .then(|| ((history.way(test, &failure), failure.flake), history.runs[failure.run].at)),
+                );
+                record.faults.push(failure);
             }
         }
-        for same in Vec::from_iter(times).chunk_by(|a, b| a.0 == b.0) {
+        record.faults.sort_unstable_by_key(|it| (history.runs[it.run].started_at, it.run));
+        record.retries = record.faults.iter().filter(|it| it.flake).count() as u32;
+        record.failures = record.faults.len() as u32 - record.retries;
+        let day = |it: &Failure| history.runs[it.run].started_at.0.div_euclid(DAY);
+        record.days = record.faults.chunk_by(|a, b| day(a) == day(b)).count();
+        times.sort_unstable();
+        times.dedup();
+        for same in times.chunk_by(|a, b| a.0 == b.0) {
             record.ways.insert((same[0].0.0.clone(), same[0].0.1), same.len());
         }
-        Record { days: days.len(), ..record }
-    }
-
-    /// A slowdown accounts for no failure, so it covers nothing here.
-    fn is_covered(&self, run: RunIndex, incidents: &[&Incident]) -> bool {
-        let run = &self.history.runs[run];
-        let mut of_failures = incidents.iter().filter(|incident| !incident.kind.is_measured());
-        of_failures.any(|incident| coverage::covers(incident, self.history.job_of(run), run))
+        record
     }
 }
 
@@ -249,7 +293,7 @@ mod tests {
         let runs: Vec<String> = outcomes.chars().map(run).collect();
         let history = history(&Vec::from_iter(runs.iter().map(String::as_str)));
         let records = Records::new(&history, &[], &RegexSet::empty(), history.as_of);
-        Record { results: vec![], ..records.of(TestIndex::new(0), incidents, |_| true) }
+        Record { faults: vec![], recent_runs: 0, ..records.of(TestIndex::new(0), incidents, |_| true) }
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Whether a run passed as a whole.
 
-use crate::model::{History, PerRun};
+use crate::model::{History, PerRun, PerTest};
 
 /// For each run, whether it passed: it has results, every report could be read, and no row failed, be it a test, a step
 /// or the run's own verdict. A pass on a retry is a pass.
@@ -12,6 +12,14 @@ pub fn passed(history: &History) -> PerRun<bool> {
         passed[failure.run] = false;
     }
     passed
+}
+
+/// For each run, whether a test failed in it that is no row for a job or step.
+pub fn with_failed_tests(history: &History, is_step: &PerTest<bool>) -> PerRun<bool> {
+    let mut failed = history.per_run(false);
+    let tests = history.failures.iter().zip(is_step).filter(|(_, is_step)| !**is_step);
+    tests.flat_map(|it| it.0).filter(|failure| !failure.flake).for_each(|failure| failed[failure.run] = true);
+    failed
 }
 
 #[cfg(test)]

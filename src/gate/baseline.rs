@@ -69,13 +69,14 @@ impl<'a> Baseline<'a> {
         baseline
     }
 
-    /// The failures of a run that show what is usual. An incident's do not, nor do others in the same way beside them.
+    /// The failures of a run that show what is usual. An incident's do not, nor do others in the same way beside them,
+    /// nor those of old code that may be one break of today.
     fn plain_failures(&self, run: RunIndex) -> impl Iterator<Item = &'a Failed<'a>> + use<'a> {
         let failed = &self.runs.all[run].failed;
         let covered = BTreeSet::from_iter(failed.iter().filter(|it| it.incident.is_some()).map(|it| signature(it.way)));
-        failed
-            .iter()
-            .filter(move |it| it.incident.is_none() && (it.way.is_empty() || !covered.contains(signature(it.way))))
+        failed.iter().filter(move |it| {
+            it.incident.is_none() && !it.is_revisit && (it.way.is_empty() || !covered.contains(signature(it.way)))
+        })
     }
 
     fn add(&mut self, leg: JobIndex, past: Vec<RunIndex>) {

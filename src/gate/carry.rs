@@ -222,5 +222,5 @@ pub fn weak_sign(incident_runs: &IncidentRuns, payload: &Payload) -> Option<Reas
 }
 
 fn summary(incident: &Incident) -> String {
-    format!("{} of \"{}\" in {}", incident.kind.name(), incident.lead_id(), incident.scope)
+    format!("{} of \"{}\" in {}", incident.kind.name(), incident.lead_id(), incident.scope_in_words())
 }

@@ -197,6 +197,7 @@ impl<'a> Judge<'a> {
         let incidents = Vec::from_iter(gate.incidents_of.get(&test).into_iter().flatten().copied());
         gate.proofs
             .iter()
+            .filter(|it| it.was_rerun(name, from..created_at))
             .flat_map(|it| it.of(name, &incidents, from..created_at, |_| true))
             .filter(|it| !it.is_retry)
             .collect()

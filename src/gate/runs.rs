@@ -13,7 +13,7 @@ use super::policy::Policy;
 use super::{Input, chronic, cover, set_aside};
 use crate::facts::outage::Outages;
 use crate::facts::quarantine::Cover;
-use crate::facts::run_size;
+use crate::facts::{revisits, run_size};
 use crate::model::{
     History, HistoryRun, Job, JobIndex, OVERALL, OWN_VERDICT, PerJob, PerRun, PerTest, RunIndex, TestIndex, UNKNOWN,
 };
@@ -42,6 +42,8 @@ pub struct Failed<'a> {
     pub is_waived: bool,
     /// For a test that has failed in this job since the history began, how many earlier runs show that.
     pub chronic: Option<u32>,
+    /// See [`revisits::misleading`].
+    pub is_revisit: bool,
 }
 
 pub struct Run<'a> {
@@ -177,11 +179,14 @@ impl<'a> Runs<'a> {
         let steps = history.tests.indices().filter(|&test| is_step[test]);
         self.no_tests.extend(steps.chain(own_verdict).map(|test| numbers[test].index()));
 
+        let misleading = revisits::misleading(history);
         let mut results = history.per_run((vec![], vec![], None));
         for (test, failures) in history.failures.iter_enumerated() {
             for failure in failures {
                 let way = history.way(test, failure);
-                let result = Failed { test: numbers[test], way, incident: None, is_waived: false, chronic: None };
+                let is_revisit = misleading.contains(&(failure.run, test));
+                let result =
+                    Failed { test: numbers[test], way, incident: None, is_waived: false, chronic: None, is_revisit };
                 let (failed, retried, step) = &mut results[failure.run];
                 match (is_step[test], failure.flake) {
                     (false, false) => failed.push(result),

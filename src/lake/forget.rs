@@ -6,6 +6,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::forgotten::Forgotten;
 use super::layout::{self, Table};
 use super::segment::FullRun;
 use super::store::Purpose;
@@ -45,8 +46,9 @@ impl Lake {
         Ok(*locked(&found))
     }
 
-    /// Takes `text` out of the data in one write, and then out of the state.
+    /// Takes `text` out of later ingests, out of the data in one write, and then out of the state.
     pub fn forget_text(&self, text: &str) -> Result<Occurrences> {
+        Forgotten::add(self, text)?;
         let (transaction, found) = (self.begin_rewrite()?, Mutex::default());
         rewrite::runs(&transaction, &|full, tests| {
             blank_run(full, tests, text, &found);
@@ -127,9 +129,7 @@ fn blank_run(full: &mut FullRun, tests: &Mutex<Names>, text: &str, found: &Mutex
     for measurement in measurements.iter_mut().filter(|it| it.metric.contains(text)) {
         (measurement.metric, found.others) = (measurement.metric.replace(text, mask::MARK).into(), found.others + 1);
     }
-    let unread =
-        run.unread.iter_mut().flat_map(|it| [&mut it.file, &mut it.cause].into_iter().chain(&mut it.first_test));
-    for value in run.url.iter_mut().chain(&mut run.failure).chain(unread) {
+    for value in run.texts() {
         found.others += blank(value, text);
     }
     for outcome in outcomes {
@@ -142,9 +142,7 @@ fn blank_run(full: &mut FullRun, tests: &Mutex<Names>, text: &str, found: &Mutex
 }
 
 fn blank_payload(payload: &mut Payload, text: &str) -> usize {
-    let changes = payload.changes.iter_mut().flatten().flat_map(|it| [&mut it.title].into_iter().chain(&mut it.url));
-    let links = payload.jobs.iter_mut().flat_map(|job| job.url.iter_mut().chain(&mut job.earlier));
-    changes.chain(links).map(|value| blank(value, text)).sum()
+    payload.texts().map(|value| blank(value, text)).sum()
 }
 
 fn blank_json(json: &mut serde_json::Value, text: &str) -> usize {

@@ -96,7 +96,7 @@ impl Outcome {
 /// What an ingest read for one run, in order.
 #[derive(Clone, Default)]
 pub struct Sightings {
-    /// Each list with how to merge it.
+    /// Each file's list, with how to merge it.
     pub results: Vec<(Merge, Vec<Outcome>)>,
     pub measurements: Vec<Measurement>,
 }
@@ -164,6 +164,8 @@ impl Merger {
         }
         let mut met: Vec<Option<Merge>> = vec![None; stored.len()];
         for (merge, seen) in sightings {
+            // A file replaces only what came before it. Its own rows of one test are folded.
+            let mut is_earlier = vec![true; outcomes.len()];
             for outcome in seen {
                 let place = self.place(outcome.test);
                 let Some(index) = (*place as usize).checked_sub(1) else {
@@ -172,8 +174,10 @@ impl Merger {
                     continue;
                 };
                 match merge {
-                    Merge::Replace => outcomes[index] = outcome,
-                    Merge::Fold => outcomes[index].fold(outcome),
+                    Merge::Replace if is_earlier.get_mut(index).is_some_and(std::mem::take) => {
+                        outcomes[index] = outcome
+                    }
+                    Merge::Replace | Merge::Fold => outcomes[index].fold(outcome),
                     Merge::Summary => outcomes[index].take_summary(outcome),
                 }
                 if let Some(met) = met.get_mut(index) {

@@ -8,6 +8,7 @@ mod details;
 mod expire;
 mod folder;
 mod forget;
+mod forgotten;
 mod format1;
 mod index;
 mod inspect;

@@ -5,8 +5,10 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
+use once_cell::sync::OnceCell;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::forgotten::Forgotten;
 use super::layout::Day;
 use super::merge::{self, Sightings};
 use super::spool::{Label, Spool};
@@ -36,6 +38,7 @@ pub struct Stage {
     slots: FxHashMap<String, FxHashMap<String, Vec<u32>>>,
     attempt: Attempt,
     dropped_attempts: FxHashSet<u32>,
+    forgotten: OnceCell<Forgotten>,
 }
 
 /// What it takes to undo everything since the last checkpoint.
@@ -58,12 +61,14 @@ impl Stage {
             slots: FxHashMap::default(),
             attempt: Attempt::default(),
             dropped_attempts: FxHashSet::default(),
+            forgotten: OnceCell::new(),
         }
     }
 
     /// After an error, part of the batch may be staged: call [`Stage::rollback`].
     pub fn add(&mut self, batch: Batch) -> Result<()> {
-        let batch = batch.masked();
+        let forgotten = self.forgotten.get_or_try_init(|| Forgotten::read(&self.lake))?;
+        let batch = forgotten.blank(batch).masked();
         let tests: Vec<u32> = {
             let mut names = locked(&self.tests);
             batch.tests.iter().map(|test| names.intern(test)).collect()
@@ -116,7 +121,7 @@ impl Stage {
     /// The staged results of each of these runs.
     pub(super) fn sightings(&self, slots: &[u32]) -> Result<Vec<Sightings>> {
         let places: FxHashMap<u32, usize> = slots.iter().copied().zip(0..).collect();
-        let mut all = vec![Sightings::default(); slots.len()];
+        let (mut all, mut attempts) = (vec![Sightings::default(); slots.len()], vec![None; slots.len()]);
         for bucket in slots.iter().map(|&slot| self.runs[slot as usize].bucket).collect::<BTreeSet<_>>() {
             self.spool.replay(bucket, |label, record| {
                 let Some(&place) = places.get(&label.slot) else { return };
@@ -124,8 +129,11 @@ impl Stage {
                     return;
                 }
                 let Sightings { results, measurements } = &mut all[place];
+                let is_same_file = attempts[place].replace(label.attempt) == Some(label.attempt);
                 match results.last_mut() {
-                    Some((merge, outcomes)) if *merge == label.merge => record.unpack_into(outcomes, measurements),
+                    Some((merge, outcomes)) if *merge == label.merge && is_same_file => {
+                        record.unpack_into(outcomes, measurements)
+                    }
                     _ => record.unpack_into(&mut results.push_mut((label.merge, Vec::new())).1, measurements),
                 }
             })?;

@@ -98,3 +98,10 @@ pub struct Bisection {
     /// Oldest commit first.
     pub tried: Vec<Tried>,
 }
+
+impl Bisection {
+    /// Whether a try has failed or measured something, and so may have narrowed the search.
+    pub fn has_shown_it(&self) -> bool {
+        self.tried.iter().any(|it| it.failures > 0 || !it.values.is_empty())
+    }
+}

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::metric::{DURATION, SECONDS};
-use super::{Counts, DimensionFinding, MetricChange, Scope, Statistic, Time, Trace};
+use super::{Counts, DimensionFinding, MetricChange, Scope, Statistic, Time, Trace, ValueCounts};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -204,6 +204,26 @@ impl Finding {
     /// Whether a finding that is too weak to be an incident should be shown as a sign to watch.
     pub fn is_worth_watching(&self) -> bool {
         self.state == State::Open && self.evidence > Finding::WORTH_WATCHING
+    }
+
+    /// Its scope, or its job if it has only one.
+    pub fn scope_in_words(&self) -> String {
+        if let [job] = &self.jobs[..] { job.clone() } else { self.scope.to_string() }
+    }
+
+    /// Whether the counts of a value say that it is affected or, within the scope, have a hit and are too few to tell.
+    pub fn shows_on(&self, dimension: &str, counts: &ValueCounts) -> bool {
+        let is_inside = self.scope.0.get(dimension).is_none_or(|values| values.contains(&counts.value));
+        counts.affected.unwrap_or(is_inside && counts.after.failures() > 0)
+    }
+
+    pub fn kind_in_words(&self) -> &'static str {
+        match self.kind {
+            _ if self.outage => "outage",
+            Kind::NewTest if self.tests.first().is_some_and(|lead| lead.step) => "new step",
+            _ if self.setup => "set-up",
+            kind => kind.name(),
+        }
     }
 
     /// The onset that people are told.

@@ -136,6 +136,16 @@ impl History {
         self.rosters[run.roster as usize].binary_search(&test).is_ok()
     }
 
+    pub fn failure(&self, run: RunIndex, test: TestIndex) -> Option<&Failure> {
+        let failures = &self.failures[test];
+        failures.binary_search_by_key(&run, |failure| failure.run).ok().map(|place| &failures[place])
+    }
+
+    /// A pass on a retry is a pass.
+    pub fn passed(&self, run: RunIndex, test: TestIndex) -> bool {
+        self.ran(&self.runs[run], test) && self.failure(run, test).is_none_or(|failure| failure.flake)
+    }
+
     /// How `test` failed, as `facts::way` compares it.
     pub fn way(&self, test: TestIndex, failure: &Failure) -> &String {
         let long = self.long_ways.get().and_then(|ways| ways.get(&(failure.run, test)));

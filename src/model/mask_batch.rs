@@ -31,9 +31,14 @@ impl Batch {
             let mut numbering =
                 mask::Numbering::beside(unchanged.filter_map(|it| Some(&**masked.get(it.test as usize)?)));
             let mut given = FxHashMap::<&str, u32>::default();
-            for result in seen.results.iter_mut().filter(|result| is_changed(result.test)) {
-                let (raw, name) = (&self.tests[result.test as usize], &masked[result.test as usize]);
-                result.test = *given.entry(raw).or_insert_with(|| {
+            let tests = seen
+                .results
+                .iter_mut()
+                .map(|it| &mut it.test)
+                .chain(seen.measurements.iter_mut().map(|it| &mut it.test));
+            for test in tests.filter(|test| is_changed(**test)) {
+                let (raw, name) = (&self.tests[*test as usize], &masked[*test as usize]);
+                *test = *given.entry(raw).or_insert_with(|| {
                     *places.entry(numbering.next_name(name)).or_insert_with_key(|name| {
                         names.push(name.clone());
                         names.len() as u32 - 1
@@ -46,6 +51,13 @@ impl Batch {
 }
 
 impl Run {
+    /// Its free text, apart from what identifies it.
+    pub fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        let unread =
+            self.unread.iter_mut().flat_map(|it| [&mut it.file, &mut it.cause].into_iter().chain(&mut it.first_test));
+        self.url.iter_mut().chain(&mut self.failure).chain(unread)
+    }
+
     /// The link to show of a stored run. An older onset stored links as they were given.
     pub fn shown_url(&self) -> Option<String> {
         self.url.as_deref().map(|url| mask::credentials(url).into_owned())
@@ -53,14 +65,14 @@ impl Run {
 }
 
 impl Payload {
-    /// Masks the titles and links of its changes, and the links of its jobs.
     pub fn mask(&mut self) {
-        for change in self.changes.iter_mut().flatten() {
-            change.url.iter_mut().chain([&mut change.title]).for_each(mask::in_place);
-        }
-        for job in &mut self.jobs {
-            job.url.iter_mut().chain(&mut job.earlier).for_each(mask::in_place);
-        }
+        self.texts().for_each(mask::in_place);
+    }
+
+    /// The titles and links of its changes, and the links of its jobs.
+    pub fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        let changes = self.changes.iter_mut().flatten().flat_map(|it| [&mut it.title].into_iter().chain(&mut it.url));
+        changes.chain(self.jobs.iter_mut().flat_map(|job| job.url.iter_mut().chain(&mut job.earlier)))
     }
 }
 

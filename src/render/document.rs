@@ -1,6 +1,7 @@
 //! What a command shows, independent of the output format.
 
 use super::Text;
+use crate::model::words;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Block {
@@ -50,6 +51,23 @@ impl Document {
 
     pub fn table(&mut self, table: Table) -> &mut Document {
         self.add(!table.rows.is_empty(), Block::Table(table))
+    }
+
+    /// Cuts each table and list to `most` rows, and says below it how many more `elsewhere` has.
+    pub fn cut(self, most: usize, elsewhere: &str) -> Document {
+        let mut document = Document::default();
+        for mut block in self.blocks {
+            let more = match &mut block {
+                Block::Bullets(items) => items.drain(most.min(items.len())..).count(),
+                Block::Table(Table { rows, .. }) => rows.drain(most.min(rows.len())..).count(),
+                _ => 0,
+            };
+            document.blocks.push(block);
+            if more > 0 {
+                document.paragraph(Text::dim(format!("… and {} more, which {elsewhere} has.", words::thousands(more))));
+            }
+        }
+        document
     }
 
     pub(super) fn into_first_table(self) -> Option<Table> {

@@ -20,10 +20,11 @@ const MESSAGES: usize = 5;
 pub struct Streak {
     /// The oldest run since that pass in which one of them failed in the same way.
     pub since: RunIndex,
+    pub newest: RunIndex,
     pub last_pass: Option<RunIndex>,
     /// On how many payloads the job has run from `since` on.
     pub payloads: usize,
-    /// For the ranking of changes. It has no onset if the job has no earlier run.
+    /// For the ranking of changes. It has no onset if no change can be told from the others.
     pub finding: Finding,
 }
 
@@ -35,25 +36,43 @@ pub struct Streaks<'a> {
 }
 
 impl Streaks<'_> {
-    /// Those of the last of one job's `runs`, the youngest first. Rows for jobs and steps count only if no test failed.
+    /// Those of the last run of a job on a payload that has a failure which no rerun has made good, the youngest first.
+    /// `runs` are the job's, and end with those on the payload. Rows for jobs and steps count only if no test failed.
     pub fn of(&self, runs: &[RunIndex]) -> Vec<Streak> {
-        let Some((&last, earlier)) = runs.split_last() else { return vec![] };
-        let mut failed =
-            Vec::from_iter(self.history.tests.indices().filter(|&test| self.failure(test, last).is_some()));
-        if failed.iter().any(|&test| !self.is_step[test]) {
-            failed.retain(|&test| !self.is_step[test]);
-        }
-        let earlier =
-            &earlier[..earlier.partition_point(|&run| self.history.runs[run].at < self.history.runs[last].at)];
+        let own =
+            |place: &usize| self.history.runs[runs[*place]].payload == self.history.runs[runs[runs.len() - 1]].payload;
+        let mut open =
+            (0..runs.len()).rev().take_while(own).filter_map(|place| Some((place, self.unsettled(&runs[place..])?)));
+        let Some((last, failed)) = open.next() else { return vec![] };
+        let (runs, earlier) = (&runs[..=last], &runs[..last]);
+        let own_too = |run: RunIndex| self.history.runs[run].payload == self.history.runs[runs[last]].payload;
         let mut by_pass = BTreeMap::<Option<usize>, Vec<TestIndex>>::new();
         for test in failed {
-            let passed_it = |run| self.history.ran(&self.history.runs[run], test) && self.failure(test, run).is_none();
-            by_pass.entry(earlier.iter().rposition(|&run| self.passed[run] || passed_it(run))).or_default().push(test);
+            let passed = |&run: &RunIndex| self.history.passed(run, test) || (self.passed[run] && !own_too(run));
+            by_pass.entry(earlier.iter().rposition(passed)).or_default().push(test);
         }
         if by_pass.is_empty() {
             by_pass.insert(earlier.iter().rposition(|&run| self.passed[run]), vec![]);
         }
         by_pass.into_iter().rev().map(|(pass, tests)| self.streak(runs, pass, &tests)).collect()
+    }
+
+    /// What failed in the first of these runs and passed in none of the others. `None` if nothing did.
+    fn unsettled(&self, runs: &[RunIndex]) -> Option<Vec<TestIndex>> {
+        let (&run, reruns) = runs.split_first().filter(|(run, _)| !self.passed[**run])?;
+        let failed = self.history.tests.indices().filter(|&test| self.failure(test, run).is_some());
+        let (steps, mut tests): (Vec<_>, Vec<_>) = failed.partition(|&test| self.is_step[test]);
+        if tests.is_empty() {
+            return (!reruns.iter().any(|&rerun| self.passed[rerun])).then_some(steps);
+        }
+        // A rerun with no test of its own is a release controller's verdict.
+        let is_bare = |run: RunIndex| {
+            self.history.rosters[self.history.runs[run].roster as usize].iter().all(|&it| self.is_step[it])
+        };
+        tests.retain(|&test| {
+            !reruns.iter().any(|&it| self.history.passed(it, test) || (self.passed[it] && is_bare(it)))
+        });
+        Some(tests).filter(|tests| !tests.is_empty())
     }
 
     /// `pass` is a place in `runs`.
@@ -75,6 +94,8 @@ impl Streaks<'_> {
             |&run: &RunIndex| Observation { run: Arc::new(ObservedRun::of(history, run)), hit: is_alike(run), usual };
         let (run, good) =
             (&history.runs[last], pass.or(since.checked_sub(1)).map(|place| history.runs[runs[place]].at));
+        // With no earlier run, only its own changes are known. If it passed before, none of them is to blame.
+        let good = good.or((last == runs[0]).then(|| run.at - 1)).filter(|&good| good < run.at);
         let signature = |&test: &TestIndex| {
             let way = way_in(test, last).filter(|way| !way.is_empty())?;
             let (job, run_id, test) = (history.job_of(run).name.clone(), run.id.clone(), history.tests[test].clone());
@@ -101,11 +122,10 @@ impl Streaks<'_> {
             ..Finding::default()
         };
         let payloads = runs[since..].chunk_by(|&a, &b| history.runs[a].payload == history.runs[b].payload).count();
-        Streak { since: runs[since], last_pass: pass.map(|place| runs[place]), payloads, finding }
+        Streak { since: runs[since], newest: last, last_pass: pass.map(|place| runs[place]), payloads, finding }
     }
 
     fn failure(&self, test: TestIndex, run: RunIndex) -> Option<&Failure> {
-        let failures = &self.history.failures[test];
-        failures.binary_search_by_key(&run, |it| it.run).ok().map(|place| &failures[place]).filter(|it| !it.flake)
+        self.history.failure(run, test).filter(|it| !it.flake)
     }
 }

@@ -143,7 +143,16 @@ impl Window {
                 span(self.max_lag)
             )
         });
-        [missing, all_cleared, by_time].into_iter().flatten().collect()
+        let known = FxHashSet::from_iter(self.streams.values().flatten().map(|it| &it.name));
+        let cut_off = self
+            .payloads
+            .iter()
+            .find_map(|(it, _)| Some((&it.name, it.base.as_ref().filter(|base| !known.contains(base))?)));
+        let gap = cut_off.map(|(name, base)| {
+            let [name, base] = [name, base].map(|name| Payload::short_name(name));
+            format!("The changelog of {name} counts from {base}, which is not in the lake, so changes may be missing.")
+        });
+        [missing, gap, all_cleared, by_time].into_iter().flatten().collect()
     }
 }
 

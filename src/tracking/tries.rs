@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use crate::model::{Time, Try};
+use crate::model::{Time, Try, TryOutcome};
 
 /// Every search, the one that was last added to last.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,7 @@ struct Search {
 
 impl Searches {
     /// The tries of a `command` for the incident with these `ids`, or else of the one that was last used for it.
+    /// One that has told commits apart goes before one that has not, which may be a mere slip.
     pub fn tries(&self, ids: &[&String], command: Option<&str>, as_of: Option<Time>) -> Vec<Try> {
         let tries = self.place(ids, command).into_iter().flat_map(|place| &self.searches[place].tries);
         tries.filter(|it| it.at.in_view(as_of)).cloned().collect()
@@ -39,9 +40,14 @@ impl Searches {
 
     fn place(&self, ids: &[&String], command: Option<&str>) -> Option<usize> {
         let command = command.map(hash);
-        self.searches
-            .iter()
-            .rposition(|it| ids.contains(&&it.incident) && command.as_ref().is_none_or(|own| *own == it.command))
+        let is_its = |it: &Search| ids.contains(&&it.incident) && command.as_ref().is_none_or(|own| *own == it.command);
+        let tells_apart = |it: &Search| {
+            let has = |outcome| it.tries.iter().any(|it| it.outcome == outcome);
+            (has(TryOutcome::Pass) && has(TryOutcome::Fail)) || it.tries.iter().any(|it| it.value.is_some())
+        };
+        (0..self.searches.len())
+            .filter(|&place| is_its(&self.searches[place]))
+            .max_by_key(|&place| tells_apart(&self.searches[place]))
     }
 }
 

@@ -212,6 +212,11 @@ fn a_commit_that_passed_for_days_and_then_fails_is_dated_by_the_clock() {
         json!([hour(490), {"runs": 4, "passes": 0}])
     );
     assert_eq!(Vec::from_iter(incident["suspects"].as_array().unwrap().iter().map(|it| &it["number"])), [7]);
+    assert_eq!(project.scratch.json(&["bisect", &project.id()])["outside_the_code"], true);
+    assert_eq!(
+        project.scratch.json(&["suspects", &project.hashes[39]])["failures"][0]["last_pass"],
+        project.hashes[39]
+    );
 }
 
 #[test]
@@ -223,4 +228,26 @@ fn a_payloads_failures_get_suspects_before_there_is_an_incident() {
     assert_eq!(Vec::from_iter(told["suspects"].as_array().unwrap().iter().map(|it| &it["number"])), [138, 139]);
     assert_contains(&project.scratch.ok(&["suspects", &project.hashes[37]]), "0 of 1 job failed on it.");
     assert_contains(&project.scratch.error(&["suspects", "0123456789"]), "there is no payload or incident");
+}
+
+#[test]
+fn old_commits_that_fail_now_prove_no_flake_and_let_nothing_ship() {
+    for hours_apart in [0, 1] {
+        let project = Project::new(|n| if n == 39 { "fail," } else { "pass," });
+        [2, 9, 16].into_iter().for_each(|commit| project.rerun(commit, 300 + commit * hours_apart, true));
+        assert_ne!(project.scratch.run(&["gate", &project.hashes[39]]).code, Some(0));
+        assert_eq!(project.scratch.json(&["flakes"])["only_retried"], 0);
+        assert!(hours_apart == 0 || project.incident()["outside_the_code"] == true);
+        project.rerun(5, 400, false);
+        assert_ne!(project.scratch.run(&["gate", &project.hashes[39]]).code, Some(0));
+    }
+}
+
+#[test]
+fn a_slip_in_the_command_does_not_undo_a_proof_and_a_shallow_clone_is_refused() {
+    let project = Project::broken();
+    [TEST, "exit 4"].into_iter().for_each(|command| _ = project.found(command, &[]));
+    assert_eq!(project.incident()["bisect"]["culprit"]["payload"], project.hashes[24]);
+    project.scratch.write("app/.git/shallow", &project.hashes[30]);
+    assert_contains(&project.bisect("false", &[]).exits(2).stderr, "git fetch --unshallow");
 }

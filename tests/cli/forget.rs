@@ -44,6 +44,8 @@ fn a_text_leaves_messages_names_links_titles_and_the_state() {
     assert_eq!(scratch.json(&["forget", "--text", "swordfish"])["text"], found);
     assert_eq!(scratch.json(&["forget", "--text", "swordfish", "--yes"])["text"], found);
     assert_eq!(scratch.json(&["forget", "--text", "swordfish"])["text"], json!({"messages": 0, "others": 0}));
+    scratch.ok(&["ingest", "results.csv", "changes.csv"]);
+    assert_eq!(scratch.json(&["forget", "--text", "swordfish"])["text"], json!({"messages": 0, "others": 0}));
     for file in WalkDir::new(scratch.path("onset-lake/state")).into_iter().flatten().filter(|it| it.path().is_file()) {
         assert!(!String::from_utf8_lossy(&fs::read(file.path()).unwrap()).contains("swordfish"), "{file:?}");
     }

@@ -57,8 +57,10 @@ fn each_command_prints_the_keys_that_its_schema_names() {
 fn every_command_that_prints_json_has_a_schema_and_a_snapshot() {
     let scratch = Scratch::new();
     let help = scratch.ok(&["--help"]);
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands = listed.filter_map(|line| line[2..].split(' ').next()).filter(|name| !["", "help"].contains(name));
+    let listed = help.lines().skip_while(|line| *line != "For everyone:").take_while(|line| *line != "Options:");
+    let commands = listed
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !["", "help"].contains(name));
     let printing: Vec<_> = commands.filter(|name| scratch.ok(&[name, "--help"]).contains("--format <")).collect();
     assert!(printing.contains(&"detect"), "{help}");
     for name in printing {

@@ -291,3 +291,13 @@ fn only_the_named_properties_are_metrics_and_a_bad_line_spoils_only_its_own() {
         json!(["s.t", 12.5, "s"])
     );
 }
+
+#[test]
+fn values_stay_with_their_tests_when_masking_gives_those_one_name() {
+    let scratch = Scratch::new();
+    let row = |(letter, value): (&str, u32)| format!("unit,1,{},t ghp_{},pass,{value}\n", hour(0), letter.repeat(18));
+    let rows = String::from_iter([("a1", 7), ("b2", 9)].map(row));
+    scratch.ingest("results.csv", format!("job,run_id,started_at,test,status,metric_cpu\n{rows}"));
+    let has_metric = |name| scratch.json(&["test", name])["releases"][0]["metrics"][0]["metric"] == "cpu";
+    assert!(has_metric("t ghp_[masked]") && has_metric("t ghp_[masked] (2)"));
+}

@@ -42,3 +42,67 @@ fn the_page_of_the_recorded_history_is_under_3_mb() {
     assert_contains(&page, "<details class=\"card new\"");
     assert!(page.len() < 3_000_000, "{} bytes", page.len());
 }
+
+#[test]
+fn many_incidents_make_a_bounded_page_and_summary_and_a_short_first_screen() {
+    let mut results = Results::default();
+    for job in 0..220 {
+        let outcomes = ".".repeat(20 + job % 17) + &"F".repeat(24 - job % 17);
+        results = results.series(&format!("job {job}"), &format!("test {job} {}", "x".repeat(300)), 6, &outcomes);
+    }
+    let scratch = Scratch::new();
+    scratch.ingest("results.csv", results.csv());
+    let page = page(&scratch, &[]);
+    assert_contains(&page, "To stay small, this page only names the last");
+    assert!(page.len() < 1_500_000, "{} bytes", page.len());
+    let markdown = fs::read_to_string(scratch.path("onset-report/report.md")).unwrap();
+    assert_contains(&markdown, "and 20 more, which report.json has.");
+    assert!(markdown.len() < 300_000, "{} bytes", markdown.len());
+
+    let screen = scratch.ok(&["detect"]);
+    assert!(screen.lines().count() <= 24, "{screen}");
+    assert_contains(&screen, "Today: start with");
+    assert_contains(&screen, "`onset detect --full` adds 215 more incidents");
+    assert!(scratch.ok(&["detect", "--full"]).lines().count() > 220);
+}
+
+#[test]
+fn one_job_is_never_all_jobs_and_a_bug_has_no_advice_on_setting_up() {
+    let scratch = Scratch::new();
+    scratch.ingest("results.csv", Results::default().series("e2e", "login", 6, &(".".repeat(40) + "FFFFFF")).csv());
+    let report = scratch.json(&["report"]);
+    let bug = report["stories"][0]["bug"].as_str().unwrap();
+    assert!(bug.contains("Where: e2e\n") && !bug.contains("onset ingest"), "{bug}");
+    for text in [page(&scratch, &[]), scratch.ok(&["report"]), scratch.ok(&["test", "login"])] {
+        assert!(!text.to_lowercase().contains("all jobs"), "{text}");
+    }
+}
+
+#[test]
+fn a_tests_own_page_shows_the_variants_that_differ() {
+    let mut results = Results::default();
+    for platform in ["aws", "azure", "gcp", "metal", "openstack", "vsphere"] {
+        let outcomes = if platform == "vsphere" { ".F" } else { ".." }.repeat(30);
+        results = results.series(&format!("e2e-{platform}"), "login", 6, &outcomes);
+    }
+    let scratch = Scratch::new();
+    scratch.ingest("results.csv", results.csv());
+    let text = scratch.ok(&["test", "login", "--html", "login.html"])
+        + &fs::read_to_string(scratch.path("login.html")).unwrap();
+    assert!(text.contains("vsphere") && !text.contains("azure"), "{text}");
+    assert_contains(&text, "None of 5 other variants clearly fails more than the rest.");
+}
+
+#[test]
+fn help_groups_the_commands_by_who_uses_them() {
+    let help = Scratch::new().ok(&["--help"]);
+    for part in [
+        "For everyone:\n  demo",
+        "For the engineer:\n  test",
+        "For the gatekeeper:\n  gate",
+        "\n  completions",
+        "--lake",
+    ] {
+        assert_contains(&help, part);
+    }
+}

@@ -29,7 +29,7 @@ fn the_grid_tells_regressed_from_healthy_from_no_runs() {
     let scratch = lake();
     let report = scratch.json(&["report"]);
     let id = &report["incidents"][0]["id"];
-    let regressed = json!({"state": "regressed", "runs": 28, "passes": 8, "incidents": [id]});
+    let regressed = json!({"state": "regressed", "runs": 28, "passes": 8, "incidents": [id], "watched": []});
     assert_eq!(cell(&report, "sig-network", "gcp"), &regressed);
     assert_eq!(cell(&report, "sig-network", "aws")["state"], "healthy");
     assert_eq!(cell(&report, "sig-storage", "gcp")["state"], "no-runs");

@@ -65,6 +65,7 @@ pub fn run(context: &Context, request: Request, tell: impl Fn(Event)) -> Result<
     let mut tries = if request.restart { vec![] } else { keeper.read()? };
     if !tries.is_empty() {
         tell(Event::Resumed(tries.len()));
+        keeper.write(&tries, &tell)?;
     }
     let (mut worktree, limit) = (Worktree::new(&repository)?, tries.len().saturating_add(request.budget));
     let mut known = Local::new(&line, &tries);
@@ -82,7 +83,11 @@ pub fn run(context: &Context, request: Request, tell: impl Fn(Event)) -> Result<
     for change in bisection.culprit.iter_mut().flat_map(|it| &mut it.changes).filter(|it| it.author.is_none()) {
         change.author = change.commit.as_deref().map(|hash| repository.author(hash)).transpose()?.flatten();
     }
-    let notes = advice(&bisection, &incident).into_iter().collect();
+    let is_unknown =
+        bisection.culprit.as_ref().is_some_and(|it| catalog.payloads.iter().all(|known| known.name != it.payload));
+    let unknown =
+        is_unknown.then(|| "The lake lacks this commit. Run `onset ingest .`, and the incident names it too.".into());
+    let notes = advice(&bisection, &incident).or(unknown).into_iter().collect();
     Ok(Bisected::new(&incident, bisection, notes))
 }
 

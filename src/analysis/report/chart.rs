@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use regex::RegexSet;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::facts::run_outcome::with_failed_tests;
+use crate::facts::run_size::step_rows;
 use crate::model::metric::significant;
-use crate::model::{DAY, HOUR, History, Incident, Kind, Reading, RunIndex, Statistic, Time};
+use crate::model::{DAY, HOUR, History, Incident, Kind, PerRun, Reading, RunIndex, Statistic, Time};
 
 /// The most steps in a series, and the most payloads that are marked.
 const STEPS: i64 = 90;
@@ -22,7 +25,7 @@ const RUNS_FOR_A_TAIL: i64 = 20;
 #[serde(rename_all = "kebab-case")]
 pub enum Measure {
     PassRate,
-    /// A pass that needed a retry counts as a failure.
+    /// The share of passes that needed no retry.
     FirstTryRate,
     /// The median seconds of clean passes.
     Duration,
@@ -64,19 +67,21 @@ pub struct Chart {
 
 /// Draws the charts of one history.
 pub(super) struct Charts<'a> {
-    pub history: &'a History,
+    history: &'a History,
     first_start: Time,
     runs_of_rosters: Vec<Vec<RunIndex>>,
+    has_failed_test: PerRun<bool>,
 }
 
 impl<'a> Charts<'a> {
-    pub fn new(history: &'a History) -> Charts<'a> {
+    pub fn new(history: &'a History, steps: &RegexSet) -> Charts<'a> {
         let mut runs_of_rosters = vec![vec![]; history.rosters.len()];
         history.runs.iter_enumerated().for_each(|(index, run)| runs_of_rosters[run.roster as usize].push(index));
         Charts {
             history,
             first_start: history.runs.iter().map(|run| run.started_at).min().unwrap_or_default(),
             runs_of_rosters,
+            has_failed_test: with_failed_tests(history, &step_rows(history, steps)),
         }
     }
 
@@ -118,7 +123,8 @@ impl<'a> Charts<'a> {
         Some(Chart { test: incident.lead().into(), measure, window_hours, step_hours, inside, outside, payloads })
     }
 
-    /// The lead's value in each run: its metric, its seconds, or else 1 for a pass and 0 for a failure.
+    /// The lead's value in each run: its metric, its seconds, or else 1 for a pass and 0 for a failure, as its
+    /// incident counts them.
     fn values(&self, incident: &Incident, measure: Measure) -> Option<Vec<(RunIndex, f64)>> {
         let (history, lead) = (self.history, incident.tests.first()?);
         let all = |readings: &Vec<Reading>| readings.iter().map(|it| (it.run, it.value.into())).collect();
@@ -133,14 +139,17 @@ impl<'a> Charts<'a> {
         if measure == Measure::Duration {
             return Some(history.timings.get(test).map(all).unwrap_or_default());
         }
-        let failures = &history.failures[test];
-        let passed = |run: RunIndex| {
-            let failure = failures.binary_search_by_key(&run, |it| it.run).ok();
-            failure.is_none_or(|place| failures[place].flake && measure == Measure::PassRate)
+        let value = |run: RunIndex| {
+            let passed = match (history.failure(run, test), measure) {
+                (Some(failure), Measure::FirstTryRate) => failure.flake.then_some(false)?,
+                (Some(failure), _) => failure.flake || (incident.setup && self.has_failed_test[run]),
+                (None, _) => true,
+            };
+            Some((run, f64::from(u8::from(passed))))
         };
         let rosters =
             history.rosters.iter().zip(&self.runs_of_rosters).filter(|(it, _)| it.binary_search(&test).is_ok());
-        Some(rosters.flat_map(|(_, runs)| runs).map(|&run| (run, f64::from(u8::from(passed(run))))).collect())
+        Some(rosters.flat_map(|(_, runs)| runs).copied().filter_map(value).collect())
     }
 }
 

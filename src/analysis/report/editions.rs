@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::memory::{Edition, publish};
 use super::{News, Overview, Report};
 use crate::analysis::jobs::JobDigest;
-use crate::analysis::{Analysis, Context, Listing, Selection};
+use crate::analysis::{Analysis, Context, Listing, Selection, free_in_background};
 use crate::ingest::Refusal;
 use crate::model::Time;
 
@@ -22,13 +22,15 @@ pub fn on_demand(
     let whole = selection.release.is_none() && selection.variants.is_empty() && selection.owner.is_none();
     let edition = if whole { Edition::OnDemand } else { Edition::Excerpt };
     let date = selection.as_of.unwrap_or_else(Time::now);
-    publish(&context.lake()?, &analysis, edition, (selection.as_of, date), |mut news| {
+    let report = publish(&context.lake()?, &analysis, edition, (selection.as_of, date), |mut news| {
         let chosen = Listing::new(&analysis, selection, true).incidents;
         news.items.retain(|item| chosen.iter().any(|incident| incident.id == item.id));
         let report = compose(context, &analysis, selection, date, news)?;
         write(&report)?;
         Ok(report)
-    })
+    });
+    free_in_background(analysis);
+    report
 }
 
 /// The report of `onset run`, dated `date`. `refused` is what the pull before it could not read.

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::struck::Struck;
 use crate::analysis::Selection;
 use crate::config::Config;
 use crate::facts::owners::Owners;
@@ -27,11 +28,13 @@ const OTHER: &str = "other";
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Grid {
     pub release: Option<String>,
+    /// Set if the first column is of one job alone.
+    pub only_job: Option<String>,
     /// The counts are of this many days, up to the release's as-of time.
     pub days: i64,
     /// The first is for all jobs.
     pub columns: Vec<GridColumn>,
-    /// Components with an incident come first, then by name.
+    /// By state, then by their worst incident, then by name.
     pub rows: Vec<GridRow>,
     /// How many components without an incident are left out.
     pub more_rows: usize,
@@ -58,6 +61,8 @@ pub enum Readiness {
     Regressed,
     /// It has an incident whose tests stopped running.
     Stale,
+    /// It has a sign that is too weak to be an incident yet.
+    Watched,
     /// It has no incident, but most results are failures.
     Failing,
     Healthy,
@@ -72,16 +77,23 @@ pub struct Cell {
     pub counts: Counts,
     /// The ids of its open and stale incidents, worst first.
     pub incidents: Vec<String>,
+    /// The first test of each of its watched signs.
+    pub watched: Vec<String>,
 }
 
 impl GridColumn {
+    /// Such as `platform=gcp`. `None` for all jobs.
+    pub fn variant(&self) -> Option<String> {
+        (!self.dimension.is_empty()).then(|| format!("{}={}", self.dimension, self.value))
+    }
+
     fn holds(&self, job: &Job) -> bool {
         self.dimension.is_empty() || job.variants.get(&self.dimension) == Some(&self.value)
     }
 }
 
 impl Grid {
-    /// `incidents` are those of `history`, and only the selected jobs and tests count.
+    /// `incidents` are those of `history`, with its watched signs, and only the selected jobs and tests count.
     pub(super) fn of(
         history: &History,
         incidents: &[&Incident],
@@ -103,11 +115,11 @@ impl Grid {
         let columns = columns(jobs.iter().map(|&(_, job)| job), incidents);
 
         // For each row its incidents, each with the columns that it shows in.
-        let mut current = vec![vec![]; names.len()];
+        let (mut current, struck) = (vec![vec![]; names.len()], Struck::new(history));
         for incident in incidents.iter().filter(|it| !it.state.is_over()) {
-            let struck = || incident.jobs.iter().flat_map(|name| history.jobs_named(name));
-            let struck = || struck().filter(|job| wanted.contains(job) && incident.scope.contains(job));
-            let shows = Rc::<[bool]>::from_iter(columns.iter().map(|column| struck().any(|job| column.holds(job))));
+            let struck = struck.variants(incident);
+            let shows =
+                Rc::<[bool]>::from_iter(columns.iter().map(|it| it.variant().is_none_or(|it| struck.contains(&it))));
             // A CI step fails whenever one of its tests does, so it counts only if it leads the incident.
             let own = incident.tests.iter().filter(|test| !test.step || test.name == incident.lead());
             for row in BTreeSet::from_iter(own.filter_map(|test| Some(row_of[history.test_index(&test.name)?]))) {
@@ -126,25 +138,30 @@ impl Grid {
 
         let row = |(row, name): (usize, &&str)| {
             let cell = |(column, &total): (usize, &Counts)| {
-                let here = current[row].iter().filter(|(_, shows)| shows[column]).map(|(incident, _)| incident);
+                let all = current[row].iter().filter(|(_, shows)| shows[column]).map(|(incident, _)| incident);
+                let here = all.clone().filter(|it| !it.id.is_empty());
+                let watched = Vec::from_iter(all.filter(|it| it.id.is_empty()).map(|sign| sign.lead().to_owned()));
                 let state = match (here.clone().map(|incident| incident.state).min(), total.rate()) {
                     (Some(State::Open), _) => Readiness::Regressed,
                     (Some(_), _) => Readiness::Stale,
+                    (None, _) if !watched.is_empty() => Readiness::Watched,
                     (None, Some(..0.5)) => Readiness::Failing,
                     (None, Some(_)) => Readiness::Healthy,
                     (None, None) => Readiness::NoRuns,
                 };
-                Cell { state, counts: total, incidents: here.map(|incident| incident.id.clone()).collect() }
+                Cell { state, counts: total, incidents: here.map(|incident| incident.id.clone()).collect(), watched }
             };
             GridRow { component: (*name).into(), cells: totals[row].iter().enumerate().map(cell).collect() }
         };
         let mut rows: Vec<GridRow> = names.iter().enumerate().map(row).collect();
         rows.retain(|row| listed.contains(&row.component));
-        rows.sort_by_key(|row| row.cells[0].state);
-        let kept = MOST_ROWS.max(rows.partition_point(|row| !row.cells[0].incidents.is_empty()));
+        let ranks = FxHashMap::from_iter(incidents.iter().map(|it| &it.id).zip(0..));
+        rows.sort_by_key(|row| (row.cells[0].state, row.cells[0].incidents.first().map(|id| ranks[id])));
+        let kept = MOST_ROWS.max(rows.partition_point(|row| row.cells[0].state <= Readiness::Watched));
         let more_rows = rows.len().saturating_sub(kept);
         rows.truncate(kept);
-        Ok(Grid { release: history.release.clone(), days: DAYS, columns, rows, more_rows })
+        let only_job = Some(&jobs).filter(|jobs| jobs.len() == 1).map(|jobs| jobs[0].1.name.clone());
+        Ok(Grid { release: history.release.clone(), only_job, days: DAYS, columns, rows, more_rows })
     }
 }
 
@@ -158,7 +175,8 @@ fn columns<'a>(jobs: impl Iterator<Item = &'a Job>, incidents: &[&Incident]) -> 
     let mut dimensions: Vec<_> =
         dimensions.into_iter().filter(|(_, it)| (2..=MOST_VALUES).contains(&it.len())).collect();
     dimensions.sort_by_key(|(dimension, values)| {
-        let bounds = incidents.iter().any(|it| !it.state.is_over() && it.scope.0.contains_key(*dimension));
+        let bounds =
+            incidents.iter().any(|it| !it.state.is_over() && !it.id.is_empty() && it.scope.0.contains_key(*dimension));
         (!bounds, values.values().map(|jobs| jobs * jobs).sum::<usize>())
     });
     let variants = dimensions.into_iter().take(MOST_DIMENSIONS).flat_map(|(dimension, values)| {

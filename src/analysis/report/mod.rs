@@ -1,6 +1,7 @@
 //! A report's content, and what is new since the last report or the last digest.
 
 mod chart;
+pub mod directory;
 mod editions;
 mod grid;
 mod issue_link;
@@ -8,6 +9,7 @@ mod memory;
 mod news;
 mod overview;
 mod story;
+mod struck;
 
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -8,12 +8,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::chart::Charts;
+use super::directory::Directory;
 use super::grid::Grid;
 use super::story::Story;
+use super::struck::Struck;
 use crate::analysis::flakes::{Flake, Flakes};
 use crate::analysis::quarantine::Watched;
 use crate::analysis::{Analysis, Context, Listing, Selection};
-use crate::gate::{Gate, Verdict};
+use crate::config::Config;
+use crate::gate::{Gate, Input, Verdict};
+use crate::lake::Snapshot;
 use crate::model::{DAY, HOUR, History, Time};
 
 const MOST_FLAKES: usize = 20;
@@ -52,6 +56,9 @@ pub struct Overview {
     pub quarantined: Vec<Watched>,
     /// One for each incident, in the same order.
     pub stories: Vec<Story>,
+    /// Only the page has it.
+    #[serde(skip)]
+    pub directory: Directory,
 }
 
 impl Overview {
@@ -64,33 +71,46 @@ impl Overview {
     ) -> Result<Overview> {
         let (snapshot, config) = (context.snapshot()?, &context.config);
         let input = &analysis.gate_input(&snapshot, config)?;
-        let Flakes { flakes, omitted: more_flakes, quarantined, .. } =
-            Flakes::new(analysis, selection, (&snapshot, config), MOST_FLAKES)?;
-        drop(snapshot);
-        let listed = |release: &Option<String>| listing.releases.iter().any(|it| it.release == *release);
-        let whole = analysis.histories.iter().all(|history| listed(&history.release));
-        let (mut freshness, mut grids) = (vec![], vec![]);
-        for history in analysis.histories.iter().filter(|history| !history.presubmits && listed(&history.release)) {
-            let own = listing.incidents.iter().filter(|it| !it.presubmits && it.release == history.release);
-            freshness.push(Freshness::of(history, date));
-            grids.push(Grid::of(history, &own.collect::<Vec<_>>(), selection, &analysis.owners, config)?);
-        }
-
-        let created: BTreeMap<&str, Time> = input.payloads.iter().map(|it| (&*it.name, it.created_at)).collect();
-        let charts = Vec::from_iter(analysis.histories.iter().map(Charts::new));
-        let stories = listing
-            .incidents
-            .par_iter()
-            .map(|incident| Story::of(incident, &charts, &created, config.report.issue_url.as_deref()))
-            .collect();
-        let streams = Gate::new(input)?.streams(|it| whole || listed(&it.release), 1).streams;
-        let streams = streams.iter().map(|stream| Standing {
-            stream: stream.stream.clone(),
-            release: stream.release.clone(),
-            newest: stream.payloads[0].clone(),
-            last_fit_to_ship: stream.last_fit_to_ship.clone(),
+        let whole = analysis.histories.iter().all(|history| listing.has(&history.release));
+        // Much of the gate's work is for one thread, so the rest is done beside it.
+        let (streams, rest) = rayon::join(
+            || anyhow::Ok(Gate::new(input)?.streams(|it| whole || listing.has(&it.release), 1).streams),
+            || Overview::without_verdicts(analysis, (listing, selection), (&snapshot, config), input, date),
+        );
+        let streams = streams?.into_iter().map(|mut stream| Standing {
+            newest: stream.payloads.swap_remove(0),
+            stream: stream.stream,
+            release: stream.release,
+            last_fit_to_ship: stream.last_fit_to_ship,
         });
-        Ok(Overview { freshness, streams: streams.collect(), grids, flakes, more_flakes, quarantined, stories })
+        Ok(Overview { streams: streams.collect(), ..rest? })
+    }
+
+    fn without_verdicts(
+        analysis: &Analysis,
+        (listing, selection): (&Listing, &Selection),
+        (snapshot, config): (&Snapshot, &Config),
+        input: &Input,
+        date: Time,
+    ) -> Result<Overview> {
+        let all = &analysis.all_records(selection, snapshot, config)?;
+        let Flakes { flakes, omitted: more_flakes, quarantined, .. } =
+            Flakes::new((analysis, all), selection, (snapshot, config), MOST_FLAKES)?;
+        let (mut freshness, mut grids, steps) = (vec![], vec![], config.detect.steps()?);
+        for history in analysis.histories.iter().filter(|history| !history.presubmits && listing.has(&history.release))
+        {
+            let own = Vec::from_iter(listing.incidents.iter().chain(&listing.watching).filter(|it| history.holds(it)));
+            freshness.push(Freshness::of(history, date));
+            grids.push(Grid::of(history, &own, selection, &analysis.owners, config)?);
+        }
+        let created: BTreeMap<&str, Time> = input.payloads.iter().map(|it| (&*it.name, it.created_at)).collect();
+        let charts = Vec::from_iter(
+            analysis.histories.iter().map(|history| (Charts::new(history, &steps), Struck::new(history))),
+        );
+        let story = |incident| Story::of(incident, &charts, &created, config.report.issue_url.as_deref());
+        let (stories, directory) =
+            (listing.incidents.par_iter().map(story).collect(), Directory::new(analysis, all, selection));
+        Ok(Overview { freshness, streams: vec![], grids, flakes, more_flakes, quarantined, stories, directory })
     }
 }
 

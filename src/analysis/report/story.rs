@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::chart::{Chart, Charts};
 use super::issue_link;
-use crate::analysis::place::{by_jobs, so_far};
+use super::struck::Struck;
+use crate::analysis::place::{by_jobs, in_full, so_far};
 use crate::model::{Counts, Incident, Kind, Payload, State, TestChange, Time, UNKNOWN, words};
 
 /// How many items of each list go into a bug, and how much of a message.
@@ -25,20 +26,24 @@ pub struct Story {
     pub bug: String,
     /// Opens a new issue with that text. Null unless the configuration has `issue_url`.
     pub issue_url: Option<String>,
+    /// Those that it affects, each as `platform=gcp`.
+    pub variants: Vec<String>,
     pub chart: Option<Chart>,
 }
 
 impl Story {
     pub(super) fn of(
         incident: &Incident,
-        charts: &[Charts],
+        histories: &[(Charts, Struck)],
         created: &BTreeMap<&str, Time>,
         issue_url: Option<&str>,
     ) -> Story {
-        let chart = charts.iter().find(|it| it.history.holds(incident)).and_then(|it| it.of(incident, created));
+        let own = histories.iter().find(|it| it.1.history.holds(incident));
+        let chart = own.and_then(|it| it.0.of(incident, created));
+        let variants = own.iter().flat_map(|it| it.1.variants(incident)).collect();
         let bug = bug(incident);
         let issue_url = issue_url.map(|template| issue_link::filled(template, &bug));
-        Story { id: incident.id.clone(), summary: summary(incident), bug, issue_url, chart }
+        Story { id: incident.id.clone(), summary: summary(incident), bug, issue_url, variants, chart }
     }
 }
 
@@ -64,7 +69,8 @@ pub fn summary(incident: &Incident) -> String {
         _ => String::new(),
     };
     let outside = if incident.outside_the_code.is_some() { "Outside the code: " } else { "" };
-    format!("{outside}{size}{measure} {}{since}{end}", place(incident))
+    let prs = if incident.presubmits { " in PRs," } else { "" };
+    format!("{outside}{size}{measure}{prs} {}{since}{end}", place(incident))
 }
 
 fn change(test: &TestChange, rate: fn(Counts) -> String) -> String {
@@ -101,15 +107,16 @@ fn place(incident: &Incident) -> String {
 }
 
 fn bug(incident: &Incident) -> String {
-    let release = incident.release.as_ref().map(|release| format!(" of release {release}")).unwrap_or_default();
     let mut lines = vec![
         format!("{}: {}", incident.lead_id(), summary(incident)),
         String::new(),
-        format!("Incident: {} ({}, {})", incident.id, incident.kind.name(), incident.state.name()),
-        format!("Where: {} ({}{release})", incident.scope, words::count(incident.jobs.len(), "job")),
+        format!("Incident: {} ({}, {})", incident.id, incident.kind_in_words(), incident.state.name()),
+        format!("Where: {}", in_full(incident)),
     ];
     lines.extend((!incident.owners.is_empty()).then(|| format!("Owners: {}", incident.owners.join(", "))));
     lines.extend(incident.began().map(|onset| format!("Began: after {}, by {} UTC", onset.earliest, onset.latest)));
+    let culprit = incident.bisect.iter().flat_map(|it| &it.culprit);
+    lines.extend(culprit.map(|it| format!("Culprit: {} ({} sure)", it.payload, words::percent(it.probability))));
     let mut section = |title: &str, items: Vec<String>| {
         if !items.is_empty() {
             lines.push(format!("\n{title}:"));
@@ -133,6 +140,7 @@ fn bug(incident: &Incident) -> String {
         format!("{}: {} {}", change.label(), change.title, change.url.as_deref().unwrap_or_default())
     });
     section("Suspects, the likeliest first", suspects.collect());
-    section("Notes", incident.notes.clone());
+    // The other notes are for whoever runs onset.
+    section("Notes", incident.outside_the_code.iter().chain(&incident.remarks).cloned().collect());
     lines.join("\n") + "\n"
 }

@@ -8,7 +8,7 @@ use crate::history::rates::{Windows, sliding};
 use crate::model::{History, Scope, Time};
 
 /// How many variants get a line beside that of all jobs.
-const VARIANTS: usize = 3;
+const VARIANTS: usize = 5;
 /// A curve has `STEPS` points for each window, and each point covers the last `LOOK_BACK` steps.
 const STEPS: i64 = 14;
 const LOOK_BACK: i64 = 4;

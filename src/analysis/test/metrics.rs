@@ -65,7 +65,7 @@ pub(super) fn standing(
         MetricTrend { level: Level::of(&Vec::from_iter(own), None, history.as_of, window), scope }
     };
     let mut variants =
-        Vec::from_iter(trend::trends(&alone(history, recent), window, by)?.into_iter().map(|it| trend(it.scope)));
+        Vec::from_iter(trend::trends(&alone(history, recent), window, by, None)?.into_iter().map(|it| trend(it.scope)));
     if let Some((_, parts)) = variants.split_first_mut() {
         parts.sort_by(|a, b| a.level.by_concern(&b.level, rule.better));
     }

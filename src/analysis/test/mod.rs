@@ -7,7 +7,7 @@ mod metrics;
 pub(super) mod name;
 mod split;
 mod trend;
-mod verdict;
+pub(super) mod verdict;
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -18,10 +18,12 @@ pub use self::failures::Failures;
 pub use self::lookup::{Lookup, Request, look_up};
 pub use self::metrics::MetricStanding;
 pub use self::split::{Cut, Side, Split};
+pub(super) use self::trend::differs;
 pub use self::trend::{Durations, Trend};
 pub use self::verdict::Health;
 use crate::analysis::{Inquiry, TestIncidents};
 use crate::facts::flaky::Records;
+use crate::facts::timeline::Timeline;
 use crate::history;
 use crate::history::rates::{Tally, Windows, sliding};
 use crate::model::{
@@ -30,6 +32,9 @@ use crate::model::{
 
 /// The index of the only test in a history that [`alone`] made.
 const ALONE: &[TestIndex] = &[TestIndex::from_raw_unchecked(0)];
+
+/// So few variants are all shown, whether or not they differ.
+const FEW_VARIANTS: usize = 4;
 
 struct Question<'a> {
     /// The test's whole name.
@@ -49,6 +54,8 @@ struct Question<'a> {
 #[derive(Serialize, JsonSchema)]
 pub struct Dossier {
     pub test: String,
+    /// May be empty.
+    pub owners: Vec<String>,
     /// The length of a window.
     pub window_s: i64,
     /// Each release that ran the test. The most relevant is first: one in which it regressed, or else the newest.
@@ -66,7 +73,7 @@ pub struct Standing {
     pub last_run: Option<Time>,
     pub verdict: Health,
     pub reason: String,
-    /// All jobs, then each variant, the most worrying first. Empty if it ran in neither window.
+    /// All jobs, then the variants that differ, then the others, each the most worrying first. Empty if it ran in neither window.
     pub variants: Vec<Trend>,
     pub duration: Option<Durations>,
     pub split: Option<Split>,
@@ -77,6 +84,12 @@ pub struct Standing {
     pub failures: Failures,
     #[serde(skip)]
     pub curves: Curves,
+    /// Set if one job alone has run it.
+    #[serde(skip)]
+    pub only_job: Option<String>,
+    /// How many of `variants` are worth a row or a line.
+    #[serde(skip)]
+    pub shown: usize,
 }
 
 /// The result of `onset test` for a name that fits several.
@@ -138,7 +151,8 @@ fn dossier(question: &Question, histories: &[History], inquiry: &Inquiry) -> Res
             && it.metrics.iter().all(|it| it.split.as_ref().is_some_and(|split| split.median.change.is_none()));
         (is_uncut, it.verdict != Health::Regressed, it.presubmits, it.variants.is_empty())
     });
-    Ok(Dossier { test: question.test.into(), window_s: question.window / 1000, releases, notes: vec![] })
+    let owners = found.0.owners.of_test(question.test);
+    Ok(Dossier { test: question.test.into(), owners, window_s: question.window / 1000, releases, notes: vec![] })
 }
 
 /// The outcomes of the last two windows.
@@ -164,22 +178,27 @@ fn standing(
     let (window, wanted, steps) = (question.window, &question.wanted, &settings.steps()?);
     let measured = Vec::from_iter(history.metrics.iter().filter(|it| it.test == question.test));
     let own = found.incidents(history, wanted);
-    let incidents: Vec<Incident> = own.iter().map(|&(incident, _)| incident.clone()).collect();
+    let incidents = Vec::from_iter(own.iter().map(|&(incident, _)| incident));
     let current = own.iter().find(|(_, is_current)| *is_current).map(|&(incident, _)| incident);
     let detected = verdict::Detected { incidents: &incidents, current, watched: found.is_watched(history, wanted) };
     let recent = recent(outcomes, history, window);
-    let record = Records::new(history, all, steps, history.as_of).anywhere(test, &Vec::from_iter(&incidents), |_| true);
+    let records = Records::lately(Timeline::new(history), history, all, steps);
+    let (record, timeline) = (records.anywhere(test, &incidents, |_| true), &records.timeline);
+    let tracks = timeline.tracks(history, test, |_| true);
+    let lately = verdict::Lately::of(history, timeline, &tracks, window, &incidents);
     let readings = measured.iter().flat_map(|it| &it.readings).map(|it| history.runs[it.run].started_at);
     let last_run = outcomes.last().map(|seen| seen.run.started_at).max(readings.clone().max());
-    let (verdict, reason) = verdict::judge(outcomes, recent.len(), &detected, &record, readings.count());
+    let (verdict, reason) = verdict::judge(&lately, &detected, &record, readings.count());
     // Split by all of the incident's dimensions together. One at a time, a variant that only overlaps its scope would
     // look like the cause.
     let scoped = current.map(|incident| Vec::from_iter(incident.scope.0.keys().cloned()));
     let by = scoped.as_deref().filter(|_| question.by.is_empty()).unwrap_or(question.by);
-    let variants = trend::trends(&alone(history, recent), window, by)?;
-    let curves = question
-        .charts
-        .then(|| curves::curves(&alone(history, outcomes), outcomes, variants.iter().map(|it| &it.scope), window));
+    let variants = trend::trends(&alone(history, recent), window, by, current.map(|it| &it.scope))?;
+    let are_all_wanted = !question.by.is_empty() || variants.len() <= 1 + FEW_VARIANTS;
+    let shown = if are_all_wanted { variants.len() } else { 1 + variants.iter().filter(|it| it.differs).count() };
+    let curves = question.charts.then(|| {
+        curves::curves(&alone(history, outcomes), outcomes, variants.iter().take(shown).map(|it| &it.scope), window)
+    });
     let metric = |it: &&Measured| metrics::standing(question, history, by, it, settings.metrics.of(&it.metric));
     Ok(Standing {
         release: history.release.clone(),
@@ -193,7 +212,9 @@ fn standing(
         duration: trend::durations(recent, history.as_of, window),
         split: question.cut.as_ref().map(|cut| split::split(outcomes, cut, window)),
         metrics: measured.iter().map(metric).collect::<Result<_>>()?,
-        incidents,
+        incidents: incidents.into_iter().cloned().collect(),
+        only_job: Some(&tracks).filter(|it| it.len() == 1).map(|it| history.jobs[it[0].job].name.clone()),
+        shown,
         failures: failures::failures(history, test, outcomes, recent, steps),
     })
 }
@@ -217,9 +238,8 @@ impl Outcome<'_> {
 
 /// The test's outcome in each run that ran it, oldest first. `value` is left empty.
 fn outcomes<'a>(history: &'a History, test: TestIndex) -> Vec<Outcome<'a>> {
-    let failures = &history.failures[test];
     let outcome = |(index, run): (RunIndex, &'a HistoryRun)| {
-        let failure = failures.binary_search_by_key(&index, |it| it.run).ok().map(|place| failures[place]);
+        let failure = history.failure(index, test).copied();
         Outcome { index, run, job: history.job_of(run), failure, value: None }
     };
     let mut outcomes: Vec<_> =

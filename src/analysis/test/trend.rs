@@ -9,7 +9,8 @@ use serde::Serialize;
 use super::{ALONE, Outcome};
 use crate::analysis::estimate::Estimate;
 use crate::history::rates::{Series, Tally, Windows, sliding};
-use crate::model::{History, Scope, Time};
+use crate::model::stats::wilson;
+use crate::model::{Counts, History, Scope, Time};
 
 /// The parts that a window is cut into for a sparkline.
 const PARTS: i64 = 7;
@@ -24,6 +25,8 @@ pub struct Trend {
     pub p_value: Option<f64>,
     /// The pass rate in each seventh of the two windows, oldest first; null where nothing ran.
     pub parts: Vec<Option<f64>>,
+    /// It did clearly worse than the other jobs in one of the windows, or is the scope of a current incident.
+    pub differs: bool,
 }
 
 /// Median seconds of clean passes.
@@ -37,7 +40,7 @@ pub struct Durations {
 
 /// The trend of all jobs, then those of the variants, the most worrying first. If `by` is empty, the variants are the
 /// values of each dimension that varies, or the jobs if none does.
-pub(super) fn trends(history: &History, window: i64, by: &[String]) -> Result<Vec<Trend>> {
+pub(super) fn trends(history: &History, window: i64, by: &[String], struck: Option<&Scope>) -> Result<Vec<Trend>> {
     let rows = |by: &[String]| rows(history, window, by);
     let mut parts = Vec::new();
     if by.is_empty() {
@@ -52,8 +55,29 @@ pub(super) fn trends(history: &History, window: i64, by: &[String]) -> Result<Ve
     } else {
         parts = rows(by)?;
     }
-    parts.sort_by(|a, b| b.0.total_cmp(&a.0));
-    Ok(rows(&[])?.into_iter().chain(parts).map(|(_, trend)| trend).collect())
+    let all = rows(&[])?;
+    for (_, part) in &mut parts {
+        let is_within = |scope: &Scope| {
+            let has = |(dimension, values): (_, &Vec<String>)| {
+                scope.0.get(dimension).is_some_and(|it| it.contains(&values[0]))
+            };
+            scope.0.len() == part.scope.0.len() && part.scope.0.iter().all(has)
+        };
+        part.differs = struck.is_some_and(is_within)
+            || all.iter().any(|(_, all)| differs([part.previous, part.current], [all.previous, all.current]));
+    }
+    parts.sort_by(|a, b| b.1.differs.cmp(&a.1.differs).then(b.0.total_cmp(&a.0)));
+    Ok(all.into_iter().chain(parts).map(|(_, trend)| trend).collect())
+}
+
+/// Whether some jobs failed or retried clearly more often than the rest of `all`, in either of two windows.
+pub fn differs(own: [Tally; 2], all: [Tally; 2]) -> bool {
+    let is_worse = |own: Counts, all: Counts| {
+        own.failures() > 1
+            && wilson(own).1 < wilson(Counts { runs: all.runs - own.runs, passes: all.passes - own.passes }).0
+    };
+    let at_once = |it: Tally| Counts { passes: it.counts.passes - it.flakes, ..it.counts };
+    own.into_iter().zip(all).any(|(own, all)| is_worse(own.counts, all.counts) || is_worse(at_once(own), at_once(all)))
 }
 
 /// A trend for each combination of values of `by`, with a score that is higher for a more worrying one.
@@ -66,7 +90,14 @@ fn rows(history: &History, window: i64, by: &[String]) -> Result<Vec<(f64, Trend
         let mut parts: Vec<_> = rates.rev().chain(std::iter::repeat(None)).take(2 * PARTS as usize).collect();
         parts.reverse();
         let scope = Scope(by.iter().cloned().zip(values.into_iter().map(|value| vec![value])).collect());
-        let trend = Trend { scope, previous: newest.previous, current: newest.tally, p_value: newest.p_value(), parts };
+        let trend = Trend {
+            scope,
+            previous: newest.previous,
+            current: newest.tally,
+            p_value: newest.p_value(),
+            parts,
+            differs: false,
+        };
         (newest.concern(), trend)
     };
     Ok(sliding(history, ALONE, by, Windows { length: window, step: None })?.into_iter().map(row).collect())

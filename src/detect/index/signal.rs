@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::Index;
 use super::run_set::singly;
 use super::series::{Counted, Series};
+use crate::facts::run_outcome::with_failed_tests;
 use crate::model::{Counts, Failure, Kind, PerJob, PerTest, RunIndex, TestIndex};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,11 +48,7 @@ impl Signal {
 
     /// A job or step failed in a run in which no test did.
     pub fn setup(index: &Index) -> Signal {
-        let mut explained = index.history.per_run(false);
-        let tests = index.history.failures.iter().zip(&index.is_step).filter(|(_, step)| !**step);
-        for failure in tests.flat_map(|(failures, _)| failures).filter(|failure| !failure.flake) {
-            explained[failure.run] = true;
-        }
+        let explained = with_failed_tests(index.history, &index.is_step);
         Signal::of(index, Kind::PassRate, true, |failure| !failure.flake && !explained[failure.run])
     }
 

@@ -77,27 +77,48 @@ fn streaks(symptom: &Symptom, test: TestIndex) -> Vec<Streak> {
             let is_candidate = first.hit && stretch.len() >= FEWEST_HITS as usize && passes.len() >= PASSES_BEFORE;
             if is_candidate && index.started_at[last.run] - index.started_at[first.run] > BURST_LENGTH {
                 let (earliest, latest) = (index.at[passes[passes.len() - 1].run], index.at[first.run]);
-                let (ended, threshold) = (Some(&last) != points.last(), symptom.threshold.log_odds);
-                let surprise = -log_chance(stretch.len(), hits.len(), points.len());
-                // The search cannot see a break within the runs of one payload, so here that needs no more than it asks.
-                let evidence = match earliest == latest && !ended {
-                    true => surprise + ((points.len() - stretch.len() + 1) as f64).ln() - threshold - BY_CLOCK_MARGIN,
-                    false => surprise - 2.0 * threshold - STREAK_MARGIN,
-                };
                 all.push(Streak {
                     test,
                     job: first.job,
                     runs: first.run..last.run + 1,
                     began: Interval { earliest, estimate: latest, latest },
-                    ended,
-                    evidence,
+                    ended: Some(&last) != points.last(),
+                    evidence: -log_chance(stretch.len(), hits.len(), points.len())
+                        - 2.0 * symptom.threshold.log_odds
+                        - STREAK_MARGIN,
                 });
             }
             passes = stretch;
         }
+        all.extend(by_clock(symptom, test, points));
     }
     all.retain(|streak| streak.evidence >= 0.0);
     all
+}
+
+/// The failures since one job's last pass, in the order of their starts, if code that had passed is among them. The search
+/// cannot see those as one stretch, so they need little more evidence than it asks.
+fn by_clock(symptom: &Symptom, test: TestIndex, mut points: Vec<Point>) -> Option<Streak> {
+    let (index, newest) = (symptom.index, *points.last().filter(|newest| newest.hit)?);
+    points.sort_by_key(|point| index.started_at[point.run]);
+    let (earlier, streak) = points.split_at(points.iter().rposition(|point| !point.hit)? + 1);
+    let passed = earlier.iter().filter(|point| !point.hit).map(|point| index.at[point.run]).max()?;
+    let [earliest, latest, end] = [earlier.last()?, streak.first()?, streak.last()?].map(|it| index.started_at[it.run]);
+    let is_candidate = streak.len() >= FEWEST_HITS as usize
+        && earlier.iter().rev().take_while(|point| !point.hit).count() >= PASSES_BEFORE
+        && end - latest > BURST_LENGTH
+        && streak.iter().any(|point| index.at[point.run] <= passed);
+    let first = streak.iter().map(|point| point.run).filter(|&run| is_candidate && index.at[run] >= passed).min()?;
+    let hits = points.iter().filter(|point| point.hit).count();
+    let surprise = -log_chance(streak.len(), hits, points.len()) + ((earlier.len() + 1) as f64).ln();
+    Some(Streak {
+        test,
+        job: newest.job,
+        runs: first..newest.run + 1,
+        began: Interval { earliest, estimate: latest, latest },
+        ended: false,
+        evidence: surprise - symptom.threshold.log_odds - BY_CLOCK_MARGIN,
+    })
 }
 
 /// An upper bound on the log chance that `hits` among `runs`, in a random order, have `length` in a row somewhere.

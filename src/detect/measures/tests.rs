@@ -75,7 +75,7 @@ fn a_small_shift_among_200_metrics_is_found_within_15_runs() {
 }
 
 #[test]
-#[ignore = "slow; it gives the figure in docs/metrics.md"]
+#[ignore = "slow; it gives the figure in docs/accuracy.md"]
 fn a_small_shift_is_found_95_times_in_100() {
     let found = five_percent_found(400);
     println!("found {found} of 400");

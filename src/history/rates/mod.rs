@@ -19,7 +19,7 @@ pub struct Windows {
 }
 
 /// The results of one test in one window.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Tally {
     /// Its passes include the flakes.
     #[serde(flatten)]

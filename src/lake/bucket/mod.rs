@@ -1,4 +1,4 @@
-//! A lake in a bucket, which conditional writes keep whole. `docs/buckets.md` describes it.
+//! A lake in a bucket, which conditional writes keep whole. `docs/lake.md` describes it.
 
 mod cache;
 mod client;

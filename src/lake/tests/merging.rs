@@ -30,7 +30,20 @@ fn a_row_replaces_and_other_tests_stay() {
     let scratch = Scratch::with([batch(run("j", "1", 0), "a=fail:boom, b=pass")]);
     let tally = scratch.ingest([batch(run("j", "1", 0), "a=fail, c=pass, a=pass")]);
     assert_eq!(tally, Tally { runs_updated: 1, results_added: 1, results_changed: 1, ..Tally::default() });
+    assert_eq!(scratch.results()["1"], "a=flake, b=pass, c=pass");
+    scratch.ingest([batch(run("j", "1", 0), "a=pass")]);
     assert_eq!(scratch.results()["1"], "a=pass, b=pass, c=pass");
+}
+
+#[test]
+fn the_batches_of_one_file_fold() {
+    let scratch = Scratch::new();
+    let mut stage = scratch.lake.stage();
+    ["a=fail:boom, b=fail", "a=pass"].into_iter().for_each(|rows| stage.add(batch(run("j", "1", 0), rows)).unwrap());
+    stage.checkpoint();
+    stage.add(batch(run("j", "1", 0), "b=pass")).unwrap();
+    stage.commit().unwrap();
+    assert_eq!(scratch.results()["1"], "a=flake:boom, b=pass");
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn outcome(it: &Bisection) -> Text {
         )),
         (Progress::NotReproduced, _) => Text::warning(format!("The command does not show the problem here{after}.")),
         (Progress::Untestable, _) => {
-            Text::warning(format!("The command cannot test the commits that are left{after}."))
+            Text::warning(format!("The command cannot test the commits that would tell the rest apart{after}."))
         }
         _ => format!("{}{after}.", doubt(it)).into(),
     }
@@ -169,7 +169,7 @@ pub fn progress(event: Event) -> Vec<String> {
                 (Step::Measure(_), _) => "what do good and bad code measure here?".into(),
                 (Step::Narrow(_), first) => {
                     let likeliest = chance(first.map_or(0.0, |it| it.probability));
-                    format!("{} left, the likeliest at {likeliest}", words::count(known.candidates.len(), "commit"))
+                    format!("{} in doubt, the likeliest at {likeliest}", words::count(known.candidates.len(), "commit"))
                 }
             };
             vec![format!("Try {} on {}: {why}", known.tries + 1, Payload::short_name(&commit.name))]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::bisect;
 use super::news::{event, tally};
 use super::overview::gap;
-use super::phrases::{change, improvement, kind, owners, whereabouts};
+use super::phrases::{change, improvement, owners, whereabouts};
 use crate::analysis::report::{Event, Item, News, Report};
 use crate::model::{State, words};
 use crate::render::format::slack::{escape, link, literal};
@@ -44,7 +44,9 @@ fn line(Item { event: what, id, incident }: &Item) -> String {
         return line + ", since later runs explained it away";
     }
     if *what != Event::Recovered {
-        line.extend(incident.tests.first().map(|test| format!(", {} {}", kind(incident), escape(&change(test)))));
+        line.extend(
+            incident.tests.first().map(|test| format!(", {} {}", incident.kind_in_words(), escape(&change(test)))),
+        );
         line.extend(incident.began().map(|onset| format!(", from about {} UTC", onset.estimate)));
     }
     match incident.recovery {

@@ -1,9 +1,9 @@
 //! One incident in words.
 
-use super::phrases::{chance, cost, interval, kind, owners, state, traceback};
+use super::phrases::{chance, cost, interval, owners, state, traceback};
 use super::{bisect, incident_variants, suspects};
-use crate::analysis::{IncidentDetail, place};
-use crate::model::{Incident, Kind, Payload, Scope, State, Statistic, TestChange, words};
+use crate::analysis::{IncidentDetail, place_in_full};
+use crate::model::{Incident, Kind, Payload, State, Statistic, TestChange, words};
 use crate::render::{Column, Document, Render, Table, Text};
 
 /// How much of an incident's lists a summary shows.
@@ -85,21 +85,13 @@ fn write(incident: &Incident, limits: &Limits, document: &mut Document) {
     document.heading(
         Text::from(format!("{} ", incident.id))
             + state(incident.state)
-            + format!(" {}: {}", kind(incident), incident.lead_id()),
+            + format!(" {}: {}", incident.kind_in_words(), incident.lead_id()),
     );
     let mut fields: Vec<(&str, Text)> =
         Vec::from_iter(incident.outside_the_code.iter().map(|why| ("Cause", Text::warning(why))));
     let notes = incident.notes.iter().skip(fields.len());
     fields.extend(meaning(incident).map(|meaning| ("What", meaning.into())));
-    let release = incident.release.as_ref().map(|release| format!(" of {release}")).unwrap_or_default();
-    let jobs = words::count(incident.jobs.len(), "job");
-    fields.push(match incident.jobs.len() {
-        2 if incident.scope.0.is_empty() => ("Where", format!("both jobs{release} that run the test").into()),
-        3.. if incident.scope.0.is_empty() => ("Where", format!("all {jobs}{release} that run the test").into()),
-        1 => ("Where", (place(incident) + &release).into()),
-        2.. if incident.scope.0.contains_key(Scope::JOB) => ("Where", (place(incident) + &release).into()),
-        _ => ("Where", format!("{} ({jobs}{release})", place(incident)).into()),
-    });
+    fields.push(("Where", place_in_full(incident).into()));
     fields.extend(owners(&incident.owners).map(|names| ("Ask", names.into())));
     fields.extend((incident.cost.lost > 0).then(|| {
         let days = words::count(incident.cost.days, "day");
@@ -167,7 +159,13 @@ fn payloads(incident: &Incident, limit: usize) -> Vec<Text> {
         let together = chance(others.iter().map(|payload| payload.probability).sum());
         Text::dim(format!("or one of {} more ({together})", others.len()))
     });
-    let meaning = |place: usize| if place == 0 { " likely the first with the cause" } else { "" };
+    // With no changelog, there may be others between those that ran.
+    let first = if incident.suspects.is_empty() {
+        " likely the first tested with the cause"
+    } else {
+        " likely the first with the cause"
+    };
+    let meaning = |place: usize| if place == 0 { first } else { "" };
     (likely.iter().enumerate())
         .map(|(place, it)| {
             format!("{} ({}{})", Payload::short_name(&it.name), chance(it.probability), meaning(place)).into()

@@ -2,7 +2,7 @@
 
 use super::change::exact;
 use super::incident::describe;
-use super::phrases::{change, cost, improvement, kind, state};
+use super::phrases::{change, cost, improvement, owners, state};
 use super::triage;
 use crate::analysis::report::Story;
 use crate::analysis::{Listing, place};
@@ -12,21 +12,83 @@ use crate::render::{Block, Column, Document, Render, Table, Text};
 /// How many incidents are described in full below the table, and how many weak signs are shown.
 const DESCRIBED: usize = 5;
 const WATCHED: usize = 10;
+/// How many a report describes.
+const REPORTED: usize = 25;
+/// A first screen describes up to the first number of incidents. Of more, it lists the second number and describes none.
+const FIRST_SCREEN: [usize; 2] = [3, 5];
+const NAME_CHARS: usize = 100;
+pub(super) const ORDER: &str = "Failures in jobs that can block come first, then other failures, then retries and slowdowns, \
+                                each by the runs lost of late.";
 
 impl Listing {
-    /// Given a report's `stories`, this describes every incident below its summary. Given none, only the first few.
+    /// What to do today, the worst incidents, and how to see the rest.
+    pub fn first_screen(&self) -> Document {
+        if self.incidents.len() <= FIRST_SCREEN[0] {
+            return self.document();
+        }
+        let (mut document, shown) =
+            (self.summary(self.brief_coverage()), &self.incidents[..self.incidents.len().min(FIRST_SCREEN[1])]);
+        document
+            .table(overview(shown, self.releases.len() > 1, NAME_CHARS))
+            .bullets(self.warnings.iter().take(FIRST_SCREEN[0]).map(Text::warning));
+        let rest = [
+            (self.incidents.len() - shown.len(), "more incident"),
+            (self.watching.len(), "weak sign"),
+            (self.improvements.len(), "improvement"),
+            (self.silent_jobs.len(), "silent job"),
+            (self.warnings.len().saturating_sub(FIRST_SCREEN[0]), "more warning"),
+        ];
+        let rest = rest.into_iter().filter(|it| it.0 > 0).map(|(count, noun)| words::count(count, noun));
+        let rest = words::list(rest.chain(["the details".into()]), "and");
+        document.paragraph(Text::dim(format!("`onset detect --full` adds {rest}.")));
+        document
+    }
+
+    fn brief_coverage(&self) -> Document {
+        let Some(as_of) = self.as_of.filter(|_| self.releases.len() > 2) else { return self.coverage() };
+        let (mut document, runs) = (Document::default(), self.releases.iter().map(|it| it.runs).sum::<usize>());
+        let releases = self.releases.chunk_by(|a, b| a.release == b.release).count();
+        document.paragraph(format!(
+            "{} as of {as_of} UTC: {}.",
+            words::count(releases, "release"),
+            words::count(runs, "run")
+        ));
+        document
+    }
+
+    /// Adds how many incidents there are, and where to start. There must be some.
+    fn summary(&self, mut document: Document) -> Document {
+        let counts = State::ALL.into_iter().filter(|&state| state != State::Withdrawn || self.count(state) > 0);
+        let counts = Vec::from_iter(counts.map(|state| format!("{} {}", self.count(state), state.name())));
+        document.heading(format!("Incidents: {}", counts.join(", "))).paragraph(Text::strong("Today: ") + self.today());
+        document
+    }
+
+    fn today(&self) -> String {
+        let open = || self.incidents.iter().filter(|it| it.state == State::Open);
+        let Some(first) = open().find(|it| it.triage.is_none()) else {
+            return if open().next().is_some() { "every open incident has been triaged." } else { "nothing is open." }
+                .into();
+        };
+        let cost = (first.cost.lost > 0)
+            .then(|| format!(", with {} in {}", cost(first), words::count(first.cost.days, "day")));
+        let ask = owners(&first.owners).map(|names| format!("Ask {names}. ")).unwrap_or_default();
+        let id = &first.id;
+        let next = match first.bisect.as_ref().filter(|it| it.culprit.is_none() && first.outside_the_code.is_none()) {
+            Some(_) => format!("`onset detect {id}` describes it, and `onset bisect {id}` finds its cause."),
+            None => format!("`onset detect {id}` describes it, and `onset triage {id} --bug URL` marks it as taken."),
+        };
+        format!("start with {id}{}. {ask}{next}", cost.unwrap_or_default())
+    }
+
+    /// Given a report's `stories`, this describes more incidents, each below its summary.
     pub(super) fn told_with(&self, stories: &[Story]) -> Document {
         let mut document = self.coverage();
         if !self.incidents.is_empty() {
-            let counts = State::ALL.into_iter().filter(|&state| state != State::Withdrawn || self.count(state) > 0);
-            let counts = Vec::from_iter(counts.map(|state| format!("{} {}", self.count(state), state.name())));
-            document
-                .heading(format!("Incidents: {}", counts.join(", ")))
-                .table(overview(&self.incidents, self.releases.len() > 1));
+            document = self.summary(document);
+            document.table(overview(&self.incidents, self.releases.len() > 1, usize::MAX));
             if self.incidents.len() > 1 {
-                let days = words::count(self.incidents[0].cost.days, "day");
-                let order = format!("Ranked by the runs lost in the last {days}, blocking jobs first.");
-                document.paragraph(Text::dim(order));
+                document.paragraph(Text::dim(ORDER));
             }
         } else if !self.watching.is_empty() {
             let signs = words::count(self.watching.len(), "weak sign");
@@ -39,7 +101,7 @@ impl Listing {
                 "No incidents."
             }));
         }
-        let described = self.incidents.len().min(DESCRIBED.max(stories.len()));
+        let described = self.incidents.len().min(stories.len().clamp(DESCRIBED, REPORTED));
         for (place, incident) in self.incidents[..described].iter().enumerate() {
             let below_heading = document.blocks.len() + 1;
             describe(incident, &mut document);
@@ -101,7 +163,7 @@ impl Listing {
                 String::new()
             };
             document.heading(format!("Watching: too weak to be incidents yet{part}"));
-            document.table(overview(&self.watching[..shown], self.releases.len() > 1));
+            document.table(overview(&self.watching[..shown], self.releases.len() > 1, usize::MAX));
         }
         document
     }
@@ -173,7 +235,7 @@ impl Render for Listing {
 }
 
 /// A row for each incident. Weak signs have neither id nor state.
-fn overview(incidents: &[Incident], with_release: bool) -> Table {
+fn overview(incidents: &[Incident], with_release: bool, name_chars: usize) -> Table {
     let skipped = if incidents.iter().all(|incident| incident.id.is_empty()) { 2 } else { 0 };
     let columns = ["Id", "State", "Kind", "Change", "Since"].map(Column::fixed).into_iter();
     let mut table = Table::new(columns.chain([Column::prose("Where"), Column::caption("Test")]).skip(skipped));
@@ -187,17 +249,22 @@ fn overview(incidents: &[Incident], with_release: bool) -> Table {
         let cells: [Text; 7] = [
             incident.id.as_str().into(),
             state(incident.state),
-            kind(incident).into(),
+            incident.kind_in_words().into(),
             incident.tests.first().map(change).unwrap_or_default().into(),
             incident.began().map_or(Text::dim("-"), |onset| onset.estimate.date().into()),
-            (release.unwrap_or_default() + &place(incident)).into(),
+            (release.unwrap_or_default() + if incident.presubmits { "PRs, " } else { "" } + &place(incident)).into(),
             outside.unwrap_or_default()
                 + triage.unwrap_or_default()
-                + incident.lead_id()
+                + start(incident.lead_id(), name_chars)
                 + others.unwrap_or_default()
                 + lost.unwrap_or_default(),
         ];
         table.row(cells.into_iter().skip(skipped));
     }
     table
+}
+
+/// The first `most` characters, which tell more of a long name than its last do.
+fn start(name: &str, most: usize) -> String {
+    name.char_indices().nth(most).map_or(name.into(), |(end, _)| format!("{}…", &name[..end]))
 }

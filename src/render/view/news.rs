@@ -1,6 +1,6 @@
 //! What opened or recovered since the last report.
 
-use super::phrases::{change, kind, whereabouts};
+use super::phrases::{change, whereabouts};
 use crate::analysis::report::{Event, News};
 use crate::model::Time;
 use crate::render::{Column, Document, Table, Text};
@@ -47,7 +47,7 @@ pub(super) fn tell(news: &News, document: &mut Document) {
         table.row([
             item.id.as_str().into(),
             tone(event(item.event)),
-            kind(incident).into(),
+            incident.kind_in_words().into(),
             incident.tests.first().map(change).unwrap_or_default().into(),
             whereabouts(incident).into(),
             incident.lead_id().into(),

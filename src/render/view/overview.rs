@@ -37,13 +37,17 @@ pub(super) fn verdicts(streams: &[Standing], document: &mut Document) {
 /// Adds a table for each dimension, since all columns together would be too wide for a page.
 pub(super) fn grid(grid: &Grid, document: &mut Document) {
     document.heading(format!("Readiness{}", of(&grid.release)));
-    document.paragraph(format!("Pass rates of the last {} days, with the open and stale incidents.", grid.days));
+    document.paragraph(format!(
+        "Pass rates of the last {} days, with the open and stale incidents and the watched signs.",
+        grid.days
+    ));
     let places: Vec<usize> = (0..grid.columns.len()).collect();
     for places in places.chunk_by(|&a, &b| grid.columns[a].dimension == grid.columns[b].dimension) {
         let dimension = &*grid.columns[places[0]].dimension;
         let all = dimension.is_empty();
-        let titles =
-            places.iter().map(|&place| Column::prose(if all { "All jobs" } else { &grid.columns[place].value }));
+        let titles = places.iter().map(|&place| {
+            Column::prose(if all { grid.only_job.as_deref().unwrap_or("All jobs") } else { &grid.columns[place].value })
+        });
         let corner = if all { "Component".into() } else { format!("By {dimension}") };
         let mut table = Table::new([Column::name(corner)].into_iter().chain(titles));
         for row in &grid.rows {
@@ -63,10 +67,12 @@ pub(super) fn grid(grid: &Grid, document: &mut Document) {
 
 fn cell(cell: &Cell, with_ids: bool) -> Text {
     let rate = if with_ids || cell.counts.runs == 0 { words::rate_of(cell.counts) } else { words::rate(cell.counts) };
-    let incidents = if with_ids { cell.incidents.join(", ") } else { words::count(cell.incidents.len(), "incident") };
+    let incidents =
+        if with_ids { words::list_first(&cell.incidents, 5) } else { words::count(cell.incidents.len(), "incident") };
     match cell.state {
         Readiness::Regressed => Text::bad(format!("{rate}, {incidents}")),
         Readiness::Stale => Text::warning(format!("{rate}, stale: {incidents}")),
+        Readiness::Watched => Text::warning(format!("{rate}, watched")),
         Readiness::Failing => Text::warning(format!("{rate}, failing")),
         Readiness::Healthy => rate.into(),
         Readiness::NoRuns => Text::dim(rate),

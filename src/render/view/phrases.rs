@@ -16,15 +16,6 @@ pub(super) fn state(state: State) -> Text {
     }
 }
 
-pub(super) fn kind(incident: &Incident) -> &'static str {
-    match incident.kind {
-        _ if incident.outage => "outage",
-        Kind::NewTest if incident.tests.first().is_some_and(|lead| lead.step) => "new step",
-        _ if incident.setup => "set-up",
-        kind => kind.name(),
-    }
-}
-
 /// `85% → 3%`, `85% → 3% → 90%` if it has recovered, or `+5 min`.
 pub(super) fn change(test: &TestChange) -> String {
     match (test.duration, &test.metric) {

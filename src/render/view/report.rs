@@ -8,12 +8,16 @@ use crate::render::{self, Document, Render, Table, Text};
 
 /// How many refusals are named. The JSON has them all.
 const REFUSALS: usize = 20;
+/// The most rows of any table or list.
+const ROWS: usize = 200;
+/// GitHub drops a step's summary that is larger than 1 MiB. This leaves room for a run's part beside the report.
+pub const SUMMARY_BYTES: usize = 900_000;
 
 /// The name and content of each file of a report.
 pub fn files(report: &Report) -> Result<Vec<(&'static str, String)>> {
     Ok(vec![
         ("index.html", report_page::page(report)?),
-        ("report.md", render::markdown(report)),
+        ("report.md", render::markdown_within(&report.document(), SUMMARY_BYTES)),
         ("report.json", render::json(report)?),
     ])
 }
@@ -36,7 +40,7 @@ impl Render for Report {
         document.blocks.extend(self.job_health.section().blocks);
         grids.iter().for_each(|grid| overview::grid(grid, &mut document));
         document.blocks.extend(overview::flakes(&self.overview).blocks);
-        document
+        document.cut(ROWS, "report.json")
     }
 
     fn records(&self) -> Option<Table> {

@@ -3,12 +3,12 @@
 use super::{change, levels, phrases, suspects, test_split};
 use crate::analysis::place;
 use crate::analysis::test::{Dossier, Failures, Health, Matches, MetricStanding, Standing, Trend};
-use crate::model::{Counts, Incident, Kind, Payload, State, words};
+use crate::model::{Counts, Incident, Kind, Payload, Scope, State, words};
 use crate::render::{Column, Document, Render, Table, Text};
 
 /// How much of each list fits on a screen. The JSON has the rest.
 const MATCHES: usize = 15;
-const VARIANTS: usize = 4;
+const VARIANTS: usize = 8;
 const METRICS: usize = 8;
 const INCIDENTS: usize = 3;
 const LISTED: usize = 2;
@@ -46,6 +46,7 @@ impl Render for Dossier {
         let Some((first, others)) = self.releases.split_first() else { return document };
         let span = words::span(self.window_s * 1000);
         let mut fields = vec![("Verdict".to_owned(), verdict(first))];
+        fields.extend(phrases::owners(&self.owners).map(|names| ("Ask".into(), names.into())));
         fields.extend((first.release.is_some() || first.presubmits).then(|| ("Release".into(), line(first).into())));
         let idle = first.variants.first().is_none_or(|all| all.current.counts.runs == 0)
             && first.metrics.iter().filter_map(|it| it.variants.first()).all(|all| all.level.current.runs == 0);
@@ -84,6 +85,13 @@ impl Render for Dossier {
     }
 }
 
+impl Standing {
+    /// One job is not "all jobs".
+    pub(super) fn name_of(&self, scope: &Scope) -> String {
+        self.only_job.clone().filter(|_| scope.0.is_empty()).unwrap_or_else(|| scope.to_string())
+    }
+}
+
 fn line(standing: &Standing) -> String {
     let parts = [standing.release.as_deref(), standing.presubmits.then_some("PRs")];
     Some(parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
@@ -92,7 +100,11 @@ fn line(standing: &Standing) -> String {
 }
 
 fn verdict(standing: &Standing) -> Text {
-    let word = match standing.verdict {
+    health(standing.verdict) + format!(": {}", standing.reason)
+}
+
+pub(super) fn health(health: Health) -> Text {
+    match health {
         Health::Regressed => Text::bad("regressed"),
         Health::Recovered => Text::good("recovered"),
         Health::ChronicallyFailing => Text::bad("chronically failing"),
@@ -100,8 +112,7 @@ fn verdict(standing: &Standing) -> Text {
         Health::WorthWatching => Text::warning("worth watching"),
         Health::Healthy => Text::good("healthy"),
         Health::TooFewRuns => Text::warning("too few runs"),
-    };
-    word + format!(": {}", standing.reason)
+    }
 }
 
 /// Bars from 0 to `top`, and a dot where there is no value. Only `top` itself gets the full bar.
@@ -116,11 +127,11 @@ fn windows(standing: &Standing, span: &str, document: &mut Document) {
     }
     let figures = ["Before".into(), format!("Last {span}"), "Flakes".into()].map(Column::number);
     let mut table = Table::new([Column::name("Where")].into_iter().chain(figures).chain([Column::fixed("Trend")]));
-    for trend in standing.variants.iter().take(1 + VARIANTS) {
+    for trend in standing.variants.iter().take(standing.shown.min(1 + VARIANTS)) {
         let (before, now) = (trend.previous.counts, trend.current.counts);
         let tone = change::tone(now.change_from(before), trend.p_value);
         table.row([
-            trend.scope.to_string().into(),
+            standing.name_of(&trend.scope).into(),
             words::rate_of(before).into(),
             Text::toned(tone, words::rate_of(now)),
             trend.current.flakes.to_string().into(),
@@ -133,7 +144,12 @@ fn windows(standing: &Standing, span: &str, document: &mut Document) {
         table.row(["median duration".into(), before, now, String::new(), sparkline(&duration.parts, longest)]);
     }
     document.subheading(format!("The {span} up to {} UTC against the {span} before", standing.as_of)).table(table);
-    more(document, standing.variants.len(), 1 + VARIANTS, "variant");
+    more(document, standing.shown, 1 + VARIANTS, "variant");
+    if let alike @ 1.. = standing.variants.len().saturating_sub(standing.shown) {
+        let other = if standing.shown > 1 { "other variant" } else { "variant" };
+        document
+            .paragraph(Text::dim(format!("None of {} clearly fails more than the rest.", words::count(alike, other))));
+    }
 }
 
 fn metric(MetricStanding { metric, unit, better, variants, .. }: &MetricStanding, span: &str, document: &mut Document) {
@@ -154,7 +170,7 @@ fn summarise(found: &Incident, test: &str, document: &mut Document) {
     let metric = own.and_then(|it| it.metric.as_ref()).map(|it| format!("{} ", it.name)).unwrap_or_default();
     let change = metric + &own.map(phrases::change).unwrap_or_default();
     let measure = if found.kind == Kind::FlakeRate { " passing at the first try" } else { "" };
-    let what = format!(" {}: {change}{measure} on {}", phrases::kind(found), place(found));
+    let what = format!(" {}: {change}{measure} on {}", found.kind_in_words(), place(found));
     document.subheading(Text::from(format!("Incident {} ", found.id)) + phrases::state(found.state) + what);
     let moments = [("Began", found.began()), ("Recovered", found.recovery)].into_iter();
     let moments = moments.filter_map(|(key, moment)| Some((key, Text::from(phrases::interval(moment?)))));

@@ -17,9 +17,10 @@ impl Dossier {
     }
 }
 
-fn charts(Standing { curves, incidents, split, metrics, .. }: &Standing) -> impl Iterator<Item = Chart> {
-    let series = |(scope, points): &(Scope, Vec<(Time, f64)>)| Series {
-        name: harmless(&scope.to_string()),
+fn charts(standing: &Standing) -> impl Iterator<Item = Chart> {
+    let Standing { curves, incidents, split, metrics, .. } = standing;
+    let series = move |(scope, points): &(Scope, Vec<(Time, f64)>)| Series {
+        name: harmless(&standing.name_of(scope)),
         points: points.clone(),
     };
     let measures =

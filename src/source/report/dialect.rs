@@ -1,4 +1,4 @@
-//! Tells a report's format from its content, and picks its reader. `docs/formats.md` has the rules.
+//! Tells a report's format from its content, and picks its reader. `docs/junit.md` has the rules.
 
 use anyhow::{Result, bail};
 

@@ -5,7 +5,7 @@ use minijinja::{Value, context};
 
 use crate::analysis::report::{self, Measure, Point, Story};
 use crate::analysis::{IncidentDetail, place};
-use crate::model::{HOUR, Incident, Kind, Payload, Relevance, Scope, Suspect, words};
+use crate::model::{HOUR, Incident, Kind, Payload, Relevance, Suspect, words};
 use crate::render::format::html::{Chart, Series, Unit};
 use crate::render::view::{incident, phrases, triage};
 use crate::render::{Block, Column, Document, Render, Table, Text, harmless};
@@ -16,6 +16,8 @@ const SUSPECTS: usize = 6;
 const MESSAGES: usize = 3;
 const MESSAGE_CHARS: usize = 600;
 const RUNS: usize = 6;
+const NAMES: usize = 100;
+const VALUES: usize = 30;
 
 pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
     let (mut facts, mut tests) = <(Document, Document)>::default();
@@ -42,15 +44,16 @@ pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
     let names = incident
         .tests
         .iter()
+        .take(NAMES)
         .flat_map(|test| [&test.name].into_iter().chain(test.metric.as_ref().map(|it| &it.name)))
-        .chain(&incident.jobs)
+        .chain(incident.jobs.iter().take(NAMES))
         .chain(&incident.aliases)
         .chain(&incident.owners);
     Ok(context! {
         id => incident.id.as_str(),
         aliases => Value::from_iter(incident.aliases.iter().map(String::as_str)),
-        kind => Some(phrases::kind(incident)).filter(|&kind| kind != Kind::PassRate.name()),
-        cost => (incident.cost.lost > 0).then(|| format!("{} in {}", phrases::cost(incident), words::count(incident.cost.days, "day"))),
+        kind => Some(incident.kind_in_words()).filter(|&kind| kind != Kind::PassRate.name()),
+        cost => format!("{} in {}", if incident.cost.runs > 0 { phrases::cost(incident) } else { "no run".into() }, words::count(incident.cost.days, "day")),
         test => harmless(incident.lead_id()),
         others => incident.tests.iter().skip(1).filter(|test| !test.step || incident.setup).count(),
         summary => harmless(&story.summary),
@@ -59,9 +62,10 @@ pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
         triage => triage::label(incident),
         prime => prime.map(suspect),
         // For the text filter, which also finds what the limits leave out.
-        names => names.map(String::as_str).collect::<Vec<_>>().join(" "),
+        names => names.map(String::as_str).collect::<Vec<_>>().join("\n"),
         chart => story.chart.as_ref().map(|data| chart(incident, data).figure()).transpose()?,
-        variants => Value::from_iter(variants(incident)),
+        variants => Value::from_iter(story.variants.iter().map(|it| harmless(it))),
+        basis => basis(incident),
         facts => &facts,
         breakdown => breakdown(incident),
         tests => &tests,
@@ -75,16 +79,20 @@ pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
     })
 }
 
-/// The variants in which the incident shows, each as `platform=gcp`.
-pub fn variants(incident: &Incident) -> impl Iterator<Item = String> {
-    let scope = &incident.scope.0;
-    let named = scope.iter().filter(|(dimension, _)| *dimension != Scope::JOB);
-    let named = named.flat_map(|(dimension, values)| values.iter().map(move |value| (dimension, value)));
-    let others = incident.variants.iter().filter(|it| !scope.contains_key(&it.dimension)).flat_map(|finding| {
-        let shown = finding.values.iter().filter(|value| value.after.runs > 0 && value.affected != Some(false));
-        shown.map(|value| (&finding.dimension, &value.value))
-    });
-    named.chain(others).map(|(dimension, value)| harmless(&format!("{dimension}={value}")))
+/// Where the headline's figures come from, and why the chart's differ.
+fn basis(incident: &Incident) -> Option<String> {
+    let lead = incident.tests.first()?;
+    let [before, after] = lead.level().map_or([lead.before, lead.after].map(words::rate_of), |it| it.levels());
+    let since = match incident.kind {
+        Kind::NewTest => format!("{after} in all of its runs"),
+        Kind::BelowBaseline => format!("{before} in the base release, and {after} in this one"),
+        _ if incident.recovery.is_some() => format!("{before} before the onset, and {after} from then to the recovery"),
+        _ => format!("{before} before the onset, and {after} since"),
+    };
+    let setup = if incident.setup { " A step counts as failed only where no test failed." } else { "" };
+    Some(harmless(&format!(
+        "The headline is {since}. Each point here is one window of that, with the runs of outages and other incidents left in.{setup}"
+    )))
 }
 
 fn chart(incident: &Incident, data: &report::Chart) -> Chart {
@@ -136,6 +144,7 @@ fn breakdown(incident: &Incident) -> Value {
             let finding = match value.affected {
                 Some(true) => Text::bad("affected"),
                 Some(false) => Text::good("spared"),
+                None if incident.shows_on(&finding.dimension, value) => Text::warning("seen, few runs"),
                 None => Text::dim("too few runs"),
             };
             let [before, after] = [value.before, value.after].map(|counts| words::rate_of(counts).into());
@@ -143,6 +152,7 @@ fn breakdown(incident: &Incident) -> Value {
         }
         let mut document = Document::default();
         document.table(table);
+        let document = document.cut(VALUES, "report.json");
         (ran.len() > 1).then(|| context! { matters => finding.relevance == Relevance::Matters, table => &document })
     }))
 }
