@@ -11,7 +11,8 @@ from measure import Command, Cost, ask, duckdb, heading, quoted, row, run, size,
 VERDICTS = (0, 1, 3)
 # Without a limit, a partitioned copy of the large table takes most of the machine's memory.
 COPY_MEMORY = "10GB"
-AGAINST = {"ingest": "DuckDB's copy", "detect": "peer", "test": "peer", "gate": "detect", "gate, first": "detect"}
+AGAINST = {"ingest": "DuckDB's copy", "detect": "peer", "test": "peer"}
+AGAINST |= dict.fromkeys(["gate", "gate, first", "report", "report, first"], "detect")
 
 
 def flatten(onset: Path, recorded: Path, work: Path) -> Path:
@@ -44,6 +45,7 @@ def compare(title: str, onset: Path, peer: Path, table: Path, work: Path, rounds
                coalesce(mode(test) FILTER (status = 'fail' AND test LIKE '%[sig-%'), min(test))
         FROM results""")
     ours: Command = [onset, "--lake", lake]
+    report: Command = [*ours, "report", "--out", work / "report"]
     partition = f"""SET memory_limit = '{COPY_MEMORY}';
                     COPY (SELECT *, started_at::DATE AS day FROM read_parquet({quoted(table)}))
                     TO {quoted(copy)} (FORMAT parquet, PARTITION_BY day)"""
@@ -58,10 +60,12 @@ def compare(title: str, onset: Path, peer: Path, table: Path, work: Path, rounds
         costs["detect"].append(run([*ours, "detect"]))
         costs["test"].append(run([*ours, "test", test]))
         costs["gate"].append(run([*ours, "gate", payload], VERDICTS))
+        costs["report"].append(run(report))
         shutil.rmtree(lake / "state")
         costs["gate, first"].append(run([*ours, "gate", payload], VERDICTS))
+        shutil.rmtree(lake / "state")
+        costs["report, first"].append(run(report))
     others: dict[str, Command] = {
-        "report": ["--out", work / "report"],
         "rates": [],
         "search": ["timed out"],
         "payloads": [],

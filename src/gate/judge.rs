@@ -81,12 +81,13 @@ impl<'a> Judge<'a> {
         let Judge { gate, roles, .. } = self;
         let (runs, payload) = (&gate.runs, gate.runs.lineage.payloads[self.payload]);
         let mut reasons = Vec::from_iter(self.of_incidents());
-        reasons.extend(failures::of_doubts(runs, &self.charges().doubts, true));
+        let (charges, harmless) = rayon::join(|| self.charges(), || self.weigh(false, |_| true));
+        reasons.extend(failures::of_doubts(runs, &charges.doubts, true));
         // Weighing its ancestors costs most, and can only hold it.
         if reasons.iter().all(|reason| reason.effect != Effect::Blocks) {
             reasons.extend(self.inherited());
         }
-        reasons.extend(failures::of_doubts(runs, &self.weigh(false, |_| true), false).into_iter().take(1));
+        reasons.extend(failures::of_doubts(runs, &harmless, false).into_iter().take(1));
         reasons.extend(self.chronic());
         reasons.extend(set_aside::warnings(runs, self.payload));
         for history in self.histories() {

@@ -161,7 +161,8 @@ impl<'a> Gate<'a> {
             let has_branch = line.iter().any(|&it| !lineage.payloads[it].is_dropped());
             let listed = line.iter().rev().copied().filter(|&it| !(has_branch && lineage.payloads[it].is_dropped()));
             let listed = Vec::from_iter(listed.take(limit));
-            listed.par_iter().for_each(|&payload| _ = Judge::new(self, payload).charges());
+            // Each verdict may ask for the charges against the payloads before it.
+            listed.par_iter().skip(1).for_each(|&payload| _ = Judge::new(self, payload).charges());
             let payloads: Vec<Verdict> = listed.par_iter().map(|&payload| self.verdict(payload)).collect();
             let known: FxHashMap<_, _> = listed.into_iter().zip(payloads.iter().map(|it| it.verdict)).collect();
             let ships = |payload: &PayloadIndex| {

@@ -295,7 +295,8 @@ impl<'a> Walk<'a> {
         }
         let (has_unseen, varies) = (!track.unseen.is_empty(), track.selection.varies);
         if !self.released.is_empty() && seen.keys().any(|test| self.released.contains(test)) {
-            Arc::make_mut(&mut self.released).retain(|test| !seen.contains_key(test));
+            let released = Arc::make_mut(&mut self.released);
+            seen.keys().for_each(|test| _ = released.remove(test));
         }
         if has_unseen {
             let skipped = runs.skipped(own);

@@ -40,6 +40,7 @@ pub struct Scales<'a> {
     /// How many tests the payload's runs ran, and the sum of that number over its legs.
     widths: [usize; 2],
     proofs: &'a dyn Fn(TestIndex) -> Vec<Proof<'a>>,
+    known_proofs: RefCell<FxHashMap<TestIndex, Vec<Proof<'a>>>>,
     baseline: OnceCell<Baseline<'a>>,
     usual: RefCell<FxHashMap<(TestIndex, &'a str), Rc<Usual>>>,
 }
@@ -63,7 +64,17 @@ impl<'a> Scales<'a> {
         let size = |own: &[RunIndex]| runs.tests_of(own).count_ones(..).max(1);
         let widths = [size(&own), runs.by_leg(&own).iter().map(|(_, own)| size(own)).sum()]
             .map(|it| (it + lacking).max(FEWEST_TESTS));
-        Scales { runs, payload, legs, recent, widths, proofs, baseline: OnceCell::new(), usual: RefCell::default() }
+        Scales {
+            runs,
+            payload,
+            legs,
+            recent,
+            widths,
+            proofs,
+            known_proofs: RefCell::default(),
+            baseline: OnceCell::new(),
+            usual: RefCell::default(),
+        }
     }
 
     /// It has at least all that concerns the `wanted` tests.
@@ -124,7 +135,11 @@ impl<'a> Scales<'a> {
     }
 
     fn usual(&self, failed: &Failed<'a>) -> Rc<Usual> {
-        let work_out = || Rc::new(Usual::new(self.baseline(), failed.test, failed.way, &(self.proofs)(failed.test)));
+        let work_out = || {
+            let mut known = self.known_proofs.borrow_mut();
+            let proofs = known.entry(failed.test).or_insert_with(|| (self.proofs)(failed.test));
+            Rc::new(Usual::new(self.baseline(), failed.test, failed.way, proofs))
+        };
         self.usual.borrow_mut().entry((failed.test, failed.way)).or_insert_with(work_out).clone()
     }
 

@@ -102,9 +102,9 @@ fn classify(stored: &[StoredRun], config: &Config, as_of: Option<Time>) -> Vec<K
     kinds
 }
 
-/// A job's value in a dimension. Its value in the dimension `job` is its name.
+/// A job's value in a dimension, which may be [`UNKNOWN`].
 pub fn value_of<'a>(job: &'a Job, dimension: &str) -> &'a str {
-    if dimension == Scope::JOB { &job.name } else { job.variants.get(dimension).map_or(UNKNOWN, String::as_str) }
+    job.value(dimension).unwrap_or(UNKNOWN)
 }
 
 /// The wanted variants as a scope. Fails if one does not exist, so that a typing error is not taken for good news.

@@ -56,6 +56,13 @@ pub struct Job {
     pub variants: Variants,
 }
 
+impl Job {
+    /// Its value in the dimension `job` is its name.
+    pub fn value(&self, dimension: &str) -> Option<&str> {
+        if dimension == super::Scope::JOB { Some(&self.name) } else { self.variants.get(dimension).map(String::as_str) }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct HistoryRun {
     pub job: JobIndex,

@@ -26,10 +26,9 @@ impl Scope {
     }
 
     pub fn contains(&self, job: &Job) -> bool {
-        self.0.iter().all(|(dimension, values)| {
-            let value = if dimension == Scope::JOB { Some(&job.name) } else { job.variants.get(dimension) };
-            value.is_some_and(|value| values.contains(value))
-        })
+        self.0
+            .iter()
+            .all(|(dimension, values)| job.value(dimension).is_some_and(|own| values.iter().any(|value| value == own)))
     }
 }
 

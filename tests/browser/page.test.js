@@ -169,6 +169,22 @@ async function checkColumns(page, file) {
 test("the filter, the grid and the cards agree in every column", () =>
   visit(DEMO, {}, async (page) => assert.ok((await checkColumns(page, DEMO)) > 10)));
 
+test("jobs that no variant tells apart are the columns", () => {
+  const rows = ["build", "lint", "unit"].flatMap((job) =>
+    Array.from({ length: 120 }, (_, row) => {
+      const [run, name] = [row >> 1, row % 2 ? "cart.pays" : "mail.sends"];
+      const status = job === "unit" && name === "cart.pays" && run >= 50 ? "fail" : "pass";
+      return { job, run_id: String(run), started_at: new Date(Date.UTC(2024, 0, 1, run * 6)).toISOString(), test: name, status };
+    }),
+  );
+  writeFileSync(join(scratch, "plain.json"), JSON.stringify(rows));
+  onset("--lake", "plain", "ingest", "plain.json");
+  onset("--lake", "plain", "report", "--out", "plain-report");
+  const file = "plain-report/index.html";
+  assert.deepEqual(reportOf(file).grids[0].rows[0].cells.map((cell) => cell.state), ["regressed", "healthy", "healthy", "regressed"]);
+  return visit(file, {}, async (page) => assert.equal(await checkColumns(page, file), 4));
+});
+
 const RECORDED = resolve("../../../shared/data/testgrid/4.9.tar.xz");
 test("they also agree on recorded history, where any test is found", { skip: !existsSync(RECORDED) }, () => {
   onset("--lake", "recorded", "ingest", RECORDED);
@@ -204,7 +220,9 @@ test("a watched drop gets no green tick, and the search finds its sign and a fla
     await page.getByRole("link", { name: "cart on unit: 1 watched sign" }).click();
     assert.match(await page.locator(".match").innerText(), /cart.pays[^]*Watching: 100% → 0%/);
     await search(page).fill("connection reset");
-    assert.match(await page.locator(".match .head").innerText(), /flaky[^]*mail.sends[^]*flakes with: .*connection reset/);
+    const [flaky, watched] = await page.locator(".match .head").allInnerTexts();
+    assert.match(flaky, /flaky[^]*mail.sends[^]*flakes with: .*connection reset/);
+    assert.match(watched, /worth watching[^]*cart.pays[^]*connection reset/);
   });
 });
 

@@ -196,6 +196,16 @@ fn old_code_that_fails_now_puts_the_cause_outside_it() {
 }
 
 #[test]
+fn a_metric_that_rose_outside_the_code_has_its_levels_by_the_clock() {
+    let project = Project::new(|n| if n >= 24 { "pass,900" } else { "pass,500" });
+    let reruns = (0..40).map(|n| project.run(n % 20, 300 + n, "pass,900", 9));
+    project.scratch.ingest("reruns.csv", HEAD.to_owned() + &String::from_iter(reruns));
+    let incident = project.incident();
+    let metric = &incident["tests"][0]["metric"];
+    assert_eq!(json!([incident["outside_the_code"], metric["before"], metric["after"]]), json!([true, 500.0, 900.0]));
+}
+
+#[test]
 fn a_commit_that_passed_for_days_and_then_fails_is_dated_by_the_clock() {
     let project = Project::new(|_| "pass,");
     let nights = (0..14).map(|night| project.run(39, 250 + 24 * night, if night < 10 { "pass," } else { "fail," }, 9));

@@ -66,6 +66,15 @@ fn each_kind_of_history_gets_its_verdict() {
 }
 
 #[test]
+fn a_test_that_never_passes_in_one_job_is_not_healthy_for_passing_in_the_others() {
+    let scratch = Scratch::new();
+    let results = Results::default().series("linux", "saves", 4, &".".repeat(30));
+    scratch.ingest("a.csv", results.series("windows", "saves", 4, &"F".repeat(30)).csv());
+    assert_eq!(scratch.json(&["test", "saves"])["releases"][0]["verdict"], "chronically-failing");
+    assert_contains(&scratch.ok(&["test", "saves"]), "it failed all of its last 30 runs in windows");
+}
+
+#[test]
 fn a_regressed_test_shows_where_since_when_and_with_what() {
     let scratch = lake();
     let found = &scratch.json(&["test", "sandboxes", "--by", "job"])["releases"][0];

@@ -65,7 +65,9 @@ pub fn of_demo(context: &Context, write: impl FnOnce(&Report) -> Result<()>) -> 
 /// The report of an analysis, with nothing refused.
 fn compose(context: &Context, analysis: &Analysis, selection: &Selection, date: Time, news: News) -> Result<Report> {
     let listing = Listing::new(analysis, selection, false);
-    let overview = Overview::new(analysis, (&listing, selection), context, date)?;
-    let job_health = JobDigest::new(context, analysis, selection)?;
-    Ok(Report { date, refused: vec![], news, listing, overview, job_health })
+    let (overview, job_health) = rayon::join(
+        || Overview::new(analysis, (&listing, selection), context, date),
+        || JobDigest::new(context, analysis, selection),
+    );
+    Ok(Report { date, refused: vec![], news, listing, overview: overview?, job_health: job_health? })
 }

@@ -18,7 +18,7 @@ use crate::model::{Counts, DAY, History, HistoryRun, Incident, Job, JobIndex, Pe
 
 const DAYS: i64 = 7;
 const MOST_DIMENSIONS: usize = 4;
-/// A dimension with more values than this has no columns.
+/// A dimension with more values than this has columns only if no other has, and then takes the room of them all.
 const MOST_VALUES: usize = 12;
 /// Components without an incident are left out beyond this many rows.
 const MOST_ROWS: usize = 80;
@@ -88,7 +88,7 @@ impl GridColumn {
     }
 
     fn holds(&self, job: &Job) -> bool {
-        self.dimension.is_empty() || job.variants.get(&self.dimension) == Some(&self.value)
+        self.dimension.is_empty() || job.value(&self.dimension) == Some(&self.value)
     }
 }
 
@@ -112,10 +112,11 @@ impl Grid {
         let counts = tally(history, &row_of);
         let jobs: Vec<(JobIndex, &Job)> =
             history.jobs.iter_enumerated().filter(|(_, job)| wanted.contains(job)).collect();
-        let columns = columns(jobs.iter().map(|&(_, job)| job), incidents);
+        let struck = Struck::new(history);
+        let columns = columns(jobs.iter().flat_map(|&(_, job)| struck.values(job)), incidents);
 
         // For each row its incidents, each with the columns that it shows in.
-        let (mut current, struck) = (vec![vec![]; names.len()], Struck::new(history));
+        let mut current = vec![vec![]; names.len()];
         for incident in incidents.iter().filter(|it| !it.state.is_over()) {
             let struck = struck.variants(incident);
             let shows =
@@ -165,21 +166,22 @@ impl Grid {
     }
 }
 
-/// Chooses the columns. Dimensions in a current incident's scope come first, then those that split the jobs most
+/// Chooses the columns from each job's `variants`. Dimensions in a current incident's scope come first, then those that split the jobs most
 /// evenly.
-fn columns<'a>(jobs: impl Iterator<Item = &'a Job>, incidents: &[&Incident]) -> Vec<GridColumn> {
+fn columns<'a>(variants: impl Iterator<Item = (&'a str, &'a str)>, incidents: &[&Incident]) -> Vec<GridColumn> {
     let mut dimensions = BTreeMap::<&str, BTreeMap<&str, usize>>::new();
-    for (dimension, value) in jobs.flat_map(|job| &job.variants) {
+    for (dimension, value) in variants {
         *dimensions.entry(dimension).or_default().entry(value).or_default() += 1;
     }
-    let mut dimensions: Vec<_> =
-        dimensions.into_iter().filter(|(_, it)| (2..=MOST_VALUES).contains(&it.len())).collect();
+    let has_narrow = dimensions.values().any(|it| (2..=MOST_VALUES).contains(&it.len()));
+    let (most, widest) = if has_narrow { (MOST_DIMENSIONS, MOST_VALUES) } else { (1, MOST_DIMENSIONS * MOST_VALUES) };
+    let mut dimensions = Vec::from_iter(dimensions.into_iter().filter(|(_, it)| (2..=widest).contains(&it.len())));
     dimensions.sort_by_key(|(dimension, values)| {
         let bounds =
             incidents.iter().any(|it| !it.state.is_over() && !it.id.is_empty() && it.scope.0.contains_key(*dimension));
         (!bounds, values.values().map(|jobs| jobs * jobs).sum::<usize>())
     });
-    let variants = dimensions.into_iter().take(MOST_DIMENSIONS).flat_map(|(dimension, values)| {
+    let variants = dimensions.into_iter().take(most).flat_map(|(dimension, values)| {
         values.into_keys().map(move |value| GridColumn { dimension: dimension.into(), value: value.into() })
     });
     [GridColumn::default()].into_iter().chain(variants).collect()

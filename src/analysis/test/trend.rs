@@ -70,10 +70,12 @@ pub(super) fn trends(history: &History, window: i64, by: &[String], struck: Opti
     Ok(all.into_iter().chain(parts).map(|(_, trend)| trend).collect())
 }
 
-/// Whether some jobs failed or retried clearly more often than the rest of `all`, in either of two windows.
+/// Whether some jobs failed or retried clearly more often than the rest of `all`, in either of two windows. Jobs
+/// that have over nine tenths of the runs only repeat what `all` says.
 pub fn differs(own: [Tally; 2], all: [Tally; 2]) -> bool {
     let is_worse = |own: Counts, all: Counts| {
         own.failures() > 1
+            && u64::from(own.runs) * 10 <= u64::from(all.runs) * 9
             && wilson(own).1 < wilson(Counts { runs: all.runs - own.runs, passes: all.passes - own.passes }).0
     };
     let at_once = |it: Tally| Counts { passes: it.counts.passes - it.flakes, ..it.counts };

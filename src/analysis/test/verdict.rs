@@ -138,6 +138,12 @@ pub fn judge(lately: &Lately, detected: &Detected, record: &Record, readings: us
         (Health::ChronicallyFailing, passed)
     } else if lost >= ENOUGH_RUNS {
         let others = if jobs > 1 { format!(" and {}", words::count(jobs - 1, "other job")) } else { String::new() };
+        (
+            Health::ChronicallyFailing,
+            format!("it failed all of its last {lost} runs in {job}{others}; in all, {passed}"),
+        )
+    } else if record.is_flaky() {
+        let trend = if detected.watched { "and may be worsening" } else { "with no sign of a change" };
         (Health::ChronicallyFlaky, format!("{}, {trend}", flakiness(record)))
     } else if judged < ENOUGH_RUNS {
         (Health::TooFewRuns, format!("{passed}; a verdict needs {ENOUGH_RUNS}"))

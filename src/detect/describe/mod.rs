@@ -1,7 +1,7 @@
 //! Stage 6: turns each group into a finding, with its state, its variants and its examples.
 
 pub mod age;
-mod clock;
+pub mod clock;
 pub mod describer;
 pub mod duplicates;
 pub mod ending;

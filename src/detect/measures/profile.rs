@@ -190,6 +190,24 @@ impl<'a> Profile<'a> {
         [before, after]
     }
 
+    /// The same for a cause that is outside the code: each value goes to the side on which its run started. `None` if
+    /// that leaves a side empty.
+    pub fn levels_by_clock(
+        &self,
+        sides: &[Side],
+        runs: &Range<RunIndex>,
+        is_late: impl Fn(RunIndex) -> bool,
+    ) -> Option<[Vec<f64>; 2]> {
+        let (mut levels, common) = ([vec![], vec![]], self.common_level(sides, runs));
+        for side in sides {
+            let (track, scale) = (&self.tracks[side.track], common(side));
+            for place in side.before.start..self.after(side, runs).end {
+                levels[usize::from(is_late(track.runs[place]))].push(track.values[place] * scale);
+            }
+        }
+        levels.iter().all(|values| !values.is_empty()).then_some(levels)
+    }
+
     /// The values since the last step of the sides that have stepped again, brought to the level of the typical job.
     pub fn newest(&self, sides: &[Side], runs: &Range<RunIndex>) -> Vec<f64> {
         let common = self.common_level(sides, runs);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::profile::Profile;
 use super::shift::Framed;
+use crate::detect::describe::clock;
 use crate::detect::describe::describer::outline;
 use crate::detect::describe::examples::examples;
 use crate::detect::index::Index;
@@ -15,7 +16,7 @@ use crate::detect::params::measures::{MINOR_PART, PHASE_GROWTH, PHASE_RELATIVE_G
 use crate::detect::search::episode::Episode;
 use crate::model::metric::{DURATION, label, significant};
 use crate::model::stats::{fisher_drop, median};
-use crate::model::{Better, Finding, Kind, MetricChange, RunIndex, Slowdown, Statistic, TestChange};
+use crate::model::{Better, Finding, Interval, Kind, MetricChange, RunIndex, Slowdown, Statistic, TestChange};
 
 /// A reading has about this many digits.
 const DIGITS: usize = 6;
@@ -38,10 +39,12 @@ struct Told<'a> {
 }
 
 impl Member<'_> {
-    fn told(&self, episode: &Episode, is_worse: bool) -> Option<Told<'_>> {
+    fn told(&self, index: &Index, episode: &Episode, by_clock: Option<Interval>, is_worse: bool) -> Option<Told<'_>> {
         let (Member { profile, framed, .. }, measure) = (self, self.profile.measure);
-        let sides = profile.inside(framed, episode);
-        let [before, after] = profile.levels(&sides, &episode.window.range(), framed.is_tail);
+        let (sides, runs) = (profile.inside(framed, episode), episode.window.range());
+        let [before, after] = by_clock
+            .and_then(|onset| profile.levels_by_clock(&sides, &runs, |run| clock::is_late(index, run, onset)))
+            .unwrap_or_else(|| profile.levels(&sides, &runs, framed.is_tail));
         let (low, high) = if is_worse { (&before, &after) } else { (&after, &before) };
         let [large, listed] = [1.0, MINOR_PART].map(|part| measure.moved(low, high, framed.is_tail, part));
         let statistic = large.or(listed).unwrap_or_default();
@@ -73,14 +76,15 @@ impl Member<'_> {
 
 impl Told<'_> {
     /// One for each test with these very readings.
-    fn tests(&self, index: &Index, episode: &Episode) -> impl Iterator<Item = TestChange> {
+    fn tests(&self, index: &Index, episode: &Episode, by_clock: Option<Interval>) -> impl Iterator<Item = TestChange> {
         let (measure, series) = (self.member.profile.measure, &self.member.framed.series);
         let counts = |runs| series.counts(episode.inside.runs.words(runs));
         let from =
             index.at.get(episode.window.start).map_or(RunIndex::FIRST, |&at| index.first_run_from(at - TRACE_LEAD_IN));
-        let recent = Some(counts(from..episode.window.start)).filter(|counts| counts.runs > 0);
-        let before = recent.unwrap_or_else(|| counts(RunIndex::FIRST..episode.window.start));
-        let after = series.counts(episode.runs());
+        let from = if counts(from..episode.window.start).runs > 0 { from } else { RunIndex::FIRST };
+        let sides =
+            clock::sides(index, episode.inside.runs.words(from..episode.window.start), episode.runs(), by_clock);
+        let [before, after] = sides.map(|runs| series.counts(runs.into_iter()));
         let since_recovery = episode.recovery.as_ref().map(|_| counts(episode.window.end..index.end()));
         let (change, p_value) = (&self.change, fisher_drop(before, after));
         [measure.test].into_iter().chain(measure.copies.iter().copied()).map(move |name| {
@@ -108,7 +112,8 @@ pub fn finding(
     (episode, series): (&Episode, &Series),
     is_worse: bool,
 ) -> (Finding, bool) {
-    let mut told = Vec::from_iter(members.iter().filter_map(|member| member.told(episode, is_worse)));
+    let mut finding = outline(index, episode, series);
+    let mut told = Vec::from_iter(members.iter().filter_map(|it| it.told(index, episode, finding.by_clock, is_worse)));
     told.sort_by(|a, b| {
         b.change.share().total_cmp(&a.change.share()).then_with(|| a.change.label.cmp(&b.change.label))
     });
@@ -123,8 +128,7 @@ pub fn finding(
     });
     let mut place = 0..;
     told.retain(|it| place.next() == Some(0) || it.is_listed);
-    let mut finding = outline(index, episode, series);
-    finding.tests = told.iter().flat_map(|it| it.tests(index, episode)).collect();
+    finding.tests = told.iter().flat_map(|it| it.tests(index, episode, finding.by_clock)).collect();
     let Some(lead) = told.first() else { return (finding, false) };
     finding.kind = if lead.change.name == DURATION { Kind::Duration } else { Kind::Metric };
     let struck = Vec::from_iter(series.hits(span(episode.window.range())).filter(|&run| episode.covers(index, run)));
