@@ -4,21 +4,17 @@ use crate::detect::index::Index;
 use crate::detect::index::run_set::{Word, Words};
 use crate::detect::math::time_distribution::TimeDistribution;
 use crate::facts::clock::Accounts;
-use crate::model::{Finding, Interval, RunIndex};
+use crate::model::{Finding, Interval};
 
 /// See [`Finding::by_clock`].
 pub fn onset(finding: &Finding) -> Option<Interval> {
     TimeDistribution::new(&Accounts::of(finding)?.onset()?).interval()
 }
 
-/// Whether a run started under a cause that came by the clock.
-pub fn is_late(index: &Index, run: RunIndex, onset: Interval) -> bool {
-    index.started_at[run] >= onset.estimate
-}
-
 /// The runs `before` an onset and `after` it. If it came `by_clock`, each goes to the side on which it started.
 pub fn sides(index: &Index, before: impl Words, after: impl Words, by_clock: Option<Interval>) -> [Vec<Word>; 2] {
     let Some(onset) = by_clock else { return [before.collect(), after.collect()] };
-    let (late, early): (Vec<_>, Vec<_>) = before.chain(after).flatten().partition(|&run| is_late(index, run, onset));
+    let (late, early): (Vec<_>, Vec<_>) =
+        before.chain(after).flatten().partition(|&run| index.started_at[run] >= onset.estimate);
     [early, late].map(|runs| index.set(runs).used_words())
 }

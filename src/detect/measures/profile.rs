@@ -13,7 +13,7 @@ use crate::detect::params::measures::{
     RUNS_OF_NOISE, TAIL_RANK,
 };
 use crate::model::stats::{median, quantile};
-use crate::model::{JobIndex, RunIndex, Statistic};
+use crate::model::{JobIndex, RunIndex, Statistic, Time};
 
 /// One job's values, oldest first. A higher value is a worse one.
 pub struct Track {
@@ -23,9 +23,35 @@ pub struct Track {
     pub steps: Steps,
     /// The places at which a shift that is already accounted for began or ended.
     pub taken: Vec<usize>,
+    /// Values of old code that was measured again under a cause outside the code. Among the others they would hide the step.
+    revisits: Vec<(RunIndex, f64)>,
 }
 
 impl Track {
+    fn new(index: &Index, measure: &Measure, job: JobIndex, runs: Vec<RunIndex>, values: Vec<f64>) -> Track {
+        let track = Track { steps: measure.steps(&values), taken: vec![], revisits: vec![], job, runs, values };
+        let Some((moment, newest)) = track.rise_by_clock(index, measure) else { return track };
+        let is_revisit = |&(run, _): &(RunIndex, f64)| index.started_at[run] >= moment && index.at[run] < newest;
+        let (revisits, kept): (Vec<_>, Vec<_>) = track.runs.into_iter().zip(track.values).partition(is_revisit);
+        let (runs, values): (Vec<_>, Vec<_>) = kept.into_iter().unzip();
+        Track { steps: measure.steps(&values), taken: vec![], revisits, job, runs, values }
+    }
+
+    /// The moment of a last rise that is clearer in the order of starts than any step since then in the order of code, and the age
+    /// of the newest code before it.
+    fn rise_by_clock(&self, index: &Index, measure: &Measure) -> Option<(Time, Time)> {
+        if self.runs.is_sorted_by_key(|&run| index.started_at[run]) || !measure.may_step(&self.values) {
+            return None;
+        }
+        let mut places = Vec::from_iter(0..self.runs.len());
+        places.sort_by_key(|&place| index.started_at[self.runs[place]]);
+        let rise = measure.steps(&Vec::from_iter(places.iter().map(|&place| self.values[place]))).major.pop()?;
+        let newest = places[..rise.at].iter().map(|&place| index.at[self.runs[place]]).max()?;
+        let moment = index.started_at[self.runs[places[rise.at]]];
+        let mut rivals = self.steps.major.iter().filter(|step| index.at[self.runs[step.at]] >= newest);
+        (rise.odds > 0.0 && rivals.all(|step| step.odds < rise.odds)).then_some((moment, newest))
+    }
+
     pub fn place(&self, run: RunIndex) -> usize {
         self.runs.partition_point(|&own| own < run)
     }
@@ -74,7 +100,7 @@ impl<'a> Profile<'a> {
             values.push(measure.badness(reading));
         }
         let track = |(job, (runs, values)): (JobIndex, (Vec<RunIndex>, Vec<f64>))| {
-            (!runs.is_empty()).then(|| Track { steps: measure.steps(&values), taken: vec![], job, runs, values })
+            (!runs.is_empty()).then(|| Track::new(index, measure, job, runs, values))
         };
         Profile { measure, tracks: by_job.into_iter_enumerated().filter_map(track).collect() }
     }
@@ -190,24 +216,6 @@ impl<'a> Profile<'a> {
         [before, after]
     }
 
-    /// The same for a cause that is outside the code: each value goes to the side on which its run started. `None` if
-    /// that leaves a side empty.
-    pub fn levels_by_clock(
-        &self,
-        sides: &[Side],
-        runs: &Range<RunIndex>,
-        is_late: impl Fn(RunIndex) -> bool,
-    ) -> Option<[Vec<f64>; 2]> {
-        let (mut levels, common) = ([vec![], vec![]], self.common_level(sides, runs));
-        for side in sides {
-            let (track, scale) = (&self.tracks[side.track], common(side));
-            for place in side.before.start..self.after(side, runs).end {
-                levels[usize::from(is_late(track.runs[place]))].push(track.values[place] * scale);
-            }
-        }
-        levels.iter().all(|values| !values.is_empty()).then_some(levels)
-    }
-
     /// The values since the last step of the sides that have stepped again, brought to the level of the typical job.
     pub fn newest(&self, sides: &[Side], runs: &Range<RunIndex>) -> Vec<f64> {
         let common = self.common_level(sides, runs);
@@ -272,9 +280,11 @@ impl<'a> Profile<'a> {
                 let from = track.level_around(step.at).start;
                 from > side.before.end && level(&track.values[from..step.at]).is_some_and(|level| !is_hit(level))
             };
-            for place in side.before.start..later.clone().find(has_come_back).map_or(track.runs.len(), |step| step.at) {
-                series.runs.add(Word::of(track.runs[place], true));
-                series.hits.add(Word::of(track.runs[place], is_hit(track.values[place])));
+            let places = side.before.start..later.clone().find(has_come_back).map_or(track.runs.len(), |step| step.at);
+            let revisits = track.revisits.iter().copied().filter(|&(run, _)| places.contains(&track.place(run)));
+            for (run, value) in places.clone().map(|place| (track.runs[place], track.values[place])).chain(revisits) {
+                series.runs.add(Word::of(run, true));
+                series.hits.add(Word::of(run, is_hit(value)));
             }
         }
         series

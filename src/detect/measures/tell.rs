@@ -39,12 +39,10 @@ struct Told<'a> {
 }
 
 impl Member<'_> {
-    fn told(&self, index: &Index, episode: &Episode, by_clock: Option<Interval>, is_worse: bool) -> Option<Told<'_>> {
+    fn told(&self, episode: &Episode, is_worse: bool) -> Option<Told<'_>> {
         let (Member { profile, framed, .. }, measure) = (self, self.profile.measure);
-        let (sides, runs) = (profile.inside(framed, episode), episode.window.range());
-        let [before, after] = by_clock
-            .and_then(|onset| profile.levels_by_clock(&sides, &runs, |run| clock::is_late(index, run, onset)))
-            .unwrap_or_else(|| profile.levels(&sides, &runs, framed.is_tail));
+        let sides = profile.inside(framed, episode);
+        let [before, after] = profile.levels(&sides, &episode.window.range(), framed.is_tail);
         let (low, high) = if is_worse { (&before, &after) } else { (&after, &before) };
         let [large, listed] = [1.0, MINOR_PART].map(|part| measure.moved(low, high, framed.is_tail, part));
         let statistic = large.or(listed).unwrap_or_default();
@@ -113,7 +111,7 @@ pub fn finding(
     is_worse: bool,
 ) -> (Finding, bool) {
     let mut finding = outline(index, episode, series);
-    let mut told = Vec::from_iter(members.iter().filter_map(|it| it.told(index, episode, finding.by_clock, is_worse)));
+    let mut told = Vec::from_iter(members.iter().filter_map(|it| it.told(episode, is_worse)));
     told.sort_by(|a, b| {
         b.change.share().total_cmp(&a.change.share()).then_with(|| a.change.label.cmp(&b.change.label))
     });
