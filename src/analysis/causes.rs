@@ -8,6 +8,8 @@ use crate::suspects::{Ranker, Suspects, Weights};
 
 /// How many incidents a note names.
 const NAMED: usize = 3;
+const BY_TRIES: &str = "No commit seems to be to blame: when it was bisected, code that used to pass failed too. A wrong \
+                        command would do that as well.";
 const WHERE_TO_LOOK: &str = "Look at what moves without a commit: dependencies that are not pinned, the CI image, \
                              services, certificates and the date.";
 
@@ -47,8 +49,7 @@ impl Causes {
             }
         }
         let progress = causes.bisect.as_ref().filter(|it| it.tries > 0).map(|it| it.progress);
-        let by_tries = (progress == Some(Progress::OutsideTheCode))
-            .then(|| "No commit seems to be to blame: when it was bisected, code that used to pass failed too.".into());
+        let by_tries = (progress == Some(Progress::OutsideTheCode)).then(|| BY_TRIES.into());
         let outside = finding.by_clock.map(|onset| same_code(finding, onset));
         causes.outside = outside.or(by_tries).or_else(|| detect::other_releases_note(&clues.also_in));
         causes.outside.take_if(|_| progress == Some(Progress::Found));

@@ -1,5 +1,7 @@
 //! Where an incident shows, in words.
 
+use std::cmp::Reverse;
+
 use crate::facts::coverage;
 use crate::model::{Incident, Relevance, Scope, words};
 
@@ -36,21 +38,33 @@ pub fn by_jobs(incident: &Incident) -> Option<String> {
         [job] => Some(job.clone()),
         [] => None,
         _ if !incident.scope.0.contains_key(Scope::JOB) => None,
-        few if few.iter().map(String::len).sum::<usize>() <= NAMED_BYTES => Some(words::list(few, "and")),
-        many => Some(format!("{}, such as {}", words::count(many.len(), "job"), worst_job(incident)?.0)),
+        all => named(all).or_else(|| {
+            Some(format!("{}, such as {}", words::count(all.len(), "job"), hits_by_job(incident).first()?.0))
+        }),
     }
 }
 
-/// A caveat for a scope of several jobs of which only one has shown the symptom. Otherwise it is empty.
+/// A caveat if some of its jobs have not shown the symptom. Where it has a scope, that is said only of a few that have.
 pub fn so_far(incident: &Incident) -> String {
-    let only = worst_job(incident).filter(|&(_, is_only)| is_only);
-    only.map(|(job, _)| format!(", seen only in {job}")).unwrap_or_default()
+    let mut seen = Vec::from_iter(hits_by_job(incident).into_iter().map(|it| it.0.to_owned()));
+    seen.sort_unstable();
+    match named(&seen) {
+        _ if !(1..incident.jobs.len()).contains(&seen.len()) => String::new(),
+        Some(jobs) => format!(", seen only in {jobs}"),
+        None if incident.scope.0.is_empty() => format!(", seen in {} of them", seen.len()),
+        None => String::new(),
+    }
 }
 
-/// The job with the most hits, and whether it has all of them.
-fn worst_job(incident: &Incident) -> Option<(&str, bool)> {
+fn named(jobs: &[String]) -> Option<String> {
+    (jobs.len() == 1 || jobs.iter().map(String::len).sum::<usize>() <= NAMED_BYTES).then(|| words::list(jobs, "and"))
+}
+
+/// The jobs that have shown the symptom, with their hits. The one with the most is first.
+fn hits_by_job(incident: &Incident) -> Vec<(&str, usize)> {
     let mut hits = Vec::from_iter(coverage::hits(incident).map(|seen| &*seen.job));
     hits.sort_unstable();
-    let most = hits.chunk_by(|a, b| a == b).rev().max_by_key(|same| same.len())?;
-    Some((most[0], most.len() == hits.len()))
+    let mut jobs = Vec::from_iter(hits.chunk_by(|a, b| a == b).map(|same| (same[0], same.len())));
+    jobs.sort_by_key(|it| Reverse(it.1));
+    jobs
 }

@@ -34,6 +34,13 @@ impl Selection {
         Selection { as_of, ..Selection::default() }
     }
 
+    /// What it narrows to, in words. It is empty for every release, variant and owner.
+    pub fn choices(&self) -> Vec<String> {
+        let variants = (!self.variants.is_empty()).then(|| Scope::of(&self.variants).to_string());
+        let release = self.release.iter().map(|release| format!("release {release}"));
+        release.chain(variants).chain(self.owner.iter().map(|owner| format!("the tests of {owner}"))).collect()
+    }
+
     /// A view of every test in the selected runs, without durations.
     pub fn view(&self) -> View {
         let Selection { as_of, release, variants, .. } = self.clone();

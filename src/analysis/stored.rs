@@ -77,6 +77,7 @@ mod tests {
                 at: Time(run * 999_983),
                 payload: (run % 3 > 0).then(|| if run % 2 > 0 { "p" } else { "" }.into()),
                 stream: "ci".into(),
+                is_spot_check: run % 5 == 0,
             })
         };
         let runs: Vec<_> = (-40..300).map(run).collect();

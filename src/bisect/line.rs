@@ -8,16 +8,18 @@ use rustc_hash::FxHashMap;
 use super::belief::{entropy, running_sums};
 use super::params::{LEFT_OUT, OTHER_STRAYS, SETTLED, SPARE, STRAYS, SURE};
 use crate::facts::clock::{Accounts, PRIOR_ODDS};
-use crate::facts::coverage::before_recovery;
+use crate::facts::coverage::{before_recovery, likeliest_runs};
 use crate::facts::severity::{self, BySeverity, log_odds_from, log_sums};
 use crate::model::stats::log_sum;
-use crate::model::{Bisection, Catalog, Culprit, Finding, Observation, Payload, PayloadOdds, Progress};
+use crate::model::{Bisection, Catalog, Counts, Culprit, Finding, Observation, Payload, PayloadOdds, Progress};
 
 pub struct Line<'a> {
     pub(super) finding: &'a Finding,
     pub payloads: Vec<&'a Payload>,
     /// The runs of these payloads and of those around them.
     pub(super) runs: Vec<&'a Observation>,
+    /// Runs of the test alone pass on bad code too, so they are not among `runs`.
+    pub(super) is_fine_alone: bool,
     /// By the history alone, the chance of each place with each severity. They add up to 1.
     pub(super) weights: Vec<BySeverity>,
 }
@@ -43,7 +45,8 @@ impl<'a> Line<'a> {
         let onset = finding.onset?;
         let places: FxHashMap<&str, usize> = all.iter().enumerate().map(|(place, it)| (&*it.name, place)).collect();
         let mut by_place = BTreeMap::<usize, Vec<&Observation>>::new();
-        for seen in before_recovery(finding) {
+        let is_fine_alone = is_fine_alone(finding);
+        for seen in before_recovery(finding).iter().filter(|seen| !(is_fine_alone && seen.is_spot_check)) {
             if let Some(&place) = seen.payload.as_deref().and_then(|name| places.get(name)) {
                 by_place.entry(place).or_default().push(seen);
             }
@@ -68,7 +71,8 @@ impl<'a> Line<'a> {
         let factors = Accounts::of(finding).map(|accounts| accounts.log_factors()).unwrap_or_default();
         let (in_any, mut logs) = (log_sums(&logs), logs[start..end].to_vec());
         logs[0] = log_sums(&[logs[0], from_fn(|q| in_any[q] + factors[q] + PRIOR_ODDS.ln())]);
-        Some(Line { finding, payloads: all[first + start..first + end].to_vec(), runs, weights: normalised(&logs) })
+        let payloads = all[first + start..first + end].to_vec();
+        Some(Line { finding, payloads, runs, is_fine_alone, weights: normalised(&logs) })
     }
 
     /// The chance of each place, by the history alone.
@@ -127,6 +131,19 @@ impl<'a> Line<'a> {
         let candidates = if progress == Progress::OutsideTheCode { vec![] } else { places.iter().map(odds).collect() };
         Bisection { progress, culprit, candidates, chance_outside: rounded(chances[0]), ..Bisection::default() }
     }
+}
+
+/// Whether no spot check has shown the problem, although those of code that has it should have by now.
+fn is_fine_alone(finding: &Finding) -> bool {
+    let (mut whole, mut passes) = (Counts::default(), 0);
+    for seen in likeliest_runs(finding).iter().skip_while(|seen| !seen.hit) {
+        match seen.is_spot_check {
+            true => passes += 1,
+            false => whole.add(!seen.hit),
+        }
+    }
+    whole.rate().is_some_and(|rate| rate.powi(passes) < 1.0 - SURE)
+        && !before_recovery(finding).iter().any(|seen| seen.is_spot_check && seen.hit)
 }
 
 /// If the cause is in the code, the newest place that lacks it and the oldest that is so `sure` to have it, of those

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::f64::consts::LN_2;
 
 use super::belief::{Rates, entropy, running_sums};
-use super::line::Line;
+use super::line::{Line, ends};
 use super::local::Local;
 use super::params::{BORROWED_RUNS, SETTLED, SURE};
+use crate::facts::clock;
 use crate::facts::severity::SEVERITIES;
 use crate::model::{Bisection, NextRun, Progress, Try};
 
@@ -22,7 +23,10 @@ pub fn advise(line: &Line, tries: &[Try], parallel: Option<u32>) -> Bisection {
     let (doubt, capacity) = (entropy(&chances), rates.capacity());
     let (one_by_one, to_halve) = ((doubt / capacity).ceil(), (LN_2 / capacity).round());
     let runs = parallel.map_or(to_halve.min(one_by_one), f64::from);
-    let places = spread(&chances, ((runs / to_halve).round() as usize).clamp(1, known.candidates.len()));
+    let count = ((runs / to_halve).round() as usize).clamp(1, known.candidates.len());
+    let control = control(line, &chances);
+    let mut places = spread(&chances, count - usize::from(control.is_some()));
+    places.extend(control.filter(|bad| !places.contains(bad)));
     let each = |(nth, &place): (usize, &usize)| NextRun {
         payload: line.payloads[place].name.clone(),
         job: job.to_owned(),
@@ -31,7 +35,17 @@ pub fn advise(line: &Line, tries: &[Try], parallel: Option<u32>) -> Bisection {
     let next = Vec::from_iter(places.iter().enumerate().map(each));
     let runs = f64::from(next.iter().map(|it| it.runs).sum::<u32>());
     let rounds = (doubt / (runs * capacity).min((places.len() as f64).ln_1p())).ceil();
-    Bisection { next, expected_runs: (rounds * runs) as u32, expected_rounds: rounds as u32, ..known }
+    let whole_job = line.is_fine_alone || line.finding.kind.is_measured();
+    Bisection { next, whole_job, expected_runs: (rounds * runs) as u32, expected_rounds: rounds as u32, ..known }
+}
+
+/// A place of bad code to run, while passes may only mean that such runs cannot show the problem. That is so after a
+/// recovery, since a cause outside the code may have gone, and of a test that is run alone.
+fn control(line: &Line, chances: &[f64]) -> Option<usize> {
+    let (mended, checks) = (clock::mended(line.finding), line.runs.iter().filter(|seen| seen.is_spot_check));
+    let is_unproven = mended.is_some_and(|mended| !line.runs.iter().any(|seen| seen.hit && seen.started_at >= mended))
+        || (checks.clone().next().is_some() && checks.clone().all(|seen| !seen.hit));
+    ends(chances, 1.0 - SETTLED, |_| true).filter(|_| is_unproven).map(|[_, bad]| bad)
 }
 
 /// How many passes in a row show that code lacks the cause.
@@ -56,7 +70,7 @@ pub(super) fn best_job<'a>(line: &Line<'a>) -> (&'a str, Rates) {
     rates.max_by(|a, b| a.1.capacity().total_cmp(&b.1.capacity())).expect("the line's newest run is among them")
 }
 
-/// Up to `count` places, ascending, that cut the `chances` into equal parts as nearly as any do. There is at least one.
+/// Up to `count` places, ascending, that cut the `chances` into equal parts as nearly as any do.
 fn spread(chances: &[f64], count: usize) -> Vec<usize> {
     let has_it = running_sums(chances.iter().copied());
     let nearest = |part: usize| {

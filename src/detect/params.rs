@@ -423,6 +423,8 @@ pub mod describe {
 
     /// A variant value counts as affected or as spared beyond this. Log odds; judged, as 20 to 1.
     pub const VARIANT_ODDS: f64 = 3.0;
+    /// One in the scope is not spared, however mild its drop, if that is this clear. P-value; judged.
+    pub const MILD_DROP_P_VALUE: f64 = 0.01;
     /// A value also counts as affected at this share of the incident's severity. Share; judged.
     pub const MILDER_SEVERITY: f64 = 0.5;
     /// "The test only runs there" is said if that leaves out this part of the jobs in scope. One in; judged.

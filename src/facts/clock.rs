@@ -3,6 +3,7 @@
 
 use std::array::from_fn;
 use std::collections::BTreeMap;
+use std::f64::consts::LN_2;
 
 use super::coverage::before_recovery;
 use super::severity::{BySeverity, log_mean, log_odds_from, log_sums};
@@ -31,10 +32,10 @@ impl Accounts {
         {
             return None;
         }
-        let mended = finding.trace.observations[before.len()..].iter().map(|seen| seen.started_at).min();
-        let mut runs =
-            Vec::from_iter(before.iter().filter(|seen| mended.is_none_or(|mended| seen.started_at < mended)));
-        let (by_commit, ages) = (by_commit(&runs), runs.chunk_by(|a, b| a.at == b.at).count());
+        let mended = mended(finding);
+        let (mut runs, late): (Vec<_>, Vec<_>) =
+            before.iter().partition(|seen| mended.is_none_or(|mended| seen.started_at < mended));
+        let (by_commit, ages) = (by_commit(&Vec::from_iter(before)), runs.chunk_by(|a, b| a.at == b.at).count());
         runs.sort_by_key(|seen| seen.started_at);
         let (from, first) = (log_odds_from(&runs), runs.first()?);
         let between_ages = (runs.last()?.started_at - first.started_at) as f64 / ages as f64;
@@ -50,6 +51,9 @@ impl Accounts {
                 gaps.push((pair[0].started_at, pair[1].started_at));
             }
         }
+        // The cause has gone, or else newer code works around it, and it still strikes the old.
+        let late = log_sums(&[log_odds_from(&late)[0], BySeverity::default()]).map(|log| log - LN_2);
+        moments.iter_mut().for_each(|logs| *logs = from_fn(|q| logs[q] + late[q]));
         Some(Accounts { by_commit, by_clock: log_sums(&moments), moments, gaps })
     }
 
@@ -65,6 +69,11 @@ impl Accounts {
         let is_outside = PRIOR_ODDS * (whole - log_mean(&self.by_commit)).exp() >= ENOUGH_ODDS;
         is_outside.then(|| self.gaps.iter().zip(&self.moments).map(gap).collect())
     }
+}
+
+/// When the first run of code from after a recovery started.
+pub fn mended(finding: &Finding) -> Option<Time> {
+    finding.trace.observations[before_recovery(finding).len()..].iter().map(|seen| seen.started_at).min()
 }
 
 /// Each stream may get a commit at a time of its own, and of several, any may still lack it.

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::params::carry::ANCESTORS;
 use crate::facts::coverage::likeliest_runs;
-use crate::model::{Incident, Observation, Payload, Time, run_log_odds};
+use crate::model::{Counts, Incident, Observation, Payload, Time, run_log_odds};
 
 /// What one payload's own runs show.
 #[derive(Clone, Copy, Default)]
@@ -44,13 +44,25 @@ impl<'a> IncidentRuns<'a> {
     }
 
     /// The chance that a run with the cause shows it. The passes since its last hit do not lower that, so they count in
-    /// full as signs of a fix.
+    /// full as signs of a fix. Nor does old code raise it by failing more often when it is run again.
     pub fn severity(&self) -> f64 {
         *self.severity.get_or_init(|| {
             let runs = likeliest_runs(self.incident);
             let runs = &runs[..runs.iter().rposition(|seen| self.is_hit(seen)).map_or(0, |last| last + 1)];
             let hits = runs.iter().filter(|seen| self.is_hit(seen)).map(|seen| 1.0 - seen.usual).sum::<f64>();
-            self.incident.trace.severity.max(hits / (runs.len() + 1) as f64)
+            let (mut first_starts, mut all, mut ordinary) =
+                (FxHashMap::default(), Counts::default(), Counts::default());
+            for seen in runs.iter().rev() {
+                let first = first_starts.entry(&*seen.job).or_insert(seen.started_at);
+                *first = seen.started_at.min(*first);
+                all.add(!self.is_hit(seen));
+                if *first == seen.started_at {
+                    ordinary.add(!self.is_hit(seen));
+                }
+            }
+            let [ordinary, all] = [ordinary, all].map(|it| f64::from(it.failures()) / f64::from(it.runs));
+            let share = if ordinary < all { ordinary / all } else { 1.0 };
+            share * self.incident.trace.severity.max(hits / (runs.len() + 1) as f64)
         })
     }
 

@@ -88,6 +88,8 @@ pub struct Bisection {
     pub chance_outside: f64,
     /// What to run now, all at once.
     pub next: Vec<NextRun>,
+    /// Those must be runs of the whole job, since the test measures or behaves otherwise when it runs alone.
+    pub whole_job: bool,
     /// About how many more runs it takes to reach 95%, and in how many rounds like `next`.
     pub expected_runs: u32,
     pub expected_rounds: u32,

@@ -25,6 +25,8 @@ pub struct ObservedRun {
     pub at: Time,
     pub payload: Option<Arc<str>>,
     pub stream: Arc<str>,
+    /// It went back to older code for a few of its tests.
+    pub is_spot_check: bool,
 }
 
 impl ObservedRun {
@@ -37,6 +39,7 @@ impl ObservedRun {
             at: run.at,
             payload: run.payload.clone(),
             stream: run.stream.clone(),
+            is_spot_check: false,
         }
     }
 }

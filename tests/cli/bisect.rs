@@ -48,6 +48,21 @@ impl Project {
             .ingest("rerun.csv", HEAD.to_owned() + &self.run(commit, start, if fails { "fail," } else { "pass," }, 0));
     }
 
+    /// Does as `bisect` advises until it has an answer. `fails` is given the commit, and whether the whole job is run.
+    fn follow(&self, fails: impl Fn(usize, bool) -> bool) -> Value {
+        let id = self.scratch.json(&["detect", "--all"])["incidents"][0]["id"].as_str().unwrap().to_owned();
+        for start in 300..310 {
+            let told = self.scratch.json(&["bisect", &id]);
+            let Some(next) = told["next"][0]["payload"].as_str() else { return told };
+            let (commit, is_whole) =
+                (self.hashes.iter().position(|hash| hash == next).unwrap(), told["whole_job"] == true);
+            let result = if fails(commit, is_whole) { "fail," } else { "pass," };
+            self.scratch
+                .ingest("rerun.csv", HEAD.to_owned() + &self.run(commit, start, result, if is_whole { 9 } else { 0 }));
+        }
+        panic!("ten runs gave no answer");
+    }
+
     pub fn incident(&self) -> Value {
         let mut found = self.scratch.json(&["detect"])["incidents"].take();
         assert_eq!(found.as_array().unwrap().len(), 1, "{found}");
@@ -160,20 +175,56 @@ fn a_metric_is_bisected_by_the_value_that_the_command_prints() {
 }
 
 #[test]
+fn a_test_that_passes_when_it_runs_alone_is_bisected_by_whole_runs() {
+    let told = Project::broken().follow(|commit, is_whole| is_whole && commit >= 24);
+    assert_eq!(told["culprit"]["changes"][0]["number"], 124);
+}
+
+#[test]
+fn a_recovered_incident_is_bisected_to_its_commit_or_to_none() {
+    let recovered = || Project::new(|n| if (8..14).contains(&n) { "fail," } else { "pass," });
+    assert_eq!(recovered().follow(|commit, _| commit >= 8)["culprit"]["changes"][0]["number"], 108);
+    for is_still_there in [false, true] {
+        assert_eq!(recovered().follow(|_, _| is_still_there)["progress"], "outside-the-code");
+    }
+}
+
+#[test]
+fn reruns_that_fail_more_often_than_main_make_no_pass_a_fix() {
+    for (outcomes, commit) in
+        [("F....FF.FF.....F.....F", 69), ("..FF.......F.......FFF", 68), ("..F.F..F..F....FFF....", 71)]
+    {
+        let run = |commit: usize, start: usize, fails: bool| {
+            let run = format!("unit,{start},{},b{commit}", hour(start));
+            format!("{run},totals,{},\n{run},login,pass,\n", if fails { "fail" } else { "pass" })
+        };
+        let main = (0..40).map(|n| (n, false)).chain((50..).zip(outcomes.chars().map(|it| it == 'F')));
+        let main = String::from_iter(main.map(|(n, fails)| run(n, n, fails)));
+        let reruns = String::from_iter((0..24).map(|n| run(50 + n % 3, 80 + n, true)));
+        let scratch = Scratch::new();
+        scratch.ingest("results.csv", HEAD.to_owned() + &main + &reruns);
+        assert_eq!(scratch.run(&["gate", &format!("b{commit}")]).code, Some(3), "{outcomes}");
+        let states = Vec::from_iter(
+            scratch.json(&["detect"])["incidents"].as_array().unwrap().iter().map(|it| it["state"].clone()),
+        );
+        assert_eq!(states, ["open"], "{outcomes}");
+    }
+}
+
+#[test]
+fn old_commits_that_fail_between_green_runs_of_main_prove_no_flake() {
+    let project = Project::new(|n| if n == 39 { "fail," } else { "pass," });
+    [(2, 208), (9, 214), (16, 226)].into_iter().for_each(|(commit, start)| project.rerun(commit, start, true));
+    assert_eq!(project.scratch.run(&["gate", &project.hashes[39]]).code, Some(3));
+}
+
+#[test]
 fn runs_of_the_one_test_that_the_advice_asks_for_prove_the_commit() {
     let project = Project::broken();
     let id = project.id();
     assert_eq!(project.scratch.json(&["bisect", &id, "--parallel", "3"])["next"].as_array().unwrap().len(), 3);
     assert_contains(&project.scratch.ok(&["report", "--format", "markdown"]), "once in unit; about 5 runs in all");
-    for start in 300..307 {
-        let told = project.scratch.json(&["bisect", &id]);
-        let Some(next) = told["next"][0]["payload"].as_str() else {
-            return assert_eq!(told["culprit"]["payload"], project.hashes[24]);
-        };
-        let commit = project.hashes.iter().position(|hash| hash == next).unwrap();
-        project.rerun(commit, start, commit >= 24);
-    }
-    panic!("seven runs did not prove it");
+    assert_eq!(project.follow(|commit, _| commit >= 24)["culprit"]["payload"], project.hashes[24]);
 }
 
 #[test]

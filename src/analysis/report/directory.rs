@@ -1,6 +1,6 @@
 //! Every test of a report's releases, with what `onset test` says first of it, for the search in the page.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -64,12 +64,19 @@ pub struct Rate {
 pub struct Brief {
     pub ids: Vec<String>,
     pub state: State,
+    /// Its first test, which the summary is about.
+    pub lead: String,
     pub summary: String,
 }
 
 impl Directory {
     pub(super) fn new(analysis: &Analysis, all: &[AllRecords], selection: &Selection) -> Directory {
-        let brief = |it: &Incident| Brief { ids: it.ids().cloned().collect(), state: it.state, summary: summary(it) };
+        let brief = |it: &Incident| Brief {
+            ids: it.ids().cloned().collect(),
+            state: it.state,
+            lead: it.lead().into(),
+            summary: summary(it),
+        };
         let incidents = analysis.incidents.par_iter().take(MOST_INCIDENTS).map(brief).collect();
         let mut directory = Directory { incidents, ..Directory::default() };
         for all in all.iter().rev() {
@@ -122,7 +129,8 @@ impl<'a> Release<'a> {
         }
         let scopes =
             analysis.upheld().iter().chain(&analysis.watching).filter(|it| history.holds(it)).map(|it| &it.scope);
-        let scopes = scopes.filter(|scope| !scope.0.is_empty());
+        // A job has a row of its own.
+        let scopes = scopes.filter(|scope| !scope.0.is_empty() && !scope.0.contains_key(Scope::JOB));
         let (scopes, all) =
             (scopes.map(|scope| (scope, place(scope.to_string()))).collect(), place(Scope::default().to_string()));
         let edge =
@@ -186,6 +194,7 @@ impl<'a> Release<'a> {
 
     fn rates(&self, tracks: &[Track], current: Option<&Incident>) -> (Vec<Rate>, [Counts; 2 * DAYS]) {
         let (mut days, mut all, mut jobs) = ([Counts::default(); 2 * DAYS], [Tally::default(); 2], vec![]);
+        let mut struck = BTreeSet::new();
         let (mut sums, scope) = (vec![], current.and_then(|it| self.scopes.get_key_value(&it.scope)));
         for track in tracks.iter().filter(|track| track.ran.maximum() >= Some(self.edges[track.job][0])) {
             let (edges, mut own) = (&self.edges[track.job], [Tally::default(); 2]);
@@ -207,12 +216,15 @@ impl<'a> Release<'a> {
             self.places[track.job][1..].iter().chain(in_scope).for_each(|&place| add(&mut sums[place], own));
             add(&mut all, own);
             jobs.push((self.places[track.job][0], own));
+            let is_named =
+                |it: &Incident| it.scope.0.contains_key(Scope::JOB) && it.scope.contains(&self.history.jobs[track.job]);
+            struck.extend(current.is_some_and(is_named).then_some(self.places[track.job][0]));
         }
         let runs = |windows: &[Tally; 2]| windows[0].counts.runs + windows[1].counts.runs;
         let rate = |(place, windows)| Rate {
             place,
             windows,
-            differs: differs(windows, all) || scope.is_some_and(|it| *it.1 == place),
+            differs: differs(windows, all) || scope.is_some_and(|it| *it.1 == place) || struck.contains(&place),
         };
         let is_part = |it: &(usize, [Tally; 2])| (1..runs(&all)).contains(&runs(&it.1));
         let mut rates = Vec::from_iter(sums.into_iter().enumerate().filter(is_part).map(rate));

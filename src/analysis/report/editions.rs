@@ -19,8 +19,7 @@ pub fn on_demand(
 ) -> Result<Report> {
     let _turn = context.lake()?.take_turn()?;
     let analysis = context.analyse(selection, None)?;
-    let whole = selection.release.is_none() && selection.variants.is_empty() && selection.owner.is_none();
-    let edition = if whole { Edition::OnDemand } else { Edition::Excerpt };
+    let edition = if selection.choices().is_empty() { Edition::OnDemand } else { Edition::Excerpt };
     let date = selection.as_of.unwrap_or_else(Time::now);
     let report = publish(&context.lake()?, &analysis, edition, (selection.as_of, date), |mut news| {
         let chosen = Listing::new(&analysis, selection, true).incidents;

@@ -1,7 +1,6 @@
 //! The readiness grid: one release's components by variant.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -22,6 +21,8 @@ const MOST_DIMENSIONS: usize = 4;
 const MOST_VALUES: usize = 12;
 /// Components without an incident are left out beyond this many rows.
 const MOST_ROWS: usize = 80;
+/// A test is hopeless in a job after this many failures and no pass.
+const HOPELESS_RUNS: u32 = 3;
 const STEPS: &str = "jobs and CI steps";
 const OTHER: &str = "other";
 
@@ -63,7 +64,7 @@ pub enum Readiness {
     Stale,
     /// It has a sign that is too weak to be an incident yet.
     Watched,
-    /// It has no incident, but most results are failures.
+    /// It has no incident, but most results are failures, or one test has only failed in some job.
     Failing,
     Healthy,
     NoRuns,
@@ -115,30 +116,41 @@ impl Grid {
         let struck = Struck::new(history);
         let columns = columns(jobs.iter().flat_map(|&(_, job)| struck.values(job)), incidents);
 
-        // For each row its incidents, each with the columns that it shows in.
-        let mut current = vec![vec![]; names.len()];
-        for incident in incidents.iter().filter(|it| !it.state.is_over()) {
-            let struck = struck.variants(incident);
-            let shows =
-                Rc::<[bool]>::from_iter(columns.iter().map(|it| it.variant().is_none_or(|it| struck.contains(&it))));
-            // A CI step fails whenever one of its tests does, so it counts only if it leads the incident.
-            let own = incident.tests.iter().filter(|test| !test.step || test.name == incident.lead());
-            for row in BTreeSet::from_iter(own.filter_map(|test| Some(row_of[history.test_index(&test.name)?]))) {
-                current[row].push((incident, shows.clone()));
-            }
-        }
         let jobs_in = |column: &GridColumn| Vec::from_iter(jobs.iter().filter(|it| column.holds(it.1)).map(|it| it.0));
         let mut column_of = history.per_job(vec![]);
         for (place, column) in columns.iter().enumerate() {
             jobs_in(column).into_iter().for_each(|job| column_of[job].push(place));
         }
-        let mut totals = vec![vec![Counts::default(); columns.len()]; names.len()];
-        for ((job, row), counts) in counts {
-            column_of[job].iter().for_each(|&column| totals[row][column] += counts);
+        // For each row its incidents, each with the columns that it shows in.
+        let mut current = vec![vec![]; names.len()];
+        for incident in incidents.iter().filter(|it| !it.state.is_over()) {
+            let struck = struck.variants(incident);
+            let shows = Vec::from_iter(columns.iter().map(|it| it.variant().is_none_or(|it| struck.contains(&it))));
+            // A CI step fails whenever one of its tests does, so it counts only if it leads the incident.
+            let own = incident.tests.iter().filter(|test| !test.step || test.name == incident.lead());
+            let mut rows = BTreeMap::<usize, Vec<bool>>::new();
+            for test in own.filter_map(|test| history.test_index(&test.name)) {
+                let row = rows.entry(row_of[test]).or_insert_with(|| vec![false; columns.len()]);
+                if incident.kind.is_measured() || history.tests[test] == incident.lead() {
+                    row.clone_from(&shows);
+                } else {
+                    let since = history.failures[test].iter().rev().map(|it| &history.runs[it.run]);
+                    let since = since.take_while(|run| incident.onset.is_none_or(|onset| run.at >= onset.earliest));
+                    since.flat_map(|run| &column_of[run.job]).chain([&0]).for_each(|&it| row[it] = shows[it]);
+                }
+            }
+            rows.into_iter().for_each(|(row, shows)| current[row].push((incident, shows)));
+        }
+        let mut totals = vec![vec![Recent::default(); columns.len()]; names.len()];
+        for ((job, row), own) in counts {
+            for &column in &column_of[job] {
+                totals[row][column].counts += own.counts;
+                totals[row][column].has_hopeless |= own.has_hopeless;
+            }
         }
 
         let row = |(row, name): (usize, &&str)| {
-            let cell = |(column, &total): (usize, &Counts)| {
+            let cell = |(column, &Recent { counts: total, has_hopeless }): (usize, &Recent)| {
                 let all = current[row].iter().filter(|(_, shows)| shows[column]).map(|(incident, _)| incident);
                 let here = all.clone().filter(|it| !it.id.is_empty());
                 let watched = Vec::from_iter(all.filter(|it| it.id.is_empty()).map(|sign| sign.lead().to_owned()));
@@ -146,6 +158,7 @@ impl Grid {
                     (Some(State::Open), _) => Readiness::Regressed,
                     (Some(_), _) => Readiness::Stale,
                     (None, _) if !watched.is_empty() => Readiness::Watched,
+                    (None, _) if has_hopeless => Readiness::Failing,
                     (None, Some(..0.5)) => Readiness::Failing,
                     (None, Some(_)) => Readiness::Healthy,
                     (None, None) => Readiness::NoRuns,
@@ -187,23 +200,39 @@ fn columns<'a>(variants: impl Iterator<Item = (&'a str, &'a str)>, incidents: &[
     [GridColumn::default()].into_iter().chain(variants).collect()
 }
 
+/// The recent results of some tests in some jobs.
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    counts: Counts,
+    has_hopeless: bool,
+}
+
 /// The recent results of each job, by row.
-fn tally(history: &History, row_of: &PerTest<usize>) -> FxHashMap<(JobIndex, usize), Counts> {
+fn tally(history: &History, row_of: &PerTest<usize>) -> FxHashMap<(JobIndex, usize), Recent> {
     let is_recent = |run: &&HistoryRun| history.as_of - run.started_at < DAYS * DAY;
     let mut alike = BTreeMap::<(JobIndex, u32), u32>::new();
     history.runs.iter().filter(is_recent).for_each(|run| *alike.entry((run.job, run.roster)).or_default() += 1);
-    let mut counts = FxHashMap::<_, Counts>::default();
-    for ((job, roster), runs) in alike {
+    let mut all = FxHashMap::<_, Recent>::default();
+    for (&(job, roster), runs) in &alike {
         for tests in history.rosters[roster as usize].chunk_by(|&a, &b| row_of[a] == row_of[b]) {
             let runs = runs * tests.len() as u32;
-            *counts.entry((job, row_of[tests[0]])).or_default() += Counts { runs, passes: runs };
+            all.entry((job, row_of[tests[0]])).or_default().counts += Counts { runs, passes: runs };
         }
     }
-    for (failures, &row) in history.failures.iter().zip(row_of) {
+    for (test, failures) in history.failures.iter_enumerated() {
         let failed = failures.iter().filter(|failure| !failure.flake).map(|it| &history.runs[it.run]);
-        failed.filter(is_recent).for_each(|run| counts.entry((run.job, row)).or_default().passes -= 1);
+        let mut jobs = Vec::from_iter(failed.filter(is_recent).map(|run| run.job));
+        jobs.sort_unstable();
+        for (job, failed) in jobs.chunk_by(JobIndex::eq).map(|same| (same[0], same.len() as u32)) {
+            let rosters = alike.range((job, 0)..=(job, u32::MAX));
+            let runs =
+                rosters.filter(|it| history.rosters[it.0.1 as usize].binary_search(&test).is_ok()).map(|it| it.1);
+            let own = all.entry((job, row_of[test])).or_default();
+            own.counts.passes -= failed;
+            own.has_hopeless |= failed >= HOPELESS_RUNS && failed == runs.sum::<u32>();
+        }
     }
-    counts
+    all
 }
 
 /// Each test's component: its `owners`, else by `[[suspects.map]]`, else by its name.

@@ -19,7 +19,7 @@ pub use self::editions::{nightly, of_demo, on_demand};
 pub use self::grid::{Cell, Grid, GridColumn, Readiness};
 pub use self::memory::notify;
 pub use self::news::{Event, Item, News};
-pub use self::overview::{Freshness, Overview, Standing};
+pub use self::overview::{Overview, Standing};
 pub use self::story::{Story, rates, summary};
 use crate::analysis::Listing;
 use crate::analysis::jobs::JobDigest;

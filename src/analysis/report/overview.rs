@@ -59,6 +59,12 @@ pub struct Overview {
     /// Only the page has it.
     #[serde(skip)]
     pub directory: Directory,
+    /// How many flaky tests are not listed, since they only needed retries.
+    #[serde(skip)]
+    pub only_retried: usize,
+    /// The choices that narrow the report, such as `os=linux`.
+    #[serde(skip)]
+    pub chosen: Vec<String>,
 }
 
 impl Overview {
@@ -94,7 +100,7 @@ impl Overview {
         date: Time,
     ) -> Result<Overview> {
         let all = &analysis.all_records(selection, snapshot, config)?;
-        let Flakes { flakes, omitted: more_flakes, quarantined, .. } =
+        let Flakes { flakes, omitted: more_flakes, quarantined, only_retried, .. } =
             Flakes::new((analysis, all), selection, (snapshot, config), MOST_FLAKES)?;
         let (mut freshness, mut grids, steps) = (vec![], vec![], config.detect.steps()?);
         for history in analysis.histories.iter().filter(|history| !history.presubmits && listing.has(&history.release))
@@ -110,7 +116,18 @@ impl Overview {
         let story = |incident| Story::of(incident, &charts, &created, config.report.issue_url.as_deref());
         let (stories, directory) =
             (listing.incidents.par_iter().map(story).collect(), Directory::new(analysis, all, selection));
-        Ok(Overview { freshness, streams: vec![], grids, flakes, more_flakes, quarantined, stories, directory })
+        Ok(Overview {
+            freshness,
+            streams: vec![],
+            grids,
+            flakes,
+            more_flakes,
+            quarantined,
+            stories,
+            directory,
+            only_retried,
+            chosen: selection.choices(),
+        })
     }
 }
 

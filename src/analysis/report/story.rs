@@ -99,10 +99,12 @@ fn place(incident: &Incident) -> String {
     // The dimension with the most values narrows most, so it leads.
     let breadth = |dimension| incident.variants.iter().find(|it| it.dimension == dimension).map(|it| it.values.len());
     parts.sort_by_key(|(dimension, _)| Reverse(breadth(dimension.as_str())));
+    let so_far = so_far(incident);
     match by_jobs(incident) {
         Some(jobs) => format!("in {jobs}"),
-        None if parts.is_empty() => format!("in every job that runs it{}", so_far(incident)),
-        None => format!("on {}{}", parts.into_iter().map(part).collect::<Vec<_>>().join(" + "), so_far(incident)),
+        None if parts.is_empty() && so_far.is_empty() => "in every job that runs it".into(),
+        None if parts.is_empty() => format!("across {}{so_far}", words::count(incident.jobs.len(), "job")),
+        None => format!("on {}{so_far}", parts.into_iter().map(part).collect::<Vec<_>>().join(" + ")),
     }
 }
 

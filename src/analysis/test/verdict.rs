@@ -133,20 +133,20 @@ pub fn judge(lately: &Lately, detected: &Detected, record: &Record, readings: us
         words::count(judged, "run")
     );
 
+    let others = if jobs > 1 { format!(" and {}", words::count(jobs - 1, "other job")) } else { String::new() };
+    let never = || format!("it failed all of its last {lost} runs in {job}{others}; in all, {passed}");
     let is_failing = total.counts.rate().is_some_and(|rate| rate < FAILING_RATE);
     if is_failing && judged >= ENOUGH_RUNS {
         (Health::ChronicallyFailing, passed)
     } else if lost >= ENOUGH_RUNS {
-        let others = if jobs > 1 { format!(" and {}", words::count(jobs - 1, "other job")) } else { String::new() };
-        (
-            Health::ChronicallyFailing,
-            format!("it failed all of its last {lost} runs in {job}{others}; in all, {passed}"),
-        )
+        (Health::ChronicallyFailing, never())
     } else if record.is_flaky() {
         let trend = if detected.watched { "and may be worsening" } else { "with no sign of a change" };
         (Health::ChronicallyFlaky, format!("{}, {trend}", flakiness(record)))
     } else if judged < ENOUGH_RUNS {
         (Health::TooFewRuns, format!("{passed}; a verdict needs {ENOUGH_RUNS}"))
+    } else if lost > 0 {
+        (Health::WorthWatching, never())
     } else if detected.watched || streak > 1 {
         (Health::WorthWatching, format!("it has done worse of late, but that is not yet an incident; {passed}"))
     } else if record.may_be_flaky() {

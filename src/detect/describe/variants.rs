@@ -8,8 +8,9 @@ use crate::detect::index::dimension::Dimension;
 use crate::detect::index::run_set::span;
 use crate::detect::index::series::Series;
 use crate::detect::math::bayes::lift;
-use crate::detect::params::describe::{LEFT_OUT_ONE_IN, MILDER_SEVERITY, VARIANT_ODDS};
+use crate::detect::params::describe::{LEFT_OUT_ONE_IN, MILD_DROP_P_VALUE, MILDER_SEVERITY, VARIANT_ODDS};
 use crate::detect::search::episode::Episode;
+use crate::model::stats::fisher_drop;
 use crate::model::{
     Counts, DimensionFinding, Interval, JobIndex, PerJob, Relevance, RunIndex, Scope, UNKNOWN, ValueCounts,
 };
@@ -66,7 +67,7 @@ pub fn findings(
         let mut rest = episode.scope.clone();
         let wider = rest.0.remove(dimension.name).map(|_| within(&rest));
         let values = by_value(dimension, wider.as_ref().unwrap_or(&inside), &samples);
-        (values.len() > 1).then(|| judge(dimension.name, wider.is_some(), &values))
+        (values.len() > 1).then(|| judge(dimension.name, episode.scope.0.get(dimension.name), &values))
     };
     let dimensions = by_name.as_ref().map_or(&*index.dimensions, |only| only);
     let mut findings: Vec<DimensionFinding> = dimensions.iter().filter_map(finding).collect();
@@ -114,19 +115,24 @@ fn only_runs_there(
     let dimensions = dimensions.iter().filter(|dimension| dimension.name != FROM_RELEASE);
     let dimension =
         dimensions.max_by_key(left_out).filter(|dimension| left_out(dimension) * LEFT_OUT_ONE_IN >= inside.len())?;
-    let finding = judge(dimension.name, false, &by_value(dimension, inside, samples));
+    let finding = judge(dimension.name, None, &by_value(dimension, inside, samples));
     let text = format!("{}: the test only runs {}", dimension.name, finding.where_it_runs());
     Some(DimensionFinding { relevance: Relevance::OnlyRunsThere, text, ..finding })
 }
 
-fn judge(dimension: &str, in_scope: bool, samples: &BTreeMap<&str, Sample>) -> DimensionFinding {
+/// `scope` has the values that the incident is confined to, if it names the dimension.
+fn judge(dimension: &str, scope: Option<&Vec<String>>, samples: &BTreeMap<&str, Sample>) -> DimensionFinding {
+    let dropped = |value: &str, sample: &Sample| {
+        scope.is_none_or(|values| values.iter().any(|it| it == value))
+            && fisher_drop(sample.before, sample.after) < MILD_DROP_P_VALUE
+    };
     let count = |(value, sample): (&&str, &Sample)| ValueCounts {
         value: (*value).to_owned(),
         before: sample.before,
         after: sample.after,
         affected: match sample.log_odds {
             [full, mild] if full.max(mild) > VARIANT_ODDS => Some(true),
-            [full, mild] if full < -VARIANT_ODDS && mild < 0.0 => Some(false),
+            [full, mild] if full < -VARIANT_ODDS && mild < 0.0 => Some(dropped(value, sample)),
             _ => None,
         },
     };
@@ -135,7 +141,7 @@ fn judge(dimension: &str, in_scope: bool, samples: &BTreeMap<&str, Sample>) -> D
         DimensionFinding { dimension: dimension.into(), relevance: Relevance::TooFewRuns, text: String::new(), values };
     let [hit, spared, unsure] = [Some(true), Some(false), None].map(|affected| finding.those(affected));
     let (relevance, verb) = if !hit.is_empty() && !spared.is_empty() {
-        (Relevance::Matters, if in_scope { " matters" } else { " may matter" })
+        (Relevance::Matters, if scope.is_some() { " matters" } else { " may matter" })
     } else if hit.iter().filter(|&&value| value != UNKNOWN).count() > 1 || (hit.len() > 1 && unsure.is_empty()) {
         (Relevance::DoesNotMatter, " does not matter")
     } else {

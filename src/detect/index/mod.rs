@@ -26,7 +26,7 @@ use self::scopes::Scopes;
 use crate::detect::params::evidence::FEWEST_HITS;
 use crate::detect::params::index::FULL_HISTORY_DAYS;
 use crate::facts::outage::Outages;
-use crate::facts::run_size;
+use crate::facts::{revisits, run_size};
 use crate::model::{
     DAY, Failure, History, JobIndex, ObservedRun, PerJob, PerRun, PerTest, RunIndex, Scope, TestIndex, Time,
 };
@@ -49,6 +49,8 @@ pub struct Index<'a> {
     pub cut_short: RunSet,
     /// Those of them whose passes prove nothing, which is all but the [`run_size::spot_checks`] in which no step failed.
     pub broken_off: RunSet,
+    /// The runs that started after their job had begun newer code.
+    pub revisits: RunSet,
     /// What [`Outages::sudden`] gives.
     pub outages: Vec<(RunIndex, Vec<TestIndex>)>,
     /// How many tests fail or retry often enough outside those to make an incident. Copies count once.
@@ -106,6 +108,8 @@ impl<'a> Index<'a> {
         };
         let (presence, (scopes, is_step, is_short, outages)) = rayon::join(|| Presence::new(history), rest);
         let [cut_short, broken_off] = is_short.map(|is| RunSet::of(is.len(), is.indices().filter(|&run| is[run])));
+        let revisits = revisits::all(history).1;
+        let revisits = RunSet::of(revisits.len(), revisits.indices().filter(|&run| revisits[run].is_some()));
         let (mut moments, mut moment) = (vec![], PerRun::with_capacity(at.len()));
         for same in at.raw.chunk_by(Time::eq) {
             let first = moment.next_idx();
@@ -126,6 +130,7 @@ impl<'a> Index<'a> {
             roster: history.runs.iter().map(|run| run.roster).collect(),
             cut_short,
             broken_off,
+            revisits,
             failing_tests: failing_tests(history, &outages),
             outages,
             is_step,
@@ -150,7 +155,10 @@ impl<'a> Index<'a> {
     }
 
     pub fn observed(&self, run: RunIndex) -> Arc<ObservedRun> {
-        self.observed[run].get_or_init(|| Arc::new(ObservedRun::of(self.history, run))).clone()
+        let is_spot_check = self.cut_short.contains(run) && !self.broken_off.contains(run);
+        self.observed[run]
+            .get_or_init(|| Arc::new(ObservedRun { is_spot_check, ..ObservedRun::of(self.history, run) }))
+            .clone()
     }
 
     /// How many rows the run has, without skips.

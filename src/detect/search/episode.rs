@@ -6,10 +6,10 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::evidence::{Threshold, repeats, weigh, weighed_runs};
-use super::fit::{fit, starts_around, tally};
+use super::fit::{Fit, fit, starts_around, tally};
 use super::screen::{Window, propose};
 use crate::detect::index::copies::Copies;
-use crate::detect::index::run_set::Words;
+use crate::detect::index::run_set::{Words, singly};
 use crate::detect::index::scopes;
 use crate::detect::index::series::{Counted, Point, Series};
 use crate::detect::index::signal::Signal;
@@ -22,6 +22,7 @@ use crate::detect::params::episode::{
     FEWEST_SEARCHED_HITS, MILD_SEVERITY, MOST_EPISODES, MOST_RUNS_MARGIN, SEPARATE_BELOW, SPLIT_DAYS, SPLIT_ODDS,
     WEAK_EVIDENCE,
 };
+use crate::detect::params::evidence::FEWEST_HITS;
 use crate::detect::params::math::SEVERITIES;
 use crate::model::{PerJob, PerTest, RunIndex, Scope, TestIndex};
 
@@ -187,6 +188,21 @@ pub fn episodes(index: &Index, mut counted: Counted, threshold: Threshold) -> Ve
     found
 }
 
+/// The fit, with the runs that it trusts. Old code that is run again may fail more often than in ordinary runs, which would
+/// make a few passes of newer code look like a fix. So it lasts as long as it would with only the oldest such hit.
+fn trusted_fit(index: &Index, counted: &Counted, window: Window, needed: f64) -> Option<(Counted, Fit)> {
+    let trusted = counted.clone().without(index, counted.series.misses_cut_short(index));
+    let whole = fit(index, &trusted, window, needed)?;
+    let again = trusted.series.hits(whole.window.runs(index).map(|word| index.revisits.keep(word)));
+    let again = Vec::from_iter(again.skip(1));
+    if again.len() < FEWEST_HITS as usize {
+        return Some((trusted, whole));
+    }
+    let thinned = trusted.clone().without(index, singly(&again));
+    let longer = fit(index, &thinned, whole.window, needed).filter(|it| it.window.end > whole.window.end);
+    Some(longer.map_or((trusted, whole), |fit| (thinned, fit)))
+}
+
 /// The episode nearest to `window`. If a clean stretch cuts it in two, the later part. The `ordinary` runs are no
 /// longer searched, but still show what is usual.
 pub fn fit_episode(
@@ -197,8 +213,7 @@ pub fn fit_episode(
     threshold: Threshold,
 ) -> Option<Episode> {
     let series = &counted.series;
-    let trusted = counted.clone().without(index, series.misses_cut_short(index));
-    let fit = fit(index, &trusted, window, WEAK_EVIDENCE + threshold.log_odds)?;
+    let (trusted, fit) = trusted_fit(index, counted, window, WEAK_EVIDENCE + threshold.log_odds)?;
     let mut tallies = tally(index, counted, fit.window);
     let usual = usual_rates(&tallies);
     let trusted_points: Vec<Point> = trusted.series.points(index, fit.window.runs(index)).collect();

@@ -28,8 +28,13 @@ impl Render for Bisected {
             document.fields(fields);
         }
         if !it.next.is_empty() {
+            let how = match (it.whole_job, &self.level) {
+                (false, _) => "The failing test alone will do",
+                (true, None) => "Run the whole job, since the test passes on bad code when it runs alone",
+                (true, Some(_)) => "Run the whole job, so that the values are comparable",
+            };
             document.subheading("Run next").table(next_runs(&it.next)).paragraph(format!(
-                "It should take about {}. The failing test alone will do. Ingest the results under that job's name, and ask again.",
+                "It should take about {}. {how}. Ingest the results under that job's name, and ask again.",
                 effort(it)
             ));
         }

@@ -21,10 +21,7 @@ impl Render for Flakes {
         }
         let releases = BTreeSet::from_iter(self.flakes.iter().map(|flake| &flake.release));
         list(&self.flakes, self.omitted, releases.len() > 1, &mut document);
-        if self.only_retried > 0 {
-            let count = words::count(self.only_retried, "flaky test");
-            document.paragraph(Text::dim(format!("Left out: {count} that always passed on a retry.")));
-        }
+        only_retried(self.only_retried, &mut document);
         super::quarantine::list(&self.quarantined, &mut document);
         document.bullets(self.notes.iter().map(Text::warning));
         document
@@ -98,6 +95,13 @@ fn evidence(flake: &Flake) -> String {
     let message = flake.message.as_ref().map(|message| words::excerpt(message, MESSAGE_CHARS));
     let ask = owners(&flake.owners).map(|names| format!("ask {names}"));
     [ask, Some(runs), proofs, message].into_iter().flatten().fold(String::new(), |all, part| all + " · " + &part)
+}
+
+pub(super) fn only_retried(tests: usize, document: &mut Document) {
+    if tests > 0 {
+        let count = words::count(tests, "flaky test");
+        document.paragraph(Text::dim(format!("Left out: {count} that always passed on a retry.")));
+    }
 }
 
 fn trend(trend: Trend) -> Text {

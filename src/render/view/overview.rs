@@ -2,12 +2,17 @@
 
 use super::gate::decision;
 use super::payloads::why;
-use crate::analysis::report::{Cell, Freshness, Grid, Overview, Readiness, Report, Standing};
+use crate::analysis::report::{Cell, Grid, Overview, Readiness, Report, Standing};
 use crate::model::{HOUR, Payload, words};
 use crate::render::{Column, Document, Table, Text};
 
-pub(super) fn freshness(all: &[Freshness], document: &mut Document) {
-    document.bullets(all.iter().map(|it| {
+/// What the report is narrowed to, and how old its data is.
+pub(super) fn basis(Overview { chosen, freshness, .. }: &Overview, document: &mut Document) {
+    if !chosen.is_empty() {
+        let chosen = words::list(chosen, "and");
+        document.paragraph(Text::warning(format!("This report is only of {chosen}, but its verdicts go by all runs.")));
+    }
+    document.bullets(freshness.iter().map(|it| {
         let age = if it.age_hours == 0 { "under an hour".into() } else { words::span(it.age_hours * HOUR) };
         let runs = words::count(it.runs_in_last_day, "run");
         let line = format!("The newest run{} is {age} old; {runs} started in the last day.", of(&it.release));
@@ -80,11 +85,12 @@ fn cell(cell: &Cell, with_ids: bool) -> Text {
 }
 
 /// Empty if there are neither flakes nor quarantines.
-pub(super) fn flakes(Overview { flakes, more_flakes, quarantined, grids, .. }: &Overview) -> Document {
+pub(super) fn flakes(Overview { flakes, more_flakes, only_retried, quarantined, grids, .. }: &Overview) -> Document {
     let mut document = Document::default();
     if !flakes.is_empty() || !quarantined.is_empty() {
         document.heading("Flaky tests");
         super::flakes::list(flakes, *more_flakes, grids.len() > 1, &mut document);
+        super::flakes::only_retried(*only_retried, &mut document);
         super::quarantine::list(quarantined, &mut document);
     }
     document

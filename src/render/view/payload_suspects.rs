@@ -31,7 +31,7 @@ impl Render for PayloadLineup {
         for it in self.failures.iter().take(LISTED) {
             let since = match it.payloads {
                 1 => "this one".into(),
-                count => format!("{} ({count})", self.short(&it.since)),
+                count => format!("{} ({count} in a row)", self.short(&it.since)),
             };
             let last_pass =
                 it.last_pass.as_deref().map_or(Text::dim("none in the lake"), |name| self.short(name).into());

@@ -32,8 +32,8 @@ impl Render for Report {
             let more = (hidden > 0).then(|| format!("and {hidden} more, which report.json lists"));
             document.paragraph(Text::bad(gap)).bullets(named.chain(more));
         }
-        let Overview { freshness, streams, grids, stories, .. } = &self.overview;
-        overview::freshness(freshness, &mut document);
+        let Overview { streams, grids, stories, .. } = &self.overview;
+        overview::basis(&self.overview, &mut document);
         news::tell(&self.news, &mut document);
         overview::verdicts(streams, &mut document);
         document.blocks.extend(self.listing.told_with(stories).blocks);

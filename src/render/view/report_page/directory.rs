@@ -25,8 +25,8 @@ struct Packed<'a> {
     /// Rows of a place, 1 if it differs, and the runs, passes and retries of each window. Many tests have the same.
     tables: Vec<Vec<[u32; 8]>>,
     places: Vec<String>,
-    /// Ids with the present one last, a state and a summary.
-    incidents: Vec<(Vec<String>, &'static str, String)>,
+    /// Ids with the present one last, a state, a summary and the test that it is about.
+    incidents: Vec<(Vec<String>, &'static str, String, String)>,
     /// For the incidents that get no card, with their first tests.
     listed: Vec<(&'a Facets, String)>,
 }
@@ -89,7 +89,7 @@ fn first<'a>(
         incidents: directory
             .incidents
             .iter()
-            .map(|it| (it.ids.clone(), it.state.name(), harmless(&it.summary)))
+            .map(|it| (it.ids.clone(), it.state.name(), harmless(&it.summary), harmless(&it.lead)))
             .collect(),
     }
 }

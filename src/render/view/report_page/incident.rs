@@ -73,6 +73,11 @@ pub fn card(incident: &Incident, story: &Story) -> Result<Value> {
         messages => Value::from_iter(messages),
         runs => &runs(incident),
         suspects => Value::from_iter(incident.suspects.iter().take(SUSPECTS).map(suspect)),
+        spared => match incident.kind {
+            kind if kind.is_measured() => "that stayed at the usual level",
+            Kind::FlakeRate => "in which none of its tests needed a retry",
+            _ => "in which its tests passed",
+        },
         changes => incident.suspects.len(),
         more_suspects => incident.suspects.len().saturating_sub(SUSPECTS),
         bug => Value::from_iter(story.bug.lines().map(harmless)),
@@ -91,7 +96,7 @@ fn basis(incident: &Incident) -> Option<String> {
     };
     let setup = if incident.setup { " A step counts as failed only where no test failed." } else { "" };
     Some(harmless(&format!(
-        "The headline is {since}. Each point here is one window of that, with the runs of outages and other incidents left in.{setup}"
+        "The headline is {since}. The chart has a point for each window, and also counts the runs of outages and other incidents.{setup}"
     )))
 }
 

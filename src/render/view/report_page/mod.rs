@@ -68,7 +68,7 @@ fn values(report: &Report, listed: &[Listed], most_cards: usize) -> Result<Value
     let columns: usize = overview.grids.iter().map(|grid| grid.columns.len() + 1).sum();
     let rows = (most_cards * CELLS_FOR_A_CARD / columns.max(1)).min(most_cards);
     let mut freshness = Document::default();
-    overview::freshness(&overview.freshness, &mut freshness);
+    overview::basis(overview, &mut freshness);
     Ok(context! {
         title => format!("CI report of {}", report.date.date()),
         freshness => &freshness,

@@ -57,6 +57,7 @@ function show(choices) {
   let found = [];
   if (directory && !tests.hidden) {
     found = choices.test ? directory.tests.filter((test) => test.name === choices.test) : findTests(directory, typed, words);
+    if (choices.test && !found.length) found = findTests(directory, "", [lower(choices.test)]);
     showTests(directory, found, typed, words);
   }
   filterCards(choices, words, found);

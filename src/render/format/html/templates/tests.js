@@ -11,7 +11,7 @@ async function readTests(packed) {
     const [title, rest] = [lower(name), [owners, ...notes].join("\n")];
     return { name, release, verdict, reason, owners, lastRun, incidents, notes, days, title, rest, words: `${title}\n${lower(rest)}`, rows: data.tables[table] };
   });
-  const incidents = new Map(data.incidents.flatMap(([ids, state, summary]) => ids.map((id) => [id, { id: ids.at(-1), state, summary }])));
+  const incidents = new Map(data.incidents.flatMap(([ids, state, summary, lead]) => ids.map((id) => [id, { id: ids.at(-1), state, summary, lead }])));
   return { tests, incidents, listed: data.listed, places: data.places, days: data.days, releases: new Set(tests.map((test) => test.release)).size };
 }
 
@@ -61,9 +61,9 @@ function testDetails(directory, test) {
   const first = variants.length <= FEW_VARIANTS ? variants : variants.filter((row) => row[1]).slice(0, MOST_VARIANTS);
   const rest = variants.slice(first.length);
   const incidents = test.incidents.map((id) => {
-    const { state, summary } = directory.incidents.get(id) ?? {};
+    const { state, summary, lead } = directory.incidents.get(id) ?? {};
     const name = document.getElementById(id) ? link({ place: id }, id) : element("code", "", `onset detect ${id}`);
-    return element("li", "", name, state && ` ${state}: ${summary}`);
+    return element("li", "", name, state && ` ${state}${lead === test.name ? "" : `, led by ${lead}`}: ${summary}`);
   });
   const others = count(rest.length, first.length ? "other variant" : "variant") + (rest[0]?.[1] ? "" : ", none of which clearly fails more than the rest");
   return element(
@@ -103,6 +103,6 @@ function showTests(directory, found, text, words) {
   const isOpen = (test) => test.title === text || found.every((other) => other.name === test.name);
   const cards = found.slice(0, LISTED).map((test) => testCard(directory, test, words, isOpen(test)));
   document.getElementById("matches").replaceChildren(...cards);
-  const status = found.length ? `${count(found.length, "test")} ${found.length === 1 ? "matches" : "match"}` : "No test of main matches here";
+  const status = found.length ? `${count(found.length, "test")} ${found.length === 1 ? "matches" : "match"}` : "No test in this report matches";
   document.getElementById("found").textContent = status + (found.length > LISTED ? `. These are the ${LISTED} most worrying; add a word for the others.` : ".");
 }
