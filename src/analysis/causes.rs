@@ -62,18 +62,19 @@ impl Causes {
     }
 }
 
-/// Says that code which had passed failed later, with the run that shows it most plainly.
+/// Says that the same code both passed and failed, with the runs that show it most plainly.
 fn same_code(finding: &Finding, onset: Interval) -> String {
     let (runs, how) =
-        (before_recovery(finding), if finding.kind.fails() { ["passed", "failed"] } else { ["was fine", "was not"] });
+        (before_recovery(finding), if finding.kind.fails() { ["passed", "failed"] } else { ["was fine", "was worse"] });
     let failed = runs.iter().filter(|seen| seen.hit && seen.started_at > onset.earliest && seen.payload.is_some());
     let witness = failed.take(NAMED * NAMED).find_map(|failed| {
-        let same = runs
-            .iter()
-            .filter(|seen| !seen.hit && seen.payload == failed.payload && seen.started_at < failed.started_at);
-        let (passed, name) = (same.map(|seen| seen.started_at).max()?, failed.payload.as_deref()?);
-        let name = format!("{} {}", Payload::noun(name), Payload::short_name(name));
-        Some(format!("{name} {} at {passed} and {} at {} UTC", how[0], how[1], failed.started_at))
+        let same = runs.iter().filter(|seen| !seen.hit && seen.payload == failed.payload).map(|seen| seen.started_at);
+        let passed = same.clone().filter(|&start| start < failed.started_at).max().or(same.min())?;
+        let name = failed.payload.as_deref()?;
+        let mut both = [(passed, how[0]), (failed.started_at, how[1])];
+        both.sort_unstable();
+        let [first, then] = both.map(|(time, how)| format!("{how} at {time}"));
+        Some(format!("{} {} {first} and {then} UTC", Payload::noun(name), Payload::short_name(name)))
     });
     let witness = witness.unwrap_or_else(|| "old and new code went wrong from the same moment".into());
     format!("No commit seems to be to blame: {witness}.")

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::{Value, json};
+
 use crate::support::{Results, Scratch, assert_contains, hour, shared_data};
 
 fn page(scratch: &Scratch, flags: &[&str]) -> String {
@@ -105,4 +107,49 @@ fn help_groups_the_commands_by_who_uses_them() {
     ] {
         assert_contains(&help, part);
     }
+}
+
+/// Jobs `e2e`, `lint` and `unit`, in which `pay.tax` has these outcomes and `pay.rounds` always passes.
+fn three_jobs(outcomes: [String; 3]) -> Scratch {
+    let add = |all: Results, (job, outcomes): (&str, String)| {
+        all.series(job, "pay.tax", 6, &outcomes).series(job, "pay.rounds", 6, &".".repeat(120))
+    };
+    let scratch = Scratch::new();
+    scratch.ingest("a.csv", ["e2e", "lint", "unit"].into_iter().zip(outcomes).fold(Results::default(), add).csv());
+    scratch
+}
+
+fn states(report: &Value) -> Value {
+    report["grids"][0]["rows"][0]["cells"].as_array().unwrap().iter().map(|cell| cell["state"].clone()).collect()
+}
+
+#[test]
+fn a_job_with_a_mild_but_clear_drop_is_not_spared() {
+    let after = |last: &str| ".".repeat(96) + last;
+    let scratch = three_jobs([after(&".".repeat(24)), after("...F......F.....F......F"), after(&"F".repeat(24))]);
+    let report = scratch.json(&["report"]);
+    assert_eq!(report["stories"][0]["variants"], json!(["job=lint", "job=unit"]));
+    assert_eq!(states(&report), json!(["regressed", "healthy", "regressed", "regressed"]));
+}
+
+#[test]
+fn a_headline_names_the_jobs_that_show_it_unless_all_do() {
+    let after = |last: &str| ".".repeat(108) + last;
+    let scratch = three_jobs([after("F.F..F.F..FF"), after("............"), after(".F.F.FF..F.F")]);
+    let summary = scratch.json(&["report"])["stories"][0]["summary"].take();
+    assert_contains(summary.as_str().unwrap(), "in e2e and unit");
+}
+
+#[test]
+fn a_new_test_that_has_only_failed_in_one_job_is_not_healthy() {
+    let scratch = three_jobs(["......", "......", "FFFFFF"].map(|last| " ".repeat(114) + last));
+    assert_ne!(scratch.json(&["test", "pay.tax"])["releases"][0]["verdict"], "healthy");
+    assert_ne!(states(&scratch.json(&["report"]))[3], "healthy");
+}
+
+#[test]
+fn a_narrowed_report_says_so() {
+    let scratch = three_jobs([(); 3].map(|()| ".".repeat(120)));
+    assert_contains(&scratch.ok(&["report", "--variant", "job=lint"]), "This report is only of job=lint");
+    assert!(!scratch.ok(&["report"]).contains("only of"));
 }

@@ -199,7 +199,8 @@ fn trusted_fit(index: &Index, counted: &Counted, window: Window, needed: f64) ->
         return Some((trusted, whole));
     }
     let thinned = trusted.clone().without(index, singly(&again));
-    let longer = fit(index, &thinned, whole.window, needed).filter(|it| it.window.end > whole.window.end);
+    let longer = fit(index, &thinned, Window { end: index.end(), ..whole.window }, f64::NEG_INFINITY)
+        .filter(|it| it.window.start < whole.window.end && whole.window.end < it.window.end);
     Some(longer.map_or((trusted, whole), |fit| (thinned, fit)))
 }
 
