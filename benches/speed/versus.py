@@ -12,7 +12,7 @@ VERDICTS = (0, 1, 3)
 # Without a limit, a partitioned copy of the large table takes most of the machine's memory.
 COPY_MEMORY = "10GB"
 AGAINST = {"ingest": "DuckDB's copy", "detect": "peer", "test": "peer"}
-AGAINST |= dict.fromkeys(["gate", "gate, first", "report", "report, first"], "detect")
+AGAINST |= dict.fromkeys(["gate", "gate, first", "report"], "detect")
 
 
 def flatten(onset: Path, recorded: Path, work: Path) -> Path:
@@ -63,8 +63,6 @@ def compare(title: str, onset: Path, peer: Path, table: Path, work: Path, rounds
         costs["report"].append(run(report))
         shutil.rmtree(lake / "state")
         costs["gate, first"].append(run([*ours, "gate", payload], VERDICTS))
-        shutil.rmtree(lake / "state")
-        costs["report, first"].append(run(report))
     others: dict[str, Command] = {
         "rates": [],
         "search": ["timed out"],
