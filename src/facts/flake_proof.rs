@@ -32,7 +32,8 @@ pub struct Proofs<'a> {
     runs_of_jobs: PerJob<Vec<RunIndex>>,
     /// Whether its job has another run of code of the same age.
     is_rerun: PerRun<bool>,
-    misleading: FxHashSet<(RunIndex, TestIndex)>,
+    /// See [`revisits::misleading`].
+    pub misleading: FxHashSet<(RunIndex, TestIndex)>,
 }
 
 impl<'a> Proofs<'a> {

@@ -211,8 +211,8 @@ impl<'a> Records<'a> {
 
     /// The record of `test` in the `chosen` jobs. `incidents` are those of this history that name the test.
     ///
-    /// It leaves out outages, runs that an incident covers, the failures since the test's last pass, and the jobs in
-    /// which the test failed several times and never passed: it is broken there, not flaky.
+    /// It leaves out outages, runs that an incident covers, misleading failures, those since the test's last pass, and the
+    /// jobs in which the test failed several times and never passed: it is broken there, not flaky.
     pub fn of(&self, test: TestIndex, incidents: &[&Incident], chosen: impl Fn(JobIndex) -> bool) -> Record {
         let proofs = self.proofs(&self.history.tests[test], incidents, &chosen);
         let tracks = self.timeline.tracks(self.history, test, chosen);
@@ -237,6 +237,8 @@ impl<'a> Records<'a> {
                 record.since_last_pass += 1;
                 counted.remove(place);
             }
+            let misleading = failures.iter().filter(|it| self.proofs[0].misleading.contains(&(it.1.run, test)));
+            misleading.for_each(|&(place, _)| counted.remove(place));
             timeline.uncover(history, track.job, &mut counted, incidents);
             let (runs, faults) = (counted.count_ones(..), failures.iter().filter(|it| counted.contains(it.0)));
             if runs > 1 && faults.clone().filter(|it| !it.1.flake).count() == runs {

@@ -214,8 +214,9 @@ fn reruns_that_fail_more_often_than_main_make_no_pass_a_fix() {
 #[test]
 fn old_commits_that_fail_between_green_runs_of_main_prove_no_flake() {
     let project = Project::new(|n| if n == 39 { "fail," } else { "pass," });
-    [(2, 208), (9, 214), (16, 226)].into_iter().for_each(|(commit, start)| project.rerun(commit, start, true));
+    [(2, 50), (9, 100), (16, 226)].into_iter().for_each(|(commit, start)| project.rerun(commit, start, true));
     assert_eq!(project.scratch.run(&["gate", &project.hashes[39]]).code, Some(3));
+    assert_eq!(project.scratch.json(&["flakes"])["flakes"], json!([]));
 }
 
 #[test]
