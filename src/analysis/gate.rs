@@ -19,11 +19,6 @@ pub(super) fn payload_runs(mut runs: Vec<StoredRun>, as_of: Option<Time>) -> Vec
 }
 
 impl Analysis {
-    pub(super) fn read_long_ways(&self, snapshot: &Snapshot, config: &Config) -> Result<()> {
-        let mut unread = self.histories.iter().filter(|history| history.long_ways.get().is_none());
-        unread.try_for_each(|history| history::read_long_ways(snapshot, config, history))
-    }
-
     /// What the gate judges the payloads in view by.
     pub fn gate_input<'a>(&'a self, snapshot: &Snapshot, config: &'a Config) -> Result<Input<'a>> {
         let mut payloads = self.payloads.clone();
@@ -53,7 +48,7 @@ impl Analysis {
         }
         payloads.retain(|payload| payload.created_at.in_view(self.as_of));
         payloads.sort_by_key(|payload| payload.created_at);
-        self.read_long_ways(snapshot, config)?;
+        history::read_ways(snapshot, config, &self.histories)?;
         let records = super::quarantine::records(config)?;
         Ok(Input {
             skips: history::skips(snapshot, &self.naming, &self.histories)?,

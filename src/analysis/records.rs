@@ -8,6 +8,7 @@ use super::{Analysis, Selection};
 use crate::config::Config;
 use crate::facts::flaky::{FEWEST_OCCASIONS, Record, Records};
 use crate::facts::timeline::Timeline;
+use crate::history::read_ways;
 use crate::lake::Snapshot;
 use crate::model::{History, Incident, PerJob, PerTest, Scope, TestIndex};
 
@@ -30,7 +31,7 @@ impl Analysis {
         snapshot: &Snapshot,
         config: &Config,
     ) -> Result<Vec<AllRecords<'_>>> {
-        self.read_long_ways(snapshot, config)?;
+        read_ways(snapshot, config, &self.histories)?;
         let (wanted, steps) = (Scope::of(&selection.variants), config.detect.steps()?);
         let is_chosen =
             |it: &&History| !it.presubmits && (selection.release.is_none() || it.release == selection.release);

@@ -11,6 +11,7 @@ use super::test::name;
 use super::{Analysis, Context, Selection};
 use crate::facts::quarantine::{Cover, is_test};
 use crate::gate::Gate;
+use crate::history::read_ways;
 use crate::model::{Acceptance, Catalog, Incident, Payload, State, Time, Triage, words};
 use crate::tracking::{self, QuarantineRecord, Record, Records};
 
@@ -183,7 +184,7 @@ impl TriageFile<'_> {
         }
         if chosen.is_none() {
             list.accepted = acceptances;
-            analysis.read_long_ways(&self.context.snapshot()?, &self.context.config)?;
+            read_ways(&self.context.snapshot()?, &self.context.config, &analysis.histories)?;
             list.quarantined = analysis.watched(&self.context.config)?;
             for place in tracking::unmatched(&records, &analysis.incidents, &analysis.naming) {
                 let record = &records[place];

@@ -51,7 +51,7 @@ fn rebuilt(history: &History, mut runs: PerRun<HistoryRun>, places: &PerRun<Opti
         signatures: history.signatures.clone(),
         timings: history.timings.iter().map(readings).collect(),
         metrics: history.metrics.iter().map(measured).collect(),
-        long_ways: Default::default(),
+        ways: Default::default(),
         informing: history.informing.clone(),
         failing_namesakes: Default::default(),
     }

@@ -23,7 +23,8 @@ impl Usual {
     pub fn new(baseline: &Baseline, test: TestIndex, way: &str, proofs: &[Proof]) -> Usual {
         let (runs, strays, spells) = (baseline.runs, &baseline.strays, baseline.spells_of(test));
         let ways = spells.iter().flat_map(|spell| spell.ways.iter().copied()).chain(proofs.iter().map(|it| it.way));
-        let alike = way::alike(way, &ways.collect());
+        let ways = BTreeSet::from_iter(ways);
+        let alike = way::alike(way, &ways);
         let alike_spells = || spells.iter().copied().filter(|it| it.ways.iter().any(|way| alike.contains(way)));
         // The baseline has main's proofs too, apart from the newest, so those cannot be added to its occasions.
         let count = |spells: usize, proofs: Vec<&Proof>| {
@@ -33,7 +34,8 @@ impl Usual {
         let alike_proofs = || proofs.iter().filter(|proof| alike.contains(&proof.way));
         let in_way = count(occasions(alike_spells()), alike_proofs().collect());
         let in_all = count(occasions(spells.iter().copied()), proofs.iter().collect());
-        let is_of_accidents = strays.is_of_accidents(way);
+        let has_new_number = alike.is_empty() && ways.iter().any(|other| way::differ_in_a_number(way, other));
+        let is_of_accidents = strays.is_of_accidents(way) && !has_new_number;
 
         let retried = baseline.retried.get(&test).map_or(&[][..], Vec::as_slice);
         let shows = |other: &&&str| way::retry_shows(other, way) && way::is_known(way, &BTreeSet::from([**other]));

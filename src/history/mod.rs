@@ -29,7 +29,7 @@ pub use search::{Chosen, choose, scan_messages};
 pub use select::{check, release_order};
 pub use skips::skips;
 pub use timings::timings;
-pub use ways::{read_long_ways, way_of};
+pub use ways::{read_ways, way_of};
 
 use crate::model::Time;
 

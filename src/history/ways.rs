@@ -1,34 +1,105 @@
-//! Reads the whole of the messages that are too long for their signatures to tell them apart.
+//! Reads the messages whose signatures cannot tell them apart, since they are long or have numbers.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use crate::config::Config;
-use crate::facts::way;
-use crate::lake::{Snapshot, is_cut, kept, signature};
-use crate::model::{Example, History};
+use crate::facts::way::{self, FEWEST_WITH_NUMBER, Number};
+use crate::lake::{Snapshot, is_cut, kept, may_have_numbers, numbers, signature};
+use crate::model::{Example, History, RunIndex, TestIndex};
 
-/// No more messages of one history are read, the newest first. The signature alone then stands for an older one.
+/// No more messages of one history are read for either reason, the newest first. The signature alone then stands for an
+/// older one.
 const MOST_MESSAGES: usize = 20_000;
 
-/// The [`way`] of a failure with this message.
-pub fn way_of(message: &str) -> String {
-    let message = kept(message);
-    let start = signature(&message);
-    if is_cut(&start) { way::with_lines(&start, message.lines().map(signature).collect()) } else { start }
+/// What a way is made of.
+struct Parts {
+    signature: String,
+    lines: BTreeSet<String>,
+    numbers: Vec<Number>,
 }
 
-/// Sets [`History::long_ways`].
-pub fn read_long_ways(snapshot: &Snapshot, config: &Config, history: &History) -> Result<()> {
-    let cut = Vec::from_iter(history.signatures.iter().map(|signature| is_cut(signature)));
-    if !cut.contains(&true) {
+impl Parts {
+    fn of(message: &str) -> Parts {
+        let message = kept(message);
+        let start = signature(&message);
+        let lines = message.lines().take(if is_cut(&start) { usize::MAX } else { 0 }).map(signature).collect();
+        Parts { signature: start, lines, numbers: numbers(&message) }
+    }
+
+    fn way(&self, tells: impl Fn(usize) -> bool) -> String {
+        way::new(&self.signature, &self.lines, self.numbers.iter().filter(|it| tells(it.0)))
+    }
+}
+
+/// The [`way`] of a new failure with this message. The known ways say which of its numbers tell.
+pub fn way_of(message: &str) -> String {
+    Parts::of(message).way(|_| true)
+}
+
+/// Sets [`History::ways`]. The runs of main and of PRs together show which numbers tell.
+pub fn read_ways(snapshot: &Snapshot, config: &Config, histories: &[History]) -> Result<()> {
+    if histories.iter().all(|history| history.ways.get().is_some()) {
         return Ok(());
     }
+    let mut repeats = FxHashMap::<(&str, &str), usize>::default();
+    for history in histories {
+        failures_with(history, may_have_numbers).for_each(|(_, kind)| *repeats.entry(kind).or_default() += 1);
+    }
+    let read = |history| {
+        let long = failures_with(history, is_cut).map(|it| it.0);
+        let numbered = failures_with(history, may_have_numbers).filter(|it| repeats[&it.1] >= FEWEST_WITH_NUMBER);
+        parts(snapshot, config, history, &newest(long) | &newest(numbered.map(|it| it.0)))
+    };
+    let read = histories.iter().map(read).collect::<Result<Vec<_>>>()?;
+
+    let mut kinds = FxHashMap::<(&str, &str), Vec<&[Number]>>::default();
+    for (history, failures) in histories.iter().zip(&read) {
+        for ((_, test), parts) in failures {
+            kinds.entry((&history.tests[*test], &parts.signature)).or_default().push(&parts.numbers);
+        }
+    }
+    let telling = FxHashMap::from_iter(kinds.iter().map(|(kind, all)| (kind, way::telling_places(all))));
+    for (history, failures) in histories.iter().zip(&read) {
+        let ways = failures.iter().map(|(failure, parts)| {
+            let places = &telling[&(&*history.tests[failure.1], &*parts.signature)];
+            (*failure, parts.way(|place| places.contains(&place)))
+        });
+        history.ways.get_or_init(|| ways.collect());
+    }
+    Ok(())
+}
+
+type Place = (RunIndex, TestIndex);
+
+/// The failures whose signatures are `wanted`, each with its test's name and its signature.
+fn failures_with(history: &History, wanted: fn(&str) -> bool) -> impl Iterator<Item = (Place, (&str, &str))> {
+    let wanted = Vec::from_iter(history.signatures.iter().map(|signature| wanted(signature).then_some(&**signature)));
     let failures = history.failures.iter_enumerated().flat_map(|(test, all)| all.iter().map(move |it| (test, it)));
-    let mut long = Vec::from_iter(failures.filter(|it| cut[it.1.signature as usize]).map(|it| (it.1.run, it.0)));
-    long.par_sort_unstable();
-    let long = &long[long.len().saturating_sub(MOST_MESSAGES)..];
-    let examples = Vec::from_iter(long.iter().map(|&(run, test)| {
+    failures
+        .filter_map(move |(test, it)| Some(((it.run, test), (&*history.tests[test], wanted[it.signature as usize]?))))
+}
+
+fn newest(failures: impl Iterator<Item = Place>) -> BTreeSet<Place> {
+    let mut all = Vec::from_iter(failures);
+    all.par_sort_unstable();
+    all.into_iter().rev().take(MOST_MESSAGES).collect()
+}
+
+/// Those of the `failures` whose messages the lake has.
+fn parts(
+    snapshot: &Snapshot,
+    config: &Config,
+    history: &History,
+    failures: BTreeSet<Place>,
+) -> Result<Vec<(Place, Parts)>> {
+    if failures.is_empty() {
+        return Ok(vec![]);
+    }
+    let examples = Vec::from_iter(failures.iter().map(|&(run, test)| {
         let (run, test) = (&history.runs[run], history.tests[test].clone());
         Example {
             job: history.job_of(run).name.clone(),
@@ -38,9 +109,6 @@ pub fn read_long_ways(snapshot: &Snapshot, config: &Config, history: &History) -
             url: None,
         }
     }));
-    let messages = super::messages(snapshot, config, &examples)?;
-    let ways =
-        long.par_iter().zip(messages).filter(|it| !it.1.is_empty()).map(|(&key, message)| (key, way_of(&message)));
-    history.long_ways.get_or_init(|| ways.collect::<Vec<_>>().into_iter().collect());
-    Ok(())
+    let messages = Vec::from_iter(failures).into_par_iter().zip(super::messages(snapshot, config, &examples)?);
+    Ok(messages.filter(|it| !it.1.is_empty()).map(|(failure, message)| (failure, Parts::of(&message))).collect())
 }

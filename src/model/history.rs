@@ -119,8 +119,8 @@ pub struct History {
     pub failures: PerTest<Vec<Failure>>,
     /// The signatures of failure messages, ascending, so the empty one is first.
     pub signatures: Vec<String>,
-    /// The ways of the failures whose messages are longer than their signatures. They are read only when needed.
-    pub long_ways: OnceLock<FxHashMap<(RunIndex, TestIndex), String>>,
+    /// The ways of the failures whose messages say more than their signatures. They are read only when needed.
+    pub ways: OnceLock<FxHashMap<(RunIndex, TestIndex), String>>,
     /// The seconds of each test's clean passes, sorted by run. Has no entries at all when durations were not read.
     pub timings: PerTest<Vec<Reading>>,
     /// The other metrics, by test and then by metric. They are read with the durations.
@@ -155,8 +155,8 @@ impl History {
 
     /// How `test` failed, as `facts::way` compares it.
     pub fn way(&self, test: TestIndex, failure: &Failure) -> &String {
-        let long = self.long_ways.get().and_then(|ways| ways.get(&(failure.run, test)));
-        long.unwrap_or(&self.signatures[failure.signature as usize])
+        let read = self.ways.get().and_then(|ways| ways.get(&(failure.run, test)));
+        read.unwrap_or(&self.signatures[failure.signature as usize])
     }
 
     /// Whether the finding was made in this history.

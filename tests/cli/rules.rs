@@ -84,6 +84,17 @@ fn a_flake_and_a_waiver_cover_one_way_of_failing() {
 }
 
 #[test]
+fn a_flake_covers_other_numbers_only_where_its_own_vary() {
+    let messages = ["got 503 after 31 ms", "got 503 after 12 ms", "got 503 after 40 ms", "got 503 after 7 ms"];
+    for (last, is_flake) in [("got 503 after 99 ms", true), ("got 404 after 31 ms", false)] {
+        let mut team = Team::new(60, |n| [unit().flaking(n % 9 == 4, messages[n % 4])]);
+        assert_eq!(team.is_green(59, &unit().flaking(true, last)), is_flake, "{last}");
+        team.go_on(60..61, |_| [unit().flaking(true, last)]);
+        assert_eq!(team.verdicts(60..61), if is_flake { "s" } else { "u" }, "{last}");
+    }
+}
+
+#[test]
 fn the_advice_of_each_kind_of_undecided_is_true() {
     let (sound, e2e) = (|| vec![unit(), run("e2e").of(60..80)], || run("e2e").of(60..80));
     let broken = || vec![unit().failing(0..1), e2e()];
