@@ -12,6 +12,7 @@ pub mod implied_passes;
 pub mod lag;
 pub mod misdated;
 pub mod namesakes;
+pub mod numbers;
 pub mod outage;
 pub mod owners;
 pub mod quarantine;

@@ -2,9 +2,9 @@
 //!
 //! A way is the signature of a failure's message. A signature holds only the start of a long message, which may be a log
 //! that every failure of the test shares. So the way of such a message also has its lines, each masked as a signature is.
-//! A signature also hides numbers, so a way has those that tell causes apart, such as a status code.
+//! A way also has the [numbers](super::numbers) that tell causes apart.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Bound::{Included, Unbounded};
 
 /// Two signatures are near if each has this share of its words in the other, and they begin with the same word. Judged.
@@ -13,40 +13,23 @@ const NEAR: f64 = 0.6;
 const FEWEST_NEAR: usize = 2;
 /// No more known ways than this are compared word by word. Judged.
 const MOST_COMPARED: usize = 50;
-/// A number tells causes apart if it had one value in this many failures, and in half of them or more. Judged.
-pub const FEWEST_WITH_NUMBER: usize = 3;
-/// Begins a way's line that holds a number. No signature has it.
+/// Stands before a number's label and before its value. No signature has it.
 const NUMBER: char = '\t';
 
-/// A number of a message: how many words come before it, and its digits.
-pub type Number = (usize, String);
-
-pub fn new<'a>(signature: &str, lines: &BTreeSet<String>, numbers: impl Iterator<Item = &'a Number>) -> String {
+pub fn new<'a>(
+    signature: &str,
+    lines: &BTreeSet<String>,
+    numbers: impl Iterator<Item = (&'a String, &'a String)>,
+) -> String {
     let lines = lines.iter().filter(|line| !line.is_empty()).cloned();
-    let numbers = numbers.map(|(place, value)| format!("{NUMBER}{place} {value}"));
+    let numbers = numbers.map(|(label, value)| format!("{NUMBER}{label}{NUMBER}{value}"));
     lines.chain(numbers).fold(signature.to_owned(), |way, line| way + "\n" + &line)
 }
 
-/// The places of the numbers that seldom change, among the failures that one test has had with one signature.
-pub fn telling_places(failures: &[&[Number]]) -> BTreeSet<usize> {
-    let mut counts = BTreeMap::<&Number, usize>::new();
-    failures.iter().copied().flatten().for_each(|number| *counts.entry(number).or_default() += 1);
-    let enough = FEWEST_WITH_NUMBER.max(failures.len().div_ceil(2));
-    counts.into_iter().filter(|it| it.1 >= enough).map(|(number, _)| number.0).collect()
-}
-
-/// Whether two ways have one signature, and different numbers in one place.
+/// Whether two ways have different numbers under one label.
 pub fn differ_in_a_number(a: &str, b: &str) -> bool {
-    signature(a) == signature(b) && differences(a, b).next().is_some()
-}
-
-fn numbers(way: &str) -> impl Iterator<Item = (&str, &str)> {
-    way.split('\n').filter_map(|line| line.strip_prefix(NUMBER)?.split_once(' '))
-}
-
-/// The places in which two ways have different numbers.
-fn differences<'a>(a: &'a str, b: &str) -> impl Iterator<Item = &'a str> {
-    numbers(a).filter(move |a| numbers(b).any(|b| a.0 == b.0 && a.1 != b.1)).map(|it| it.0)
+    let numbers = |way| str::rsplit(way, '\n').map_while(|line| line.strip_prefix(NUMBER)?.split_once(NUMBER));
+    numbers(a).any(|a| numbers(b).any(|b| a.0 == b.0 && a.1 != b.1))
 }
 
 pub fn signature(way: &str) -> &str {
@@ -61,11 +44,9 @@ pub fn alike<'a>(way: &str, known: &BTreeSet<&'a str>) -> Vec<&'a str> {
     }
     let own = signature(way);
     let with_start = known.range::<str, _>((Included(own), Unbounded)).take_while(|other| other.starts_with(own));
-    let mut same = Vec::from_iter(with_start.copied().filter(|other| signature(other) == own).take(MOST_COMPARED));
-    // Another number is another cause, unless the known ones show that it varies.
-    let values = BTreeSet::from_iter(same.iter().flat_map(|other| numbers(other)));
-    let varies = |place| values.iter().filter(|value| value.0 == place).count() > FEWEST_NEAR;
-    same.retain(|other| differences(way, other).all(varies));
+    let may_be_alike = |other: &&str| !differ_in_a_number(way, other);
+    let same = with_start.copied().filter(|other| signature(other) == own).take(MOST_COMPARED);
+    let mut same = Vec::from_iter(same.filter(may_be_alike));
     let lines_of = |way| BTreeSet::from_iter(str::split(way, '\n').skip(1).filter(|line| !line.starts_with(NUMBER)));
     let (lines, others) = (lines_of(way), Vec::from_iter(same.iter().map(|other| lines_of(other))));
     // A line that has taken the place of another is another cause. Where the known ones differ so among themselves, only
@@ -75,7 +56,7 @@ pub fn alike<'a>(way: &str, known: &BTreeSet<&'a str>) -> Vec<&'a str> {
         same.retain(|other| lines.is_subset(&lines_of(other)) || lines_of(other).is_subset(&lines));
     }
     let others = known.iter().copied().filter(|other| signature(other) != own).take(MOST_COMPARED);
-    let near = Vec::from_iter(others.filter(|other| is_near(own, signature(other))));
+    let near = Vec::from_iter(others.filter(may_be_alike).filter(|other| is_near(own, signature(other))));
     if BTreeSet::from_iter(near.iter().map(|other| signature(other))).len() >= FEWEST_NEAR {
         same.extend(near);
     }
@@ -123,19 +104,24 @@ mod tests {
     }
 
     #[test]
-    fn a_number_tells_if_it_seldom_changes() {
-        let failure = |status: u32, took: u32| [(1, status.to_string()), (3, took.to_string())];
-        let all = [failure(503, 31), failure(503, 12), failure(503, 40), failure(404, 31)];
-        let places =
-            |count: usize| Vec::from_iter(telling_places(&Vec::from_iter(all[..count].iter().map(|it| &it[..]))));
-        assert_eq!([2, 3, 4].map(places), [vec![], vec![1], vec![1]]);
-
-        let way = |numbers: &[Number]| new("got # after # ms", &BTreeSet::new(), numbers.iter());
-        let known = way(&all[0][..1]);
-        let ways = [way(&all[1]), way(&all[3]), way(&[])];
-        assert_eq!(ways.map(|way| is_known(&way, &BTreeSet::from([&*known]))), [true, false, true]);
-        let varied = [500, 502, 503].map(|status| way(&failure(status, 0)[..1]));
-        assert!(is_known(&way(&all[3]), &varied.iter().map(String::as_str).collect()));
+    fn another_number_is_another_way_even_where_a_word_varies() {
+        let way = |user: &str, status: Option<i64>| {
+            new(
+                &format!("login of {user} got #"),
+                &BTreeSet::new(),
+                [&"got".to_owned()].into_iter().zip(&status.map(|it| it.to_string())),
+            )
+        };
+        let known = [way("ann", Some(503)), way("bob", Some(503))];
+        let ways = [
+            way("ann", Some(503)),
+            way("eve", Some(503)),
+            way("ann", None),
+            way("ann", Some(404)),
+            way("eve", Some(404)),
+        ];
+        let known = known.iter().map(String::as_str).collect();
+        assert_eq!(ways.map(|way| is_known(&way, &known)), [true, true, true, false, false]);
     }
 
     #[test]

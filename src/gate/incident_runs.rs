@@ -50,18 +50,7 @@ impl<'a> IncidentRuns<'a> {
             let runs = likeliest_runs(self.incident);
             let runs = &runs[..runs.iter().rposition(|seen| self.is_hit(seen)).map_or(0, |last| last + 1)];
             let hits = runs.iter().filter(|seen| self.is_hit(seen)).map(|seen| 1.0 - seen.usual).sum::<f64>();
-            let (mut first_starts, mut all, mut ordinary) =
-                (FxHashMap::default(), Counts::default(), Counts::default());
-            for seen in runs.iter().rev() {
-                let first = first_starts.entry(&*seen.job).or_insert(seen.started_at);
-                *first = seen.started_at.min(*first);
-                all.add(!self.is_hit(seen));
-                if *first == seen.started_at {
-                    ordinary.add(!self.is_hit(seen));
-                }
-            }
-            let [ordinary, all] = [ordinary, all].map(|it| f64::from(it.failures()) / f64::from(it.runs));
-            let share = if ordinary < all { ordinary / all } else { 1.0 };
+            let share = ordinary_to_all(runs, |seen| self.is_hit(seen)).min(1.0);
             share * self.incident.trace.severity.max(hits / (runs.len() + 1) as f64)
         })
     }
@@ -119,4 +108,20 @@ impl<'a> IncidentRuns<'a> {
             sums
         })
     }
+}
+
+/// How often the runs that were their job's newest code show the symptom, as a multiple of how often all `runs` do. The
+/// others ran old code again.
+pub fn ordinary_to_all(runs: &[Observation], is_hit: impl Fn(&Observation) -> bool) -> f64 {
+    let (mut first_starts, mut all, mut ordinary) = (FxHashMap::default(), Counts::default(), Counts::default());
+    for seen in runs.iter().rev() {
+        let first = first_starts.entry(&*seen.job).or_insert(seen.started_at);
+        *first = seen.started_at.min(*first);
+        all.add(!is_hit(seen));
+        if *first == seen.started_at {
+            ordinary.add(!is_hit(seen));
+        }
+    }
+    let rate = |counts: Counts| f64::from(counts.failures()) / f64::from(counts.runs);
+    if all.failures() == 0 { 1.0 } else { rate(ordinary) / rate(all) }
 }

@@ -7,8 +7,9 @@ use regex::RegexSet;
 use rustc_hash::FxHashMap;
 
 use super::attempt::{Attempt, End};
-use super::incident_runs::IncidentRuns;
+use super::incident_runs::{IncidentRuns, ordinary_to_all};
 use super::params::carry::{MILD_IN_OLD_WAYS, MILD_SEVERITY, THIN_EVIDENCE};
+use crate::facts::coverage::likeliest_runs;
 use crate::model::{DetectSettings, GateSettings, History, Incident, Job, Kind, Payload, PayloadJob};
 
 /// The job `aggregator-JOB` sums up several runs of `JOB`.
@@ -152,10 +153,15 @@ pub fn blocking_jobs<'a>(
 }
 
 /// Whether an incident is mild and has little evidence. That is often a flaky test that happened to pass for a while.
-/// Such an incident neither blocks nor accounts for failures, so a payload's own runs can still block it.
-pub fn is_doubtful(incident: &Incident) -> bool {
+/// Such an incident neither blocks nor accounts for failures, so a payload's own runs can still block it. Reruns of old
+/// code do not make it mild, or bisecting would release the payloads that it holds.
+fn is_doubtful(incident: &Incident) -> bool {
     let mild = if incident.is_in_old_ways() { MILD_IN_OLD_WAYS } else { MILD_SEVERITY };
-    incident.onset.is_some() && incident.trace.severity < mild && incident.evidence < THIN_EVIDENCE
+    let is_mild = |factor: f64| incident.trace.severity * factor < mild;
+    incident.onset.is_some()
+        && incident.evidence < THIN_EVIDENCE
+        && is_mild(1.0)
+        && is_mild(ordinary_to_all(likeliest_runs(incident), |seen| seen.hit))
 }
 
 /// Whether the failures that an incident covers are put down to it.

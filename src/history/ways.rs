@@ -7,8 +7,9 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::config::Config;
-use crate::facts::way::{self, FEWEST_WITH_NUMBER, Number};
-use crate::lake::{Snapshot, is_cut, kept, may_have_numbers, numbers, signature};
+use crate::facts::numbers::{self, Numbers};
+use crate::facts::way;
+use crate::lake::{Snapshot, is_cut, kept, signature};
 use crate::model::{Example, History, RunIndex, TestIndex};
 
 /// No more messages of one history are read for either reason, the newest first. The signature alone then stands for an
@@ -19,7 +20,7 @@ const MOST_MESSAGES: usize = 20_000;
 struct Parts {
     signature: String,
     lines: BTreeSet<String>,
-    numbers: Vec<Number>,
+    numbers: Numbers,
 }
 
 impl Parts {
@@ -27,10 +28,10 @@ impl Parts {
         let message = kept(message);
         let start = signature(&message);
         let lines = message.lines().take(if is_cut(&start) { usize::MAX } else { 0 }).map(signature).collect();
-        Parts { signature: start, lines, numbers: numbers(&message) }
+        Parts { signature: start, lines, numbers: numbers::of(&message) }
     }
 
-    fn way(&self, tells: impl Fn(usize) -> bool) -> String {
+    fn way(&self, tells: impl Fn(&str) -> bool) -> String {
         way::new(&self.signature, &self.lines, self.numbers.iter().filter(|it| tells(it.0)))
     }
 }
@@ -45,28 +46,21 @@ pub fn read_ways(snapshot: &Snapshot, config: &Config, histories: &[History]) ->
     if histories.iter().all(|history| history.ways.get().is_some()) {
         return Ok(());
     }
-    let mut repeats = FxHashMap::<(&str, &str), usize>::default();
-    for history in histories {
-        failures_with(history, may_have_numbers).for_each(|(_, kind)| *repeats.entry(kind).or_default() += 1);
-    }
-    let read = |history| {
-        let long = failures_with(history, is_cut).map(|it| it.0);
-        let numbered = failures_with(history, may_have_numbers).filter(|it| repeats[&it.1] >= FEWEST_WITH_NUMBER);
-        parts(snapshot, config, history, &newest(long) | &newest(numbered.map(|it| it.0)))
-    };
+    let read =
+        |history| parts(snapshot, config, history, &newest(history, is_cut) | &newest(history, numbers::may_be_behind));
     let read = histories.iter().map(read).collect::<Result<Vec<_>>>()?;
 
-    let mut kinds = FxHashMap::<(&str, &str), Vec<&[Number]>>::default();
+    let mut of_tests = FxHashMap::<&str, Vec<_>>::default();
     for (history, failures) in histories.iter().zip(&read) {
         for ((_, test), parts) in failures {
-            kinds.entry((&history.tests[*test], &parts.signature)).or_default().push(&parts.numbers);
+            of_tests.entry(&history.tests[*test]).or_default().push((&parts.numbers, !history.presubmits));
         }
     }
-    let telling = FxHashMap::from_iter(kinds.iter().map(|(kind, all)| (kind, way::telling_places(all))));
+    let telling = FxHashMap::from_iter(of_tests.iter().map(|(&test, all)| (test, numbers::telling(all))));
     for (history, failures) in histories.iter().zip(&read) {
         let ways = failures.iter().map(|(failure, parts)| {
-            let places = &telling[&(&*history.tests[failure.1], &*parts.signature)];
-            (*failure, parts.way(|place| places.contains(&place)))
+            let labels = &telling[&*history.tests[failure.1]];
+            (*failure, parts.way(|label| labels.contains(label)))
         });
         history.ways.get_or_init(|| ways.collect());
     }
@@ -75,16 +69,11 @@ pub fn read_ways(snapshot: &Snapshot, config: &Config, histories: &[History]) ->
 
 type Place = (RunIndex, TestIndex);
 
-/// The failures whose signatures are `wanted`, each with its test's name and its signature.
-fn failures_with(history: &History, wanted: fn(&str) -> bool) -> impl Iterator<Item = (Place, (&str, &str))> {
-    let wanted = Vec::from_iter(history.signatures.iter().map(|signature| wanted(signature).then_some(&**signature)));
+/// The newest failures whose signatures are `wanted`.
+fn newest(history: &History, wanted: fn(&str) -> bool) -> BTreeSet<Place> {
+    let wanted = Vec::from_iter(history.signatures.iter().map(|signature| wanted(signature)));
     let failures = history.failures.iter_enumerated().flat_map(|(test, all)| all.iter().map(move |it| (test, it)));
-    failures
-        .filter_map(move |(test, it)| Some(((it.run, test), (&*history.tests[test], wanted[it.signature as usize]?))))
-}
-
-fn newest(failures: impl Iterator<Item = Place>) -> BTreeSet<Place> {
-    let mut all = Vec::from_iter(failures);
+    let mut all = Vec::from_iter(failures.filter(|it| wanted[it.1.signature as usize]).map(|it| (it.1.run, it.0)));
     all.par_sort_unstable();
     all.into_iter().rev().take(MOST_MESSAGES).collect()
 }

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use crate::facts::way::Number;
 use crate::model::mask;
 
 const MAX_MESSAGE_CHARS: usize = 4000;
@@ -87,39 +86,6 @@ pub fn is_cut(signature: &str) -> bool {
     signature.chars().nth(MAX_SIGNATURE_CHARS - 2).is_some()
 }
 
-/// Whether the messages with this signature may have [`numbers`].
-pub fn may_have_numbers(signature: &str) -> bool {
-    words(signature).any(|word| word.trim_start_matches('-').starts_with(PLACEHOLDER))
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split(|c: char| c.is_whitespace() || "()[]{}<>=,;'\"`".contains(c));
-    words.map(|word| word.trim_matches(['.', ':'])).filter(|word| !word.is_empty())
-}
-
-/// The whole numbers that stand alone at the start of a message, apart from those of a line of code or of a date.
-pub fn numbers(message: &str) -> Vec<Number> {
-    let mut rest = message;
-    let plain = std::iter::from_fn(|| {
-        while let Some(after) = after_colour_code(rest) {
-            rest = after;
-        }
-        rest.chars().next().inspect(|next| rest = &rest[next.len_utf8()..])
-    });
-    let start = String::from_iter(plain.take(MAX_SIGNATURE_CHARS));
-    let mut words = Vec::from_iter(words(&start));
-    if start.chars().count() == MAX_SIGNATURE_CHARS {
-        words.pop();
-    }
-    let is_number = |word: &str| word.parse::<i64>().is_ok();
-    let stands_alone = |place: usize| {
-        let [before, after] = [place.wrapping_sub(1), place + 1].map(|it| words.get(it).copied().unwrap_or_default());
-        !(before.ends_with("line") || after == "|" || CALENDAR.contains(&before) || CALENDAR.contains(&after))
-    };
-    let numbers = words.iter().enumerate().filter(|&(place, word)| is_number(word) && stands_alone(place));
-    numbers.map(|(place, &word)| (place, word.to_owned())).collect()
-}
-
 /// What to keep of a word that varies between failures of one kind, or `None` if it does not vary.
 /// `joined` says that it continues an id or address, as the groups of a UUID do.
 fn stem(word: &str, after_dash: bool, joined: bool) -> Option<&str> {
@@ -162,20 +128,6 @@ mod tests {
             ("\x1b[1;31mfailed\x1b[0m\n\tto add a café\0 ", "failed to add a café"),
         ] {
             assert_eq!(signature(message), expected);
-        }
-    }
-
-    #[test]
-    fn numbers_are_those_that_stand_alone() {
-        for (message, expected) in [
-            ("assert 503 == 200", "503 200"),
-            ("expected:<200> but was:<-1>", "200 -1"),
-            ("Received: \x1b[31m503\x1b[39m.", "503"),
-            (r#"{"code":503} status=7: gone"#, "503 7"),
-            ("Apr  4 14:36:57 cart_test.go:42: dial 10.0.3.17:6443 took 1.5 s or 30ms", ""),
-            ("File \"cart.py\", line 42, in pay\n> 42 | pay()", ""),
-        ] {
-            assert_eq!(Vec::from_iter(numbers(message).into_iter().map(|it| it.1)).join(" "), expected, "{message}");
         }
     }
 

@@ -51,7 +51,7 @@ pub(crate) use folder::replace_file;
 pub use forget::Occurrences;
 pub use inspect::Inventory;
 pub use merge::Tally;
-pub(crate) use message::{is_cut, kept, may_have_numbers, numbers, signature};
+pub(crate) use message::{is_cut, kept, signature};
 pub(crate) use names::Names;
 pub use runs::StoredRun;
 pub(crate) use scan::{Lookup, StoredFailure};

@@ -95,6 +95,20 @@ fn a_flake_covers_other_numbers_only_where_its_own_vary() {
 }
 
 #[test]
+fn reruns_of_old_commits_make_no_incident_too_mild_to_hold() {
+    let small = |fails| unit().of(0..20).flaking(fails, "not found");
+    let mut team = Team::new(72, |n| [small([62, 67, 70].contains(&n))]);
+    let held = |team: &Team| [64, 66, 69].map(|commit| team.gate(&hash(commit))["verdict"] != "ship");
+    assert_eq!(held(&team), [true; 3]);
+    for rerun in 0..6 {
+        team.add(&hash(58), "", 214, &small(false).of(0..1));
+        team.add(&hash(66), "", 215 + rerun, &small(rerun == 1).of(0..1));
+    }
+    team.ingest();
+    assert_eq!(held(&team), [true; 3]);
+}
+
+#[test]
 fn the_advice_of_each_kind_of_undecided_is_true() {
     let (sound, e2e) = (|| vec![unit(), run("e2e").of(60..80)], || run("e2e").of(60..80));
     let broken = || vec![unit().failing(0..1), e2e()];
