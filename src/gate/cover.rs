@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::incident_runs::IncidentRuns;
 use super::params::carry::{BATCH, FIRST_RUNS, SPARED_AFTER};
-use super::policy::accounts_for_failures;
 use super::runs::{Failed, Runs};
 use crate::facts::{coverage, way};
 use crate::model::{Incident, JobIndex, RunIndex, TestIndex};
@@ -16,8 +16,9 @@ type Place = (RunIndex, usize);
 /// Sets `incident` and `is_waived` of each failure, and [`Runs::flaked`].
 pub fn mark(runs: &mut Runs, incidents: &[Incident]) {
     let mut of_test = FxHashMap::<TestIndex, Vec<usize>>::default();
-    for (number, incident) in incidents.iter().enumerate().filter(|(_, it)| !it.presubmits && accounts_for_failures(it))
-    {
+    let accounts =
+        |it: &Incident| !it.presubmits && IncidentRuns::new(it, FxHashSet::default()).accounts_for_failures();
+    for (number, incident) in incidents.iter().enumerate().filter(|(_, it)| accounts(it)) {
         rows(runs, incident).for_each(|test| of_test.entry(test).or_default().push(number));
     }
     let (mut covered, mut old_ways) = (vec![vec![]; incidents.len()], vec![FxHashSet::default(); incidents.len()]);

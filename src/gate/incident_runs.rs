@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::params::carry::ANCESTORS;
+use super::params::carry::{ANCESTORS, MILD_IN_OLD_WAYS, MILD_SEVERITY, THIN_EVIDENCE};
 use crate::facts::coverage::likeliest_runs;
 use crate::model::{Counts, Incident, Observation, Payload, Time, run_log_odds};
 
@@ -31,12 +31,19 @@ pub struct IncidentRuns<'a> {
     /// The jobs and ids of the runs in which its tests only flaked as before. They do not show it.
     flaked: FxHashSet<(&'a str, &'a str)>,
     severity: OnceLock<f64>,
+    is_doubtful: OnceLock<bool>,
     sums: OnceLock<Sums<'a>>,
 }
 
 impl<'a> IncidentRuns<'a> {
     pub fn new(incident: &'a Incident, flaked: FxHashSet<(&'a str, &'a str)>) -> IncidentRuns<'a> {
-        IncidentRuns { incident, flaked, severity: OnceLock::new(), sums: OnceLock::new() }
+        IncidentRuns {
+            incident,
+            flaked,
+            severity: OnceLock::new(),
+            is_doubtful: OnceLock::new(),
+            sums: OnceLock::new(),
+        }
     }
 
     pub fn is_hit(&self, seen: &Observation) -> bool {
@@ -53,6 +60,25 @@ impl<'a> IncidentRuns<'a> {
             let share = ordinary_to_all(runs, |seen| self.is_hit(seen)).min(1.0);
             share * self.incident.trace.severity.max(hits / (runs.len() + 1) as f64)
         })
+    }
+
+    /// Whether the incident is mild and has little evidence. That is often a flaky test that happened to pass for a while.
+    /// Such an incident neither blocks nor accounts for failures, so a payload's own runs can still block it. Reruns of old
+    /// code do not make it mild, or bisecting would release the payloads that it holds.
+    pub fn is_doubtful(&self) -> bool {
+        *self.is_doubtful.get_or_init(|| {
+            let incident = self.incident;
+            let mild = if incident.is_in_old_ways() { MILD_IN_OLD_WAYS } else { MILD_SEVERITY };
+            let undiluted = || ordinary_to_all(likeliest_runs(incident), |seen| seen.hit).max(1.0);
+            incident.onset.is_some()
+                && incident.evidence < THIN_EVIDENCE
+                && incident.trace.severity * undiluted() < mild
+        })
+    }
+
+    /// Whether the failures that the incident covers are put down to it.
+    pub fn accounts_for_failures(&self) -> bool {
+        self.incident.kind.fails() && !self.is_doubtful()
     }
 
     pub fn log_odds(&self, seen: &Observation) -> f64 {
@@ -112,7 +138,7 @@ impl<'a> IncidentRuns<'a> {
 
 /// How often the runs that were their job's newest code show the symptom, as a multiple of how often all `runs` do. The
 /// others ran old code again.
-pub fn ordinary_to_all(runs: &[Observation], is_hit: impl Fn(&Observation) -> bool) -> f64 {
+fn ordinary_to_all(runs: &[Observation], is_hit: impl Fn(&Observation) -> bool) -> f64 {
     let (mut first_starts, mut all, mut ordinary) = (FxHashMap::default(), Counts::default(), Counts::default());
     for seen in runs.iter().rev() {
         let first = first_starts.entry(&*seen.job).or_insert(seen.started_at);

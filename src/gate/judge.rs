@@ -10,7 +10,7 @@ use super::missing::Roll;
 use super::outlook::Failures;
 use super::own::{Doubts, Scales};
 use super::params::baseline::FEWEST_RUNS;
-use super::policy::{Roles, accounts_for_failures};
+use super::policy::Roles;
 use super::runs::Failed;
 use super::{Cause, Decision, Effect, Gate, Reason, Verdict, cover, failures, set_aside};
 use crate::facts::flake_proof::Proof;
@@ -169,8 +169,9 @@ impl<'a> Judge<'a> {
     fn weigh(&self, decisive: bool, wanted: impl Fn(TestIndex) -> bool) -> Doubts {
         let (gate, runs) = (self.gate, &self.gate.runs);
         let carried = self.carriers.iter().filter(|(number, _, carrier)| {
-            let incident = gate.incidents[*number].incident;
-            carrier.standing == Standing::Carried && carrier.excuse.is_none() && accounts_for_failures(incident)
+            carrier.standing == Standing::Carried
+                && carrier.excuse.is_none()
+                && gate.incidents[*number].accounts_for_failures()
         });
         let carried: FxHashSet<u32> = carried.map(|it| it.0 as u32).collect();
         let needs_account = |run: RunIndex, failed: &Failed| {

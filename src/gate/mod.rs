@@ -96,7 +96,7 @@ impl<'a> Gate<'a> {
         let runs = Runs::new(input, &policy);
         let attempts = attempt::of_all(&runs, &input.unread, &policy);
         let outlooks = outlook::of_all(&runs, input.incidents, &attempts, &runs.lineage.acceptances(&input.accepted));
-        let incidents = input
+        let incidents: Vec<_> = input
             .incidents
             .iter()
             .zip(&runs.flaked)
@@ -105,7 +105,9 @@ impl<'a> Gate<'a> {
         let signs = input.watching.iter().map(|sign| IncidentRuns::new(sign, Default::default())).collect();
         let proofs = histories.iter().map(|it| Proofs::new(it, &policy.steps)).collect();
         let mut incidents_of = FxHashMap::<_, Vec<_>>::default();
-        for incident in input.incidents.iter().filter(|it| !it.presubmits && policy::accounts_for_failures(it)) {
+        for &IncidentRuns { incident, .. } in
+            incidents.iter().filter(|it| !it.incident.presubmits && it.accounts_for_failures())
+        {
             cover::rows(&runs, incident).for_each(|test| incidents_of.entry(test).or_default().push(incident));
         }
         let charges = payloads.iter().map(|_| OnceLock::new()).collect();

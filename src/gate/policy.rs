@@ -7,10 +7,8 @@ use regex::RegexSet;
 use rustc_hash::FxHashMap;
 
 use super::attempt::{Attempt, End};
-use super::incident_runs::{IncidentRuns, ordinary_to_all};
-use super::params::carry::{MILD_IN_OLD_WAYS, MILD_SEVERITY, THIN_EVIDENCE};
-use crate::facts::coverage::likeliest_runs;
-use crate::model::{DetectSettings, GateSettings, History, Incident, Job, Kind, Payload, PayloadJob};
+use super::incident_runs::IncidentRuns;
+use crate::model::{DetectSettings, GateSettings, History, Job, Kind, Payload, PayloadJob};
 
 /// The job `aggregator-JOB` sums up several runs of `JOB`.
 const AGGREGATOR: &str = "aggregator-";
@@ -122,7 +120,7 @@ impl<'a> Roles<'a> {
         let mut tests = incident.tests.iter().filter(|test| !test.step || test.name == incident.lead());
         if !incident.kinds().any(|kind| self.blocks_on(kind)) {
             Err("its kind does not block")
-        } else if is_doubtful(incident) {
+        } else if incident_runs.is_doubtful() {
             Err("it is mild, and the evidence for it is thin")
         } else if !incident_runs.jobs().flat_map(|name| history.jobs_named(name)).any(struck) {
             Err("it strikes no blocking job")
@@ -150,23 +148,6 @@ pub fn blocking_jobs<'a>(
     let (policy, payload) = (Policy::new(settings, detect)?, Payload { jobs: listed.to_vec(), ..Payload::default() });
     let roles = Roles::new(&policy, &payload, &[], &[]);
     Ok(jobs.iter().filter(|job| roles.is_blocking(job)).map(|job| &*job.name).collect())
-}
-
-/// Whether an incident is mild and has little evidence. That is often a flaky test that happened to pass for a while.
-/// Such an incident neither blocks nor accounts for failures, so a payload's own runs can still block it. Reruns of old
-/// code do not make it mild, or bisecting would release the payloads that it holds.
-fn is_doubtful(incident: &Incident) -> bool {
-    let mild = if incident.is_in_old_ways() { MILD_IN_OLD_WAYS } else { MILD_SEVERITY };
-    let is_mild = |factor: f64| incident.trace.severity * factor < mild;
-    incident.onset.is_some()
-        && incident.evidence < THIN_EVIDENCE
-        && is_mild(1.0)
-        && is_mild(ordinary_to_all(likeliest_runs(incident), |seen| seen.hit))
-}
-
-/// Whether the failures that an incident covers are put down to it.
-pub fn accounts_for_failures(incident: &Incident) -> bool {
-    incident.kind.fails() && !is_doubtful(incident)
 }
 
 /// The job's full name, as its runs have it. Until one has started, only the short name is known.

@@ -27,7 +27,7 @@ impl Parts {
     fn of(message: &str) -> Parts {
         let message = kept(message);
         let start = signature(&message);
-        let lines = message.lines().take(if is_cut(&start) { usize::MAX } else { 0 }).map(signature).collect();
+        let lines = if is_cut(&start) { message.lines().map(signature).collect() } else { BTreeSet::new() };
         Parts { signature: start, lines, numbers: numbers::of(&message) }
     }
 
@@ -72,6 +72,9 @@ type Place = (RunIndex, TestIndex);
 /// The newest failures whose signatures are `wanted`.
 fn newest(history: &History, wanted: fn(&str) -> bool) -> BTreeSet<Place> {
     let wanted = Vec::from_iter(history.signatures.iter().map(|signature| wanted(signature)));
+    if !wanted.contains(&true) {
+        return BTreeSet::new();
+    }
     let failures = history.failures.iter_enumerated().flat_map(|(test, all)| all.iter().map(move |it| (test, it)));
     let mut all = Vec::from_iter(failures.filter(|it| wanted[it.1.signature as usize]).map(|it| (it.1.run, it.0)));
     all.par_sort_unstable();
