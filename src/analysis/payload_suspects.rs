@@ -7,11 +7,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Context;
-use crate::facts::{run_outcome, run_size};
+use super::{Context, bisect};
+use crate::facts::{coverage, run_outcome, run_size};
 use crate::history::{self, View};
 use crate::model::{
-    Catalog, History, JobIndex, JobState, Message, Payload, PayloadJob, RunIndex, Suspect, Time, words,
+    Catalog, Finding, History, Incident, JobIndex, JobState, Message, Payload, PayloadJob, RunIndex, Suspect, Time,
+    words,
 };
 use crate::suspects::streak::{Streak, Streaks};
 use crate::suspects::{Ranker, Weights};
@@ -62,6 +63,7 @@ pub fn lineup(context: &Context, typed: &str, as_of: Option<Time>) -> Result<Opt
     };
     let histories = history::load(snapshot, config, &View { as_of, bare_verdicts: true, ..View::default() })?;
     let (ranker, owners) = (Ranker::new(&catalog, &config.suspects), history::owners(snapshot, config)?);
+    let tried = bisect::tried(context, as_of)?;
     let (mut jobs, mut failures, mut notes) = (0, vec![], vec![]);
     for history in histories.iter().filter(|history| !history.presubmits) {
         let of_jobs = runs_up_to(history, &payload.name, &catalog);
@@ -78,7 +80,14 @@ pub fn lineup(context: &Context, typed: &str, as_of: Option<Time>) -> Result<Opt
             listed.inspect(|it| finding.jobs = vec![it.name.clone()]);
             let messages =
                 Vec::from_iter(finding.signatures.iter().cloned().zip(&mut texts).map(|it| Message::new(it.0, it.1)));
-            let mut found = ranker.suspects(&finding, &messages, Weights::default()).unwrap_or_default();
+            let incident = tried.iter().find(|it| {
+                history.holds(it)
+                    && coverage::covers(it, history.job_of(run), run)
+                    && finding.tests.iter().any(|test| it.names(&test.name))
+            });
+            notes.extend(incident.and_then(|it| it.outside_the_code.clone()));
+            let weights = incident.and_then(|it| by_tries(it, &finding, &catalog)).unwrap_or_default();
+            let mut found = ranker.suspects(&finding, &messages, weights).unwrap_or_default();
             found.ranked.iter_mut().for_each(|suspect| suspect.owners = owners.of_change(&suspect.change));
             notes.extend(found.notes);
             let had_passed = last_pass.is_some_and(|pass| history.runs[pass].payload == run.payload);
@@ -113,6 +122,15 @@ pub fn lineup(context: &Context, typed: &str, as_of: Option<Time>) -> Result<Opt
     let mut said = FxHashSet::default();
     notes.retain(|note| said.insert(note.clone()));
     Ok(Some(PayloadLineup { payload: payload.name, jobs, suspects: together(&failures), failures, notes }))
+}
+
+/// What an incident's tries say of a `streak`. `None` unless all their candidates came since its last pass.
+fn by_tries<'a>(incident: &'a Incident, streak: &Finding, catalog: &Catalog) -> Option<Weights<'a>> {
+    let (candidates, since) = (&incident.bisect.as_ref()?.candidates, streak.onset?);
+    let came = catalog.payloads.iter().filter(|it| since.earliest < it.created_at && it.created_at <= since.latest);
+    let came = FxHashSet::from_iter(came.map(|it| &it.name));
+    let weights = Weights { candidates, is_tried: true, ..Weights::default() };
+    candidates.iter().all(|it| came.contains(&it.name)).then_some(weights)
 }
 
 /// For each job that ran the payload, its runs of that and of the earlier payloads of its branch.

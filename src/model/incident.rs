@@ -26,6 +26,8 @@ pub struct Suspect {
     pub reverted_by: Option<String>,
     /// It was reverted, and the incident went on.
     pub cleared: bool,
+    /// It was reverted, and the tests recovered with that.
+    pub revert_helped: bool,
     /// The strongest first.
     pub reasons: Vec<String>,
     /// Who owns what it changed. May be empty.

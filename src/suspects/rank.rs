@@ -90,6 +90,7 @@ pub fn suspects(
             subpackages,
             reverted_by: revert.map(|revert| revert.change.label()),
             cleared: revert_result == RevertResult::Cleared,
+            revert_helped: revert_result == RevertResult::Helped,
             reasons: reasons.into_iter().flatten().collect(),
             owners: vec![],
         };

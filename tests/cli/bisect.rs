@@ -293,6 +293,27 @@ fn a_payloads_failures_get_suspects_before_there_is_an_incident() {
 }
 
 #[test]
+fn a_payloads_suspects_are_narrowed_by_tries_unless_the_test_has_passed_since_their_culprit() {
+    let project = Project::broken();
+    let numbers = |commit: usize| {
+        let told = project.scratch.json(&["suspects", &project.hashes[commit]]);
+        Vec::from_iter(told["suspects"].as_array().unwrap().iter().map(|it| it["number"].as_u64().unwrap()))
+    };
+    assert_eq!(numbers(39).len(), 20);
+    project.found(TEST, &[]);
+    assert_eq!(numbers(39), [124]);
+    project.rerun(38, 300, false);
+    assert_eq!(numbers(39), [139]);
+}
+
+#[test]
+fn a_payloads_suspects_say_so_if_tries_found_old_code_failing() {
+    let project = Project::broken();
+    project.found("false", &[]);
+    assert_contains(&project.scratch.ok(&["suspects", &project.hashes[39]]), "No commit seems to be to blame");
+}
+
+#[test]
 fn old_commits_that_fail_now_prove_no_flake_and_let_nothing_ship() {
     for hours_apart in [0, 1] {
         let project = Project::new(|n| if n == 39 { "fail," } else { "pass," });

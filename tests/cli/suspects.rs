@@ -84,6 +84,24 @@ fn a_revert_clears_a_change_or_puts_it_first() {
 }
 
 #[test]
+fn bisecting_names_the_changes_whose_reverts_helped() {
+    let landed = [(240, "x/a,1,Hash each password"), (240, "x/b,2,Pool sockets"), (240, "x/c,3,Trim names")];
+    let (first, second) = ("x/a,4,Revert #1", "x/b,5,Revert #2");
+    for (reverts, expected, words) in [
+        ([(258, first), (300, second)], &[2][..], "when this change was reverted"),
+        ([(300, first), (300, second)], &[1, 2], "land them again one by one"),
+        ([(258, first), (264, second)], &[], "The cause is in payload ci-240"),
+    ] {
+        let changes = changelog("ci", &[&landed[..], &reverts].concat());
+        let scratch = lake(&results("ci", true, |at| (240..300).contains(&at)), &changes);
+        let told = scratch.json(&["bisect", &id(&scratch)]);
+        let named = told["reverted"].as_array().unwrap().iter().map(|it| it["number"].as_u64().unwrap());
+        assert_eq!(Vec::from_iter(named), expected);
+        assert_contains(&scratch.ok(&["bisect", &id(&scratch)]), words);
+    }
+}
+
+#[test]
 fn without_payloads_a_change_may_reach_the_runs_late() {
     let changes = [(204, "x/a,1,Too early"), (228, "x/b,2,Hash each password"), (258, "x/c,3,Too late")];
     let scratch = lake(&results("ci", false, |at| at >= 240), &changelog("ci", &changes));

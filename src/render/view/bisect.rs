@@ -1,6 +1,7 @@
 //! The result of `onset bisect`, its progress, and its advice in an incident's summary.
 
 use super::phrases::chance;
+use super::suspects::brief;
 use crate::analysis::bisect::{Bisected, Event};
 use crate::bisect::Step;
 use crate::model::metric::amount;
@@ -22,10 +23,17 @@ impl Render for Bisected {
                 fields.push(("Change", Text::link(change.label(), change.url.as_deref())));
                 fields.push(("Title", (&change.title).into()));
                 fields.extend(change.author.as_ref().map(|author| ("Author", author.into())));
-            } else if !changes.is_empty() {
+            } else if !changes.is_empty() && self.reverted.is_empty() {
                 fields.push(("Changes", format!("{}, which `onset suspects {}` ranks", changes.len(), self.id).into()));
             }
             document.fields(fields);
+        }
+        if !self.reverted.is_empty() {
+            document.paragraph(match self.reverted.len() {
+                1 => "The tests recovered when this change was reverted.",
+                _ => "The tests recovered when these changes were reverted. To tell which it was, land them again one by one.",
+            });
+            document.table(brief(&self.reverted, self.reverted.len()));
         }
         if !it.next.is_empty() {
             let how = match (it.whole_job, &self.level) {
