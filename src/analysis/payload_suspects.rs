@@ -7,12 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Context, bisect};
+use super::{Context, Selection};
 use crate::facts::{coverage, run_outcome, run_size};
 use crate::history::{self, View};
 use crate::model::{
-    Catalog, Finding, History, Incident, JobIndex, JobState, Message, Payload, PayloadJob, RunIndex, Suspect, Time,
-    words,
+    Catalog, History, Incident, JobIndex, JobState, Message, Payload, PayloadJob, RunIndex, Suspect, Time, words,
 };
 use crate::suspects::streak::{Streak, Streaks};
 use crate::suspects::{Ranker, Weights};
@@ -63,7 +62,10 @@ pub fn lineup(context: &Context, typed: &str, as_of: Option<Time>) -> Result<Opt
     };
     let histories = history::load(snapshot, config, &View { as_of, bare_verdicts: true, ..View::default() })?;
     let (ranker, owners) = (Ranker::new(&catalog, &config.suspects), history::owners(snapshot, config)?);
-    let tried = bisect::tried(context, as_of)?;
+    let incidents = match snapshot.has_runs() {
+        true => context.inquire(&Selection::up_to(as_of), None, |inquiry| inquiry.reusing())?.upheld().to_vec(),
+        false => vec![],
+    };
     let (mut jobs, mut failures, mut notes) = (0, vec![], vec![]);
     for history in histories.iter().filter(|history| !history.presubmits) {
         let of_jobs = runs_up_to(history, &payload.name, &catalog);
@@ -80,14 +82,19 @@ pub fn lineup(context: &Context, typed: &str, as_of: Option<Time>) -> Result<Opt
             listed.inspect(|it| finding.jobs = vec![it.name.clone()]);
             let messages =
                 Vec::from_iter(finding.signatures.iter().cloned().zip(&mut texts).map(|it| Message::new(it.0, it.1)));
-            let incident = tried.iter().find(|it| {
+            let mut found = ranker.suspects(&finding, &messages, Weights::default()).unwrap_or_default();
+            let is_its = |it: &&Incident| {
                 history.holds(it)
                     && coverage::covers(it, history.job_of(run), run)
+                    && it.onset.is_some_and(|onset| history.runs[since].at <= onset.latest)
                     && finding.tests.iter().any(|test| it.names(&test.name))
-            });
-            notes.extend(incident.and_then(|it| it.outside_the_code.clone()));
-            let weights = incident.and_then(|it| by_tries(it, &finding, &catalog)).unwrap_or_default();
-            let mut found = ranker.suspects(&finding, &messages, weights).unwrap_or_default();
+            };
+            for incident in incidents.iter().filter(is_its) {
+                notes.extend(
+                    incident.outside_the_code.as_ref().map(|why| format!("{why} See incident {}.", incident.id)),
+                );
+                put_first(&mut found.ranked, incident);
+            }
             found.ranked.iter_mut().for_each(|suspect| suspect.owners = owners.of_change(&suspect.change));
             notes.extend(found.notes);
             let had_passed = last_pass.is_some_and(|pass| history.runs[pass].payload == run.payload);
@@ -124,13 +131,15 @@ pub fn lineup(context: &Context, typed: &str, as_of: Option<Time>) -> Result<Opt
     Ok(Some(PayloadLineup { payload: payload.name, jobs, suspects: together(&failures), failures, notes }))
 }
 
-/// What an incident's tries say of a `streak`. `None` unless all their candidates came since its last pass.
-fn by_tries<'a>(incident: &'a Incident, streak: &Finding, catalog: &Catalog) -> Option<Weights<'a>> {
-    let (candidates, since) = (&incident.bisect.as_ref()?.candidates, streak.onset?);
-    let came = catalog.payloads.iter().filter(|it| since.earliest < it.created_at && it.created_at <= since.latest);
-    let came = FxHashSet::from_iter(came.map(|it| &it.name));
-    let weights = Weights { candidates, is_tried: true, ..Weights::default() };
-    candidates.iter().all(|it| came.contains(&it.name)).then_some(weights)
+/// Moves up the changes of the payload that bisecting has proved for an incident. The others stay, since a failure may have
+/// several causes.
+fn put_first(suspects: &mut [Suspect], incident: &Incident) {
+    let proven = incident.bisect.as_ref().filter(|it| it.has_shown_it()).and_then(|it| it.culprit.as_ref());
+    let Some(culprit) = proven else { return };
+    let is_proven = |it: &Suspect| it.payloads.contains(&culprit.payload) && !it.cleared;
+    suspects.sort_by_key(|it| !is_proven(it));
+    let reason = format!("bisecting {} gives it {}", incident.id, words::percent(culprit.probability));
+    suspects.iter_mut().filter(|it| is_proven(it)).for_each(|it| it.reasons.insert(0, reason.clone()));
 }
 
 /// For each job that ran the payload, its runs of that and of the earlier payloads of its branch.

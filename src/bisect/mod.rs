@@ -18,4 +18,4 @@ mod values;
 pub use self::line::Line;
 pub use self::local::{Local, Step};
 pub use self::plan::advise;
-pub use self::reverts::reverts;
+pub use self::reverts::{narrowed, reverts};

@@ -14,6 +14,17 @@ pub struct PayloadOdds {
     pub probability: f64,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RevertResult {
+    /// The tests pass with it.
+    Helped,
+    /// It may have helped, but too few runs have it yet.
+    Awaited,
+    /// The incident went on.
+    Cleared,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Suspect {
     #[serde(flatten)]
@@ -26,8 +37,8 @@ pub struct Suspect {
     pub reverted_by: Option<String>,
     /// It was reverted, and the incident went on.
     pub cleared: bool,
-    /// It was reverted, and the tests recovered with that.
-    pub revert_helped: bool,
+    /// What its revert has shown. Null if it has none, or one that proves nothing.
+    pub revert_result: Option<RevertResult>,
     /// The strongest first.
     pub reasons: Vec<String>,
     /// Who owns what it changed. May be empty.

@@ -37,7 +37,7 @@ pub use detail::{Cases, Detail};
 pub use dimension::{DimensionFinding, Relevance, ValueCounts};
 pub use finding::{Example, Finding, Interval, Kind, Signature, Slowdown, State, TestChange};
 pub use history::{Failure, History, HistoryRun, Job, JobIndex, PerJob, PerRun, PerTest, Roster, RunIndex, TestIndex};
-pub use incident::{Cost, Identity, Incident, Message, PayloadOdds, Suspect};
+pub use incident::{Cost, Identity, Incident, Message, PayloadOdds, RevertResult, Suspect};
 pub use metric::{Better, Measured, Measurement, MetricChange, MetricRule, MetricRules, Reading, Statistic};
 pub use owners::{OwnedFiles, OwnerRule, is_same_owner};
 pub use ownership::{Ownership, SuspectSettings};

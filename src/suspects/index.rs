@@ -19,7 +19,7 @@ pub struct ChangeIndex<'a> {
     entries: Vec<Entry<'a>>,
     /// The position in `entries` of each [`Change::key`].
     positions: FxHashMap<String, usize>,
-    /// Each revert's position in `entries` and the change that it names, oldest first.
+    /// Each revert's position in `entries` with each change that it names, oldest first.
     reverts: Vec<(usize, Target)>,
 }
 
@@ -34,8 +34,9 @@ impl<'a> ChangeIndex<'a> {
         for change in &catalog.merged {
             index.add(change, Time::default());
         }
-        let targets = index.entries.iter().map(|entry| revert::target(&entry.change.title));
-        index.reverts = targets.enumerate().filter_map(|(position, target)| Some((position, target?))).collect();
+        let targets = index.entries.iter().map(|entry| revert::targets(&entry.change.title));
+        index.reverts =
+            targets.enumerate().flat_map(|(position, all)| all.into_iter().map(move |it| (position, it))).collect();
         index.reverts.sort_by_key(|&(position, _)| index.entries[position].merged);
         index
     }

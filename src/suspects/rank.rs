@@ -10,7 +10,7 @@ use super::timing::{Fit, Timing};
 use super::window::Window;
 use super::{low_risk, packages};
 use crate::model::words::{count, list, percent};
-use crate::model::{Change, Finding, Message, Ownership, Payload, Suspect, SuspectSettings};
+use crate::model::{Change, Finding, Message, Ownership, Payload, RevertResult, Suspect, SuspectSettings};
 
 /// The most log odds that shared words can add, and the similarity at which they add half of that.
 const WORDS: f64 = 6.0;
@@ -23,15 +23,8 @@ const BUSY_REPOSITORY: f64 = 0.7;
 /// `WEAK_ODDS`, the revert may count as the fix. The same two odds grade how well a change's timing fits.
 const CLEARING_ODDS: f64 = 100.0;
 const WEAK_ODDS: f64 = 3.0;
-
-/// What reverting a change showed. Suspects are sorted in this order first, and then by score.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum RevertResult {
-    Helped,
-    /// The change was not reverted, or its revert proves nothing.
-    Unknown,
-    Cleared,
-}
+/// Before a recovery, passes with no failure among them show at these odds that a revert helped.
+const HELPING_ODDS: f64 = 20.0;
 
 /// The changes of the window as suspects, most likely first.
 pub fn suspects(
@@ -62,8 +55,9 @@ pub fn suspects(
     let judge = |(entry, subpackages, fit): (&Entry, Vec<String>, Fit)| {
         let change = entry.change;
         let revert = index.revert_of(entry);
-        let (revert_result, revert_reason) = revert.map(|revert| judge_revert(finding, &timing, index, revert)).unzip();
-        let revert_result = revert_result.unwrap_or(RevertResult::Unknown);
+        let (revert_result, revert_reason) =
+            revert.map(|revert| judge_revert(finding, window, &timing, index, revert)).unzip();
+        let revert_result = revert_result.flatten();
         let (similarity, shared) = incident_terms.similarity(change, vocabulary);
         let mapped = owners.iter().find_map(|owner| owner.name_for(change));
         let low_risk = low_risk::of(change);
@@ -89,12 +83,12 @@ pub fn suspects(
             payloads,
             subpackages,
             reverted_by: revert.map(|revert| revert.change.label()),
-            cleared: revert_result == RevertResult::Cleared,
-            revert_helped: revert_result == RevertResult::Helped,
+            cleared: revert_result == Some(RevertResult::Cleared),
+            revert_result,
             reasons: reasons.into_iter().flatten().collect(),
             owners: vec![],
         };
-        (revert_result, score, suspect)
+        ((revert_result != Some(RevertResult::Helped), suspect.cleared), score, suspect)
     };
     let mut ranked: Vec<_> = candidates.into_iter().map(judge).collect();
     ranked
@@ -109,27 +103,35 @@ fn owners<'a>(finding: &Finding, settings: &'a SuspectSettings) -> Vec<&'a Owner
 }
 
 /// What the runs since `revert` show, and a reason that says so.
-fn judge_revert(finding: &Finding, timing: &Timing, index: &ChangeIndex, revert: &Entry) -> (RevertResult, String) {
+fn judge_revert(
+    finding: &Finding,
+    window: &Window,
+    timing: &Timing,
+    index: &ChangeIndex,
+    revert: &Entry,
+) -> (Option<RevertResult>, String) {
     let name = revert.change.label();
     let undone_by = index.revert_of(revert);
     let since = timing.after(revert, undone_by);
+    let shown = format!("{} of {} since show the problem", since.hits, count(since.runs, "run"));
     if since.hits > 1 && since.log_odds >= CLEARING_ODDS.ln() {
-        let runs = count(since.runs, "run");
-        return (
-            RevertResult::Cleared,
-            format!("cleared: {name} reverted it, yet {} of {runs} since show the problem", since.hits),
-        );
+        return (Some(RevertResult::Cleared), format!("cleared: {name} reverted it, yet {shown}"));
     }
     let arrived = |entry: &Entry| entry.payloads.first().map_or(entry.merged, |payload| payload.created_at);
     let outcome = match finding.recovery {
         Some(recovery) if arrived(revert) > recovery.latest => "after the recovery",
         Some(recovery) if undone_by.is_some_and(|again| arrived(again) <= recovery.earliest) => "but it landed again",
         Some(_) if since.log_odds < WEAK_ODDS.ln() => {
-            return (RevertResult::Helped, format!("its revert, {name}, came with the recovery"));
+            return (Some(RevertResult::Helped), format!("its revert, {name}, came with the recovery"));
+        }
+        None if since.hits == 0 && since.log_odds <= -HELPING_ODDS.ln() => {
+            return (Some(RevertResult::Helped), format!("its revert, {name}, helped: {shown}"));
         }
         _ => "and the runs do not yet tell whether that helped",
     };
-    (RevertResult::Unknown, format!("{name} reverted it, {outcome}"))
+    let is_in_force = undone_by.is_none() && (since.runs > 0 || !window.arrivals(revert).is_empty());
+    let is_awaited = finding.recovery.is_none() && is_in_force && since.log_odds <= 0.0;
+    (is_awaited.then_some(RevertResult::Awaited), format!("{name} reverted it, {outcome}"))
 }
 
 fn timing_reason(fit: &Fit, best: f64) -> String {

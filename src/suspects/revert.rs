@@ -1,4 +1,4 @@
-//! Reads from a title which change it reverts.
+//! Reads from a title which changes it reverts.
 
 use std::sync::LazyLock;
 
@@ -17,11 +17,14 @@ static LABELS_AND_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"
 static REVERT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^(revert(?:s|ed|ing)?|reapply)(?:\([^)]*\))?[:\s]+(.+)"));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"(?i)^(?:"?Merge pull request |PR ?|pull request |\S+/pull/|[\w.-]+/[\w.-]+#|#)#?(\d+)\b"#)
+    pattern(r#"(?i)^(?:"?Merge pull request |PRs? ?|pull requests? |\S+/pull/|[\w.-]+/[\w.-]+#|#)#?(\d+)\b"#)
 });
-static QUOTED_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^"[^"]*\(#(\d+)\)"$"#));
+/// What joins the items of a list of numbers, and of a list of quoted titles.
+static NEXT_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[,&+\s]|and\b)+"));
+static NEXT_QUOTE: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:,|,? and| &) ""#));
+static QUOTED_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^"?[^"]*\(#(\d+)\)"?$"#));
 
-/// The change that a revert names.
+/// A change that a revert names.
 #[derive(Debug, PartialEq)]
 pub enum Target {
     Number(u64),
@@ -37,19 +40,28 @@ impl Target {
     }
 }
 
-/// The change that this title reverts, or `None` if it is not the title of a revert.
-pub fn target(title: &str) -> Option<Target> {
+/// The changes that this title reverts. There are none if it is not the title of a revert.
+pub fn targets(title: &str) -> Vec<Target> {
     let title = without_labels(title);
-    let found = REVERT.captures(&title)?;
+    let Some(found) = REVERT.captures(&title) else { return vec![] };
     let named = &found[2];
     if found[1].eq_ignore_ascii_case("reapply") {
         // Git's word for the revert of a revert.
-        return Some(Target::Title(format!("revert {}", normalised(named))));
+        return vec![Target::Title(format!("revert {}", normalised(named)))];
     }
-    let number = NUMBER.captures(named).or_else(|| QUOTED_NUMBER.captures(named));
-    Some(
-        number.and_then(|found| found[1].parse().ok()).map_or_else(|| Target::Title(normalised(named)), Target::Number),
-    )
+    let (mut numbers, mut rest) = (vec![], named);
+    while let Some(found) = NUMBER.captures(rest) {
+        numbers.extend(found[1].parse().map(Target::Number));
+        rest = &rest[found[0].len()..];
+        rest = &rest[NEXT_NUMBER.find(rest).map_or(0, |it| it.end())..];
+    }
+    let quoted = |text: &str| {
+        let number = QUOTED_NUMBER.captures(text).and_then(|found| found[1].parse().ok());
+        number.map_or_else(|| Target::Title(normalised(text)), Target::Number)
+    };
+    // A single title may hold such a list itself.
+    let titles = NEXT_QUOTE.split(named).filter(|&part| part != named).chain([named]);
+    if numbers.is_empty() { titles.map(quoted).collect() } else { numbers }
 }
 
 /// The title without its leading tracker labels and its trailing PR number.
@@ -69,7 +81,7 @@ mod tests {
 
     fn reverts(revert: &str, title: &str) -> bool {
         let change = Change { number: Some(12), title: title.into(), ..Change::default() };
-        target(revert).is_some_and(|target| target.is(&change))
+        targets(revert).iter().any(|target| target.is(&change))
     }
 
     #[test]
@@ -85,6 +97,10 @@ mod tests {
             "Revert PR #12",
             "Reverts example/app#12",
             "revert: cache lookups",
+            "Revert #10, #11 and #12",
+            "Revert example/app#11 & example/app#12 (#15)",
+            r#"Revert "Pool sockets", "Cache lookups" and "Trim names""#,
+            r#"Revert "Pool sockets (#11)" and "Reworded (#12)" (#15)"#,
         ] {
             assert!(reverts(revert, "NET-1: Cache lookups (#12)"), "{revert}");
         }
@@ -92,7 +108,13 @@ mod tests {
 
     #[test]
     fn other_titles_do_not() {
-        for other in [r#"Revert "Cache lookups twice""#, "Revert #120", r#"Revert "Other" (#12)"#, "Cache lookups"] {
+        for other in [
+            r#"Revert "Cache lookups twice""#,
+            "Revert #120",
+            "Revert #11, which #12 needs",
+            r#"Revert "Other" (#12)"#,
+            "Cache lookups",
+        ] {
             assert!(!reverts(other, "Cache lookups"), "{other}");
         }
     }

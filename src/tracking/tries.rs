@@ -21,10 +21,6 @@ struct Search {
 }
 
 impl Searches {
-    pub fn is_empty(&self) -> bool {
-        self.searches.is_empty()
-    }
-
     /// The tries of a `command` for the incident with these `ids`, or else of the one that was last used for it.
     /// One that has told commits apart goes before one that has not, which may be a mere slip.
     pub fn tries(&self, ids: &[&String], command: Option<&str>, as_of: Option<Time>) -> Vec<Try> {

@@ -293,24 +293,26 @@ fn a_payloads_failures_get_suspects_before_there_is_an_incident() {
 }
 
 #[test]
-fn a_payloads_suspects_are_narrowed_by_tries_unless_the_test_has_passed_since_their_culprit() {
+fn a_payloads_suspects_begin_with_a_proven_culprit_and_lose_no_other() {
     let project = Project::broken();
     let numbers = |commit: usize| {
         let told = project.scratch.json(&["suspects", &project.hashes[commit]]);
         Vec::from_iter(told["suspects"].as_array().unwrap().iter().map(|it| it["number"].as_u64().unwrap()))
     };
-    assert_eq!(numbers(39).len(), 20);
-    project.found(TEST, &[]);
-    assert_eq!(numbers(39), [124]);
+    let (before, _, after) = (numbers(39), project.found(TEST, &[]), numbers(39));
+    assert!(before[0] != 124 && after[0] == 124 && [before.len(), after.len()] == [20, 20], "{before:?} {after:?}");
     project.rerun(38, 300, false);
     assert_eq!(numbers(39), [139]);
 }
 
 #[test]
-fn a_payloads_suspects_say_so_if_tries_found_old_code_failing() {
-    let project = Project::broken();
-    project.found("false", &[]);
-    assert_contains(&project.scratch.ok(&["suspects", &project.hashes[39]]), "No commit seems to be to blame");
+fn a_payloads_suspects_say_so_if_tries_or_reruns_found_old_code_failing() {
+    let (tried, rerun) = (Project::broken(), Project::broken());
+    tried.found("false", &[]);
+    [15, 18].into_iter().for_each(|commit| rerun.rerun(commit, 300 + commit, true));
+    for project in [tried, rerun] {
+        assert_contains(&project.scratch.ok(&["suspects", &project.hashes[39]]), "No commit seems to be to blame");
+    }
 }
 
 #[test]

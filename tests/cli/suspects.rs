@@ -84,19 +84,23 @@ fn a_revert_clears_a_change_or_puts_it_first() {
 }
 
 #[test]
-fn bisecting_names_the_changes_whose_reverts_helped() {
-    let landed = [(240, "x/a,1,Hash each password"), (240, "x/b,2,Pool sockets"), (240, "x/c,3,Trim names")];
-    let (first, second) = ("x/a,4,Revert #1", "x/b,5,Revert #2");
-    for (reverts, expected, words) in [
-        ([(258, first), (300, second)], &[2][..], "when this change was reverted"),
-        ([(300, first), (300, second)], &[1, 2], "land them again one by one"),
-        ([(258, first), (264, second)], &[], "The cause is in payload ci-240"),
+fn bisecting_names_the_changes_that_reverts_point_to_and_then_proposes_no_more() {
+    let landed = [(240, "x/a,1,Hash each password"), (240, "x/a,2,Pool sockets"), (240, "x/a,3,Trim names")];
+    let (first, second, both) = ("x/a,4,Revert #1", "x/a,5,Revert #2", "x/a,4,Revert #1 and #2");
+    for (reverts, mended, expected, words) in [
+        (&[(258, first), (300, second)][..], 300, &[2][..], "pass with this change reverted"),
+        (&[(300, both)], 300, &[1, 2], "the cause is among them"),
+        (&[(354, first)], 354, &[1], "pass with this change reverted"),
+        (&[(360, first)], 360, &[1], "Revert no more for now"),
+        (&[(258, both)], 360, &[3], "This one is left"),
+        (&[(258, first)], 360, &[], "Revert together"),
     ] {
-        let changes = changelog("ci", &[&landed[..], &reverts].concat());
-        let scratch = lake(&results("ci", true, |at| (240..300).contains(&at)), &changes);
+        let changes = changelog("ci", &[&landed[..], reverts].concat());
+        let scratch = lake(&results("ci", true, |at| (240..mended).contains(&at)), &changes);
         let told = scratch.json(&["bisect", &id(&scratch)]);
-        let named = told["reverted"].as_array().unwrap().iter().map(|it| it["number"].as_u64().unwrap());
-        assert_eq!(Vec::from_iter(named), expected);
+        let named = told["narrowed_to"].as_array().unwrap().iter().map(|it| it["number"].as_u64().unwrap());
+        assert_eq!(Vec::from_iter(named), expected, "{words}");
+        assert_eq!(told["reverts"].as_array().unwrap().is_empty(), !expected.is_empty(), "{words}");
         assert_contains(&scratch.ok(&["bisect", &id(&scratch)]), words);
     }
 }

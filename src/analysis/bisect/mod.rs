@@ -27,8 +27,8 @@ pub struct Bisected {
     pub outside_the_code: bool,
     #[serde(flatten)]
     pub bisection: Bisection,
-    /// The changes of the `candidates` whose reverts came with the recovery.
-    pub reverted: Vec<Suspect>,
+    /// The changes whose reverts helped, else those whose reverts still may, else the last that is not cleared.
+    pub narrowed_to: Vec<Suspect>,
     pub notes: Vec<String>,
     /// What the tries measure, if they do.
     #[serde(skip)]
@@ -42,13 +42,12 @@ impl Bisected {
             Progress::Found => false,
             _ => incident.by_clock.is_some() || !incident.also_in.is_empty(),
         };
-        let is_in_doubt = |it: &Suspect| bisection.candidates.iter().any(|odds| it.payloads.contains(&odds.name));
         Bisected {
             id: incident.id.clone(),
             test: incident.lead_id().into(),
             place: place(incident),
             level: incident.tests.first().and_then(TestChange::level),
-            reverted: incident.suspects.iter().filter(|it| it.revert_helped && is_in_doubt(it)).cloned().collect(),
+            narrowed_to: bisect::narrowed(&bisection, &incident.suspects).into_iter().cloned().collect(),
             outside_the_code,
             bisection,
             notes,
@@ -81,16 +80,6 @@ fn incident(context: &Context, id: &str, as_of: Option<Time>) -> Result<(Inciden
     ensure!(incident.onset.is_some(), "{} has no onset, so there is no good code to start from", incident.id);
     ensure!(incident.withdrawn_at.is_none(), "{} was withdrawn, since later runs explained it away", incident.id);
     Ok((incident, analysis.catalog))
-}
-
-/// The incidents that tries have narrowed. The detector is not asked unless the lake keeps some.
-pub(super) fn tried(context: &Context, as_of: Option<Time>) -> Result<Vec<Incident>> {
-    if searches(&context.lake()?)?.is_empty() {
-        return Ok(vec![]);
-    }
-    let mut incidents = context.inquire(&Selection::up_to(as_of), None, |inquiry| inquiry.reusing())?.incidents;
-    incidents.retain(|incident| incident.bisect.as_ref().is_some_and(Bisection::has_shown_it));
-    Ok(incidents)
 }
 
 /// The tries that the lake keeps.

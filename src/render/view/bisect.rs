@@ -6,7 +6,7 @@ use crate::analysis::bisect::{Bisected, Event};
 use crate::bisect::Step;
 use crate::model::metric::amount;
 use crate::model::stats::median;
-use crate::model::{Bisection, Culprit, Incident, NextRun, Payload, Progress, Revert, TryOutcome, words};
+use crate::model::{Bisection, Culprit, Incident, NextRun, Payload, Progress, Revert, RevertResult, TryOutcome, words};
 use crate::render::{Column, Document, Render, Table, Text};
 
 /// How many candidates are listed, and how many changes of a revert in a summary.
@@ -23,17 +23,23 @@ impl Render for Bisected {
                 fields.push(("Change", Text::link(change.label(), change.url.as_deref())));
                 fields.push(("Title", (&change.title).into()));
                 fields.extend(change.author.as_ref().map(|author| ("Author", author.into())));
-            } else if !changes.is_empty() && self.reverted.is_empty() {
+            } else if !changes.is_empty() && self.narrowed_to.is_empty() {
                 fields.push(("Changes", format!("{}, which `onset suspects {}` ranks", changes.len(), self.id).into()));
             }
             document.fields(fields);
         }
-        if !self.reverted.is_empty() {
-            document.paragraph(match self.reverted.len() {
-                1 => "The tests recovered when this change was reverted.",
-                _ => "The tests recovered when these changes were reverted. To tell which it was, land them again one by one.",
+        if let Some(first) = self.narrowed_to.first() {
+            document.paragraph(match (first.revert_result, self.narrowed_to.len()) {
+                (Some(RevertResult::Helped), 1) => "The tests pass with this change reverted.",
+                (Some(RevertResult::Helped), _) => {
+                    "The tests pass with these changes reverted, so the cause is among them."
+                }
+                (Some(RevertResult::Awaited), _) => {
+                    "Revert no more for now. Run the tests with these reverts, and ask again."
+                }
+                _ => "The payload's other changes were reverted to no effect. This one is left.",
             });
-            document.table(brief(&self.reverted, self.reverted.len()));
+            document.table(brief(&self.narrowed_to, self.narrowed_to.len()));
         }
         if !it.next.is_empty() {
             let how = match (it.whole_job, &self.level) {
@@ -47,8 +53,11 @@ impl Render for Bisected {
             ));
         }
         if !it.reverts.is_empty() {
-            let apart =
-                if it.reverts.len() > 1 { "Revert each group in a build of its own" } else { "Revert together" };
+            let apart = if it.reverts.len() > 1 {
+                "Revert each group in a build and a stream of its own"
+            } else {
+                "Revert together"
+            };
             document.subheading(apart).bullets(it.reverts.iter().map(|revert| words::list(&revert.changes, "and")));
             let often =
                 if it.reverts[0].runs > 1 { format!(" {} times in a row", it.reverts[0].runs) } else { String::new() };
