@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use once_cell::sync::Lazy;
 use regex::Regex;
 
+use crate::model::words::after_colour_code;
+
 /// A number tells only if it had one value in this many failures. Judged.
 const FEWEST_REPEATS: usize = 2;
 /// One that had more values than this on main varies by itself. Judged.
@@ -12,43 +14,73 @@ const MOST_VALUES: usize = 4;
 /// What follows so many characters is taken for a log. Judged.
 const SEARCHED_CHARS: usize = 1000;
 
-/// What stands before a code, or before a value that an assertion compares.
-const LABELS: &str = r"actual|assert(?:ing that)?|code|errno|error|exception|exited with|expected|found|got|http|left:|received|respon\w+(?: with)?|returned|right:|signal|status|to be|to equal|want|was|which is|<(?:u?int|float)\d*>|\) =|[!=]=";
-/// What stands after the first value of a comparison.
-const COMPARISONS: &str = "[!=]=|(?:did|is|was) not equal";
-/// A list of numbers, or a word that begins like a number.
-const VALUE: &str = r"\[-?\d[-\d., ]*\]|-?\d[\w.:/-]*";
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
 
-/// Each captures a label and a value: after the label, before a comparison, or in a code such as `ORA-00942`.
-static PATTERNS: Lazy<[Regex; 3]> = Lazy::new(|| {
-    let gap = r"(?:\x1b\[[\d;]*m|[^\w\x1b]){1,12}?";
-    [
-        format!(r"(?i-u)({LABELS})(?:/\d[.\d]*)?(?u:{gap})({VALUE})"),
-        format!(r#"(?-u)(?:^|[\s("])()({VALUE})[")]* (?:{COMPARISONS})"#),
-        r"(?-u)\b([A-Z]{2,})-(\d+)\b".into(),
-    ]
-    .map(|pattern| Regex::new(&pattern).expect("a valid pattern"))
+/// Marks a line that compares values, or one of a diff.
+static COMPARES: Lazy<Regex> = Lazy::new(|| {
+    let words = "actual|assert(?:ing)?|but was|equal|expect(?:ed|ing)?|got|received|should|to be|want(?:ed)?|which is";
+    pattern(&format!(r"(?i-u)\b(?:{words})\b|\b(?:left|right):|[!=]=|^[ \t]*[+-][ \t]"))
 });
+/// A word that stands before a code in any line.
+static BEFORE_CODE: Lazy<Regex> = Lazy::new(|| {
+    pattern(
+        "(?:code|errno|error|exception|response|signal|status)$|^(?:found|http|responded|returned|sqlstate|was|with)$",
+    )
+});
+/// A list of numbers, a duration or a word. A word may have its label, as `Code:503` and `ORA-00942` do.
+static TOKEN: Lazy<Regex> = Lazy::new(|| {
+    let word = r"\[-?\d[-\d., ]*\]|\d[\d.]* (?:[mn]?s|secs?|(?:milli)?seconds?|minutes?)\b|-?\w[\w.:/-]*";
+    pattern(&format!(r"(?-u)(?:(?<key>[A-Za-z_]+):|(?<family>[A-Z]{{2,}})[-/])?(?<word>{word})"))
+});
+/// As programming languages print one. A long hexadecimal one is an address.
+static NUMBER: Lazy<Regex> =
+    Lazy::new(|| pattern(r"(?-u)^(?:\[(?u:.*)|-?\d+(?:\.\d+)?(?:e-?\d+|[Lfn]|[iuf]\d+)?|0x[\da-fA-F]{1,4})$"));
 
-/// The first two values of each label, since both sides of a comparison may have the same one.
+/// Values by label, which is the word before one and its place among the values after that word.
 pub type Numbers = BTreeMap<String, String>;
 
+/// The codes in a message, and every number of a line that compares. If such a line has none, they are in the next.
 pub fn of(message: &str) -> Numbers {
     let start = &message[..message.char_indices().nth(SEARCHED_CHARS).map_or(message.len(), |it| it.0)];
-    let mut numbers = Numbers::new();
-    for (_, [label, value]) in PATTERNS.iter().flat_map(|pattern| pattern.captures_iter(start)).map(|it| it.extract()) {
-        let (label, value) = (label.to_lowercase(), value.trim_end_matches(['.', ':']));
-        if value.starts_with('[') || value.parse::<f64>().is_ok() {
-            let label = if numbers.contains_key(&label) { label + " again" } else { label };
-            numbers.entry(label).or_insert_with(|| value.into());
+    let (mut numbers, mut places) = (Numbers::new(), BTreeMap::<String, usize>::new());
+    let (mut label, mut is_code, mut goes_on) = (String::new(), false, false);
+    let letters = |word: &str| word.replace(|c: char| !c.is_ascii_alphabetic(), "").to_ascii_lowercase();
+    let plain = without_colours(start);
+    for line in plain.lines() {
+        let (compares, known) = (COMPARES.is_match(line), numbers.len());
+        for token in TOKEN.captures_iter(line) {
+            let word = token["word"].trim_end_matches(['.', ':']);
+            let is_number = NUMBER.is_match(word);
+            let before = if is_number { token.name("key").or(token.name("family")) } else { token.get(0) };
+            if let Some(before) = before {
+                label = letters(before.as_str());
+                is_code = BEFORE_CODE.is_match(&label) || (is_number && token.name("family").is_some());
+            }
+            if is_number && (compares || goes_on || is_code) {
+                let place = places.entry(label.clone()).or_default();
+                *place += 1;
+                numbers.insert(format!("{label} {place}"), word.into());
+            }
         }
+        goes_on = compares && numbers.len() == known;
     }
     numbers
 }
 
+fn without_colours(mut text: &str) -> String {
+    let mut plain = String::new();
+    while let Some(at) = text.find('\x1b') {
+        plain.push_str(&text[..at]);
+        text = after_colour_code(&text[at..]).unwrap_or(&text[at + 1..]);
+    }
+    plain + text
+}
+
 /// Whether the messages with this signature may have numbers.
 pub fn may_be_behind(signature: &str) -> bool {
-    signature.contains('#') && PATTERNS.iter().any(|pattern| pattern.is_match(&signature.replace('#', "0")))
+    signature.contains('#') && (COMPARES.is_match(signature) || !of(&signature.replace('#', "0")).is_empty())
 }
 
 /// The labels whose numbers seldom change in a test's failures, each of which is of main (true) or of a PR. A PR may break
@@ -74,7 +106,7 @@ mod tests {
     #[test]
     fn numbers_are_codes_and_compared_values() {
         for (message, expected) in [
-            ("assert 503 == 200", "503 200 503"),
+            ("assert 503 == 200", "503 200"),
             ("19.99 != 20.0", "19.99 20.0"),
             ("Lists differ: [1, 2] != [1, 3]", "[1, 2] [1, 3]"),
             ("Expected\n    <int>: 2\nto equal\n    <int>: 3", "2 3"),
@@ -82,9 +114,11 @@ mod tests {
             ("Expected: \x1b[32m200\x1b[39m\nReceived: \x1b[31m503\x1b[39m.", "200 503"),
             ("Not equal:\n\texpected: 200\n\tactual  : 503", "503 200"),
             ("got {Code:503 Body:}, want {Code:200 Body:}", "503 200"),
-            ("HTTP/1.1 503 and then exit status 7", "503 7"),
+            ("HTTP/1.1 503 and then exit status 7", "1.1 503 7"),
             ("goroutine 7: timeout of 5000 ms on attempt 3, line 42, fd=12, datetime(2026, 11, 5)", ""),
-            ("error: 10.0.3.17:6443 was 1.5s late, got 30ms, error 2023-04-04", ""),
+            ("a_test.go:31: expected 0xc000123456 to be nil", ""),
+            ("got 3 of pod-7\n  at line 42 (a.js:4:5)", "3"),
+            ("error: 10.0.3.17:6443 was 1.5s late, got 30ms or 2 seconds, error 2023-04-04", ""),
         ] {
             assert_eq!(Vec::from_iter(of(message).into_values()).join(" "), expected, "{message}");
         }
@@ -105,6 +139,16 @@ mod tests {
             "server responded with 404",
             "<Response [404]>",
             "ORA-00404: no such table",
+            "ERROR (SQLSTATE 404)",
+            "assertion `left == right` failed\n  left: Cart { items: 3, total: Some(404) }",
+            "Expected number of calls: 1\nReceived number of calls: 404",
+            "Received string: \"Total: $404\"",
+            "assert {'total': 404} == {'total': 10}",
+            "mismatch (-want +got):\n  api.Resp{\n- \tCount: 200,\n+ \tCount: 404,",
+            "Expecting:\n <404>\nto be equal to:\n <200>",
+            "expected: 200L\n but was: 404L",
+            "actual  : 0x404",
+            "should have 3 item(s), but has 404",
         ] {
             assert_ne!(of(message), of(&message.replace("404", "503")), "{message}");
             assert!(may_be_behind(&message.replace("404", "#").replace('\n', " ")), "{message}");

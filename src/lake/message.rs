@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::model::mask;
+use crate::model::words::after_colour_code;
 
 const MAX_MESSAGE_CHARS: usize = 4000;
 const MAX_SIGNATURE_CHARS: usize = 200;
@@ -102,10 +103,6 @@ fn stem(word: &str, after_dash: bool, joined: bool) -> Option<&str> {
     let (letters, number) = word.split_at(digit.unwrap_or(0));
     let numbered = !after_dash && letters.len() >= 4 && !hex(letters) && number.bytes().all(|c| c.is_ascii_digit());
     Some(if numbered { letters } else { "" })
-}
-
-fn after_colour_code(text: &str) -> Option<&str> {
-    text.strip_prefix("\x1b[")?.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m')
 }
 
 #[cfg(test)]

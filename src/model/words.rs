@@ -22,6 +22,11 @@ pub fn rate_of(counts: Counts) -> String {
     if counts.runs == 0 { "no runs".into() } else { format!("{} ({}/{})", rate(counts), counts.passes, counts.runs) }
 }
 
+/// The rest of a text that begins with a terminal's colour code.
+pub fn after_colour_code(text: &str) -> Option<&str> {
+    text.strip_prefix("\x1b[")?.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m')
+}
+
 /// A whole number as `5,957,002`.
 pub fn thousands(number: impl TryInto<u64>) -> String {
     let mut digits = number.try_into().unwrap_or_default().to_string();
