@@ -3,7 +3,7 @@
 use crate::bisect::{self, Line};
 use crate::detect;
 use crate::facts::coverage::before_recovery;
-use crate::model::{Bisection, Catalog, Finding, Interval, Message, Payload, Progress, State, Try, words};
+use crate::model::{Bisection, Catalog, Finding, Interval, Message, Observation, Payload, Progress, State, Try, words};
 use crate::suspects::{Ranker, Suspects, Weights};
 
 /// How many incidents a note names.
@@ -21,6 +21,8 @@ pub(super) struct Clues {
     /// From [`began_with`].
     pub began_with: Vec<String>,
     pub tries: Vec<Try>,
+    /// From [`crate::suspects::trials::runs`].
+    pub trial_runs: Vec<Observation>,
 }
 
 #[derive(Default)]
@@ -41,8 +43,8 @@ impl Causes {
             let by_history = &line.as_ref().map(Line::odds).unwrap_or_default();
             let (candidates, is_tried) =
                 causes.bisect.as_ref().map(|it| (&it.candidates[..], it.has_shown_it())).unwrap_or_default();
-            causes.suspects =
-                ranker.suspects(finding, messages, Weights { by_history, candidates, is_tried }).unwrap_or_default();
+            let weights = Weights { by_history, candidates, is_tried, trial_runs: &clues.trial_runs };
+            causes.suspects = ranker.suspects(finding, messages, weights).unwrap_or_default();
             causes.bisect.take_if(|it| finding.state != State::Open && it.tries == 0);
             if let Some((line, bisection)) = line.zip(causes.bisect.as_mut()).filter(|_| !finding.state.is_over()) {
                 bisection.reverts = bisect::reverts(&line, bisection, &causes.suspects.ranked, 1);

@@ -11,8 +11,15 @@ use crate::lake::{Snapshot, StoredRun};
 use crate::model::{Job, Payload, Time};
 
 /// The runs of main in view that name a payload, by start, job and id.
-pub(super) fn payload_runs(mut runs: Vec<StoredRun>, as_of: Option<Time>) -> Vec<StoredRun> {
-    runs.retain(|StoredRun { run, .. }| run.payload.is_some() && run.pr.is_none() && run.started_at.in_view(as_of));
+pub(super) fn payload_runs(
+    mut runs: Vec<StoredRun>,
+    trials: &FxHashSet<String>,
+    as_of: Option<Time>,
+) -> Vec<StoredRun> {
+    let has_landed = |name: &String| !trials.contains(name);
+    runs.retain(|StoredRun { run, .. }| {
+        run.payload.as_ref().is_some_and(has_landed) && run.pr.is_none() && run.started_at.in_view(as_of)
+    });
     runs.sort_by(StoredRun::by_start);
     runs.shrink_to_fit();
     runs
@@ -55,6 +62,7 @@ impl Analysis {
             quarantines: self.quarantines(&records),
             accepted: records.acceptances,
             payloads,
+            trials: self.trials.clone(),
             histories: &self.histories,
             incidents: self.upheld(),
             watching: &self.watching,

@@ -9,7 +9,9 @@ use super::findings::{Findings, Survey};
 use crate::facts::cost;
 use crate::facts::owners::Owners;
 use crate::facts::test_name::Naming;
+use crate::history::View;
 use crate::model::{Catalog, Cost, Example, Finding, Identity, Incident, Message, State, Time, Triage};
+use crate::suspects::trials::{self, Trial};
 use crate::suspects::{Ranker, Suspects};
 use crate::tracking::{self, Ledger, Searches, Tracked};
 use crate::{detect, history};
@@ -68,7 +70,7 @@ impl Inquiry<'_> {
             let may_be_outside = finding.by_clock.is_some() || !also_in.is_empty() || !tries.is_empty();
             let all = identities.iter().map(|it| &*it.id).zip(&firm);
             let began_with = if may_be_outside { causes::began_with(finding, all) } else { vec![] };
-            Clues { also_in, began_with, tries }
+            Clues { also_in, began_with, tries, trial_runs: vec![] }
         }));
         let mut known = vec![];
         for (((finding, identity), triage), clues) in firm.into_iter().zip(identities).zip(triage).zip(clues) {
@@ -76,6 +78,9 @@ impl Inquiry<'_> {
         }
         known.retain(|known| wanted(&known.finding));
         let ranker = (detail == Detail::Full && !known.is_empty()).then(|| Ranker::new(catalog, &config.suspects));
+        if let Some(ranker) = &ranker {
+            self.add_trial_runs(&mut known, &ranker.trials)?;
+        }
         known.extend(weak.into_iter().filter(wanted).map(|finding| Known { finding, ..Known::default() }));
 
         let (messages, owners) = match detail {
@@ -93,6 +98,23 @@ impl Inquiry<'_> {
         incidents.sort_by_cached_key(cost::rank);
         watching.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
         Ok(Incidents { incidents, watching, survey, owners })
+    }
+
+    /// The histories that the detector saw lack these runs, so they are read only if a trial bears on a finding.
+    fn add_trial_runs(&self, known: &mut [Known], trials: &[Trial]) -> Result<()> {
+        let tried =
+            Vec::from_iter(known.iter_mut().filter(|it| trials.iter().any(|trial| trial.bears_on(&it.finding))));
+        if tried.is_empty() {
+            return Ok(());
+        }
+        let (as_of, measured) = (self.question.as_of, tried.iter().any(|it| it.finding.kind.is_measured()));
+        let view = View { as_of, trials: true, durations: measured, metrics: measured, ..View::default() };
+        let histories = history::load(self.snapshot, self.config, &view)?;
+        for Known { finding, clues, .. } in tried {
+            let history = super::history_of(&histories, finding);
+            clues.trial_runs.extend(history.into_iter().flat_map(|history| trials::runs(finding, history, trials)));
+        }
+        Ok(())
     }
 
     /// The ledger whose file has the `stored` bytes, with its tests and releases under their present names.

@@ -46,6 +46,7 @@ pub mod triage;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
+use rustc_hash::FxHashSet;
 
 pub use self::context::{Context, free_in_background};
 pub use self::findings::SilentJob;
@@ -85,6 +86,8 @@ pub struct Analysis {
     /// Every payload, and the runs of main in view that name one, by start, job and id.
     payloads: Vec<Payload>,
     payload_runs: Vec<StoredRun>,
+    /// See [`Loaded::trials`].
+    trials: FxHashSet<String>,
 }
 
 /// What, beside the lake and the configuration, decides the incidents.
@@ -173,13 +176,13 @@ impl Inquiry<'_> {
 
     fn analysis(
         &self,
-        Loaded { histories, runs, payloads, naming }: Loaded,
+        Loaded { histories, runs, payloads, trials, naming }: Loaded,
         found: Incidents,
         catalog: Catalog,
     ) -> Analysis {
         let Incidents { incidents, watching, survey, owners } = found;
         let (silent_jobs, newest_run, as_of) = (survey.silent_jobs, survey.newest_run, self.question.as_of);
-        let payload_runs = gate::payload_runs(runs, as_of);
+        let payload_runs = gate::payload_runs(runs, &trials, as_of);
         Analysis {
             histories,
             catalog,
@@ -193,6 +196,7 @@ impl Inquiry<'_> {
             as_of,
             payloads,
             payload_runs,
+            trials,
         }
     }
 }

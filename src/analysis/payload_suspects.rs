@@ -14,7 +14,7 @@ use crate::model::{
     Catalog, History, Incident, JobIndex, JobState, Message, Payload, PayloadJob, RunIndex, Suspect, Time, words,
 };
 use crate::suspects::streak::{Streak, Streaks};
-use crate::suspects::{Ranker, Weights};
+use crate::suspects::{Ranker, Weights, trials};
 
 /// One payload's failed jobs, and the changes that may be behind them.
 #[derive(Serialize, JsonSchema)]
@@ -60,7 +60,8 @@ pub fn lineup(context: &Context, typed: &str, as_of: Option<Time>) -> Result<Opt
         None if is_tested()? => Payload { name: typed.into(), ..Payload::default() },
         None => return Ok(None),
     };
-    let histories = history::load(snapshot, config, &View { as_of, bare_verdicts: true, ..View::default() })?;
+    let histories =
+        history::load(snapshot, config, &View { as_of, bare_verdicts: true, trials: true, ..View::default() })?;
     let (ranker, owners) = (Ranker::new(&catalog, &config.suspects), history::owners(snapshot, config)?);
     let incidents = match snapshot.has_runs() {
         true => context.inquire(&Selection::up_to(as_of), None, |inquiry| inquiry.reusing())?.upheld().to_vec(),
@@ -82,11 +83,13 @@ pub fn lineup(context: &Context, typed: &str, as_of: Option<Time>) -> Result<Opt
             listed.inspect(|it| finding.jobs = vec![it.name.clone()]);
             let messages =
                 Vec::from_iter(finding.signatures.iter().cloned().zip(&mut texts).map(|it| Message::new(it.0, it.1)));
-            let mut found = ranker.suspects(&finding, &messages, Weights::default()).unwrap_or_default();
+            let weights =
+                Weights { trial_runs: &trials::runs(&finding, history, &ranker.trials), ..Weights::default() };
+            let mut found = ranker.suspects(&finding, &messages, weights).unwrap_or_default();
             let is_its = |it: &&Incident| {
                 history.holds(it)
                     && coverage::covers(it, history.job_of(run), run)
-                    && it.onset.is_some_and(|onset| history.runs[since].at <= onset.latest)
+                    && (it.by_clock.is_some() || it.onset.is_some_and(|onset| history.runs[since].at <= onset.latest))
                     && finding.tests.iter().any(|test| it.names(&test.name))
             };
             for incident in incidents.iter().filter(is_its) {

@@ -49,7 +49,7 @@ fn control(line: &Line, chances: &[f64]) -> Option<usize> {
 }
 
 /// How many passes in a row show that code lacks the cause.
-pub(super) fn passes_to_clear(Rates { good, bad }: Rates) -> u32 {
+fn passes_to_clear(Rates { good, bad }: Rates) -> u32 {
     ((1.0 - SURE).ln() / ((1.0 - bad) / (1.0 - good)).ln()).ceil().max(1.0) as u32
 }
 

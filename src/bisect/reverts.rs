@@ -3,8 +3,8 @@
 use super::belief::running_sums;
 use super::line::Line;
 use super::params::WORTH_REVERTING;
-use super::plan::{best_job, passes_to_clear};
 use crate::model::{Bisection, ChangeKind, Revert, RevertResult, Suspect};
+use crate::suspects::runs_to_judge;
 
 /// Up to `groups` groups of the likeliest payload's changes. Each is as likely to hold the cause as those that are in none,
 /// if the nth of the `ranked` suspects is 1/n as likely as the first. There are none if the reverts so far have
@@ -13,9 +13,9 @@ pub fn reverts(line: &Line, bisection: &Bisection, ranked: &[Suspect], groups: u
     if !narrowed(bisection, ranked).is_empty() {
         return vec![];
     }
-    let left = Vec::from_iter(of_likeliest(bisection, ranked).filter(|it| it.reverted_by.is_none()));
+    let left = Vec::from_iter(of_likeliest(bisection, ranked).filter(|it| it.reverted_by.is_none() && !it.cleared));
     let held = running_sums((1..=left.len()).map(|rank| 1.0 / rank as f64));
-    let (runs, mut reverts, mut start) = (passes_to_clear(best_job(line).1), vec![], 0_usize);
+    let (runs, mut reverts, mut start) = (runs_to_judge(&line.finding.trace), vec![], 0_usize);
     while start + 1 < left.len() && reverts.len() < groups as usize {
         let taken = start.checked_sub(1).map_or(0.0, |last| held[last]);
         let aim = taken + (held[left.len() - 1] - taken) / f64::from(groups + 1 - reverts.len() as u32);

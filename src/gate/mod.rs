@@ -33,7 +33,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::attempt::{Attempt, End};
 use self::incident_runs::IncidentRuns;
@@ -61,6 +61,8 @@ pub struct Unread {
 pub struct Input<'a> {
     /// Oldest first. It includes the payloads that are known only from the runs that name them.
     pub payloads: Vec<Payload>,
+    /// The names of trial builds, which are not among them.
+    pub trials: FxHashSet<String>,
     pub histories: &'a [History],
     pub incidents: &'a [Incident],
     pub watching: &'a [Incident],
@@ -77,6 +79,7 @@ pub struct Input<'a> {
 /// reads a bounded number of runs.
 pub struct Gate<'a> {
     payloads: &'a [Payload],
+    trials: &'a FxHashSet<String>,
     histories: &'a [History],
     policy: Policy<'a>,
     runs: Runs<'a>,
@@ -91,7 +94,7 @@ pub struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub fn new(input: &'a Input<'a>) -> Result<Gate<'a>> {
-        let Input { payloads, histories, .. } = input;
+        let Input { payloads, trials, histories, .. } = input;
         let policy = Policy::new(input.settings, input.detect)?;
         let runs = Runs::new(input, &policy);
         let attempts = attempt::of_all(&runs, &input.unread, &policy);
@@ -113,6 +116,7 @@ impl<'a> Gate<'a> {
         let charges = payloads.iter().map(|_| OnceLock::new()).collect();
         Ok(Gate {
             payloads,
+            trials,
             histories,
             policy,
             runs,
@@ -130,6 +134,7 @@ impl<'a> Gate<'a> {
     pub fn judge(&'a self, name: &str) -> Result<Verdict> {
         Ok(match Payload::find(self.payloads, name)?.and_then(|payload| self.runs.lineage.find(&payload.name)) {
             Some(payload) => self.verdict(payload),
+            None if self.trials.contains(name) => Verdict::of_trial(name),
             None => Verdict::unknown(name, &words::did_you_mean(name, self.payloads.iter().map(|known| &*known.name))),
         })
     }

@@ -177,7 +177,17 @@ impl Verdict {
         } else {
             hint
         };
-        let reason = Reason::new(Effect::Holds, Cause::UnknownPayload, format!("No {noun} {name:?} is in view{end}"));
+        Verdict::not_judged(name, format!("No {noun} {name:?} is in view{end}"))
+    }
+
+    pub(super) fn of_trial(name: &str) -> Verdict {
+        let why =
+            "It is a trial build, since its stream has nothing but reverts. Land them, and ask about that payload.";
+        Verdict::not_judged(name, why.into())
+    }
+
+    fn not_judged(name: &str, why: String) -> Verdict {
+        let reason = Reason::new(Effect::Holds, Cause::UnknownPayload, why);
         let payload = Payload { name: name.into(), ..Payload::default() };
         Verdict { created_at: None, ..Verdict::new(&payload, vec![reason], vec![]) }
     }

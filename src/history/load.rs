@@ -15,14 +15,17 @@ use crate::facts::test_name::Naming;
 use crate::facts::{implied_passes, namesakes};
 use crate::lake::{Lookup, Names, Snapshot, StoredFailure, StoredRun, locked};
 use crate::model::{History, Payload, Reading, RunIndex, RunState};
+use crate::suspects::trials;
 
 /// Histories, and what they were picked from.
 pub struct Loaded {
     pub histories: Vec<History>,
     /// Every run of the lake, in no fixed order.
     pub runs: Vec<StoredRun>,
-    /// Every payload of the lake, oldest first, without its changes.
+    /// Every payload of the lake, oldest first, without its changes, apart from the `trials`.
     pub payloads: Vec<Payload>,
+    /// The names of the trial builds whose runs the histories lack.
+    pub trials: FxHashSet<String>,
     pub naming: Arc<Naming>,
 }
 
@@ -36,13 +39,19 @@ pub fn load(snapshot: &Snapshot, config: &Config, view: &View) -> Result<Vec<His
 pub fn load_with_sources(snapshot: &Snapshot, config: &Config, view: &View) -> Result<Loaded> {
     let (mut stored, sets) = identities::summary(snapshot)?;
     let naming = identities::naming_from(snapshot, config, &stored, &sets)?;
-    let mut bare = Vec::new();
+    let mut aside = Vec::new();
     if !view.bare_verdicts && stored.iter().any(|run| run.is_bare_verdict()) {
         let full = stored.iter().filter(|run| !run.is_bare_verdict() && run.run.state == RunState::Finished);
         let with_results: FxHashSet<String> = full.map(|stored| stored.run.job.clone()).collect();
-        bare.extend(stored.extract_if(.., |run| run.is_bare_verdict() && with_results.contains(&run.run.job)));
+        aside.extend(stored.extract_if(.., |run| run.is_bare_verdict() && with_results.contains(&run.run.job)));
     }
-    let payloads = snapshot.bare_payloads()?;
+    let mut payloads = snapshot.bare_payloads()?;
+    let mut trials = FxHashSet::default();
+    if !view.trials && payloads.iter().any(|it| it.stream != payloads[0].stream) {
+        trials.extend(trials::all(&snapshot.catalog(view.as_of)?).iter().map(|it| it.payload.name.clone()));
+        payloads.retain(|it| !trials.contains(&it.name));
+        aside.extend(stored.extract_if(.., |it| it.run.payload.as_ref().is_some_and(|name| trials.contains(name))));
+    }
     let in_view = payloads.partition_point(|payload| payload.created_at.in_view(view.as_of));
     landed::adopt(&mut stored, &payloads[..in_view], snapshot)?;
     let names = || (Identities::new(&sets.names, &naming), Origins::new(&stored, &payloads[..in_view]));
@@ -99,8 +108,8 @@ pub fn load_with_sources(snapshot: &Snapshot, config: &Config, view: &View) -> R
         histories.push(history);
     }
     drop(skipped);
-    stored.append(&mut bare);
-    Ok(Loaded { histories, runs: stored, payloads, naming })
+    stored.append(&mut aside);
+    Ok(Loaded { histories, runs: stored, payloads, trials, naming })
 }
 
 fn add_timings(snapshot: &Snapshot, timed: &Lookup, homes: &[(usize, u32)], assemblies: &mut [Assembly]) -> Result<()> {

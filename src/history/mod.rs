@@ -48,4 +48,6 @@ pub struct View {
     /// Also read the runs that only a release controller reported in jobs that have full runs too. The detector
     /// would take them for failed set-ups.
     pub bare_verdicts: bool,
+    /// Also read the runs of [trial builds](crate::suspects::trials).
+    pub trials: bool,
 }

@@ -62,7 +62,7 @@ pub struct NextRun {
 pub struct Revert {
     /// Such as `example/network#12`.
     pub changes: Vec<String>,
-    /// This many passes in a row would show that the cause is among them.
+    /// How often to run the test without them. If all pass, the cause is among them.
     pub runs: u32,
 }
 

@@ -33,7 +33,7 @@ pub struct Suspect {
     pub payloads: Vec<String>,
     /// The other packages of the same source, which changed with it.
     pub subpackages: Vec<String>,
-    /// The change that reverted it.
+    /// The change that reverted it. That of a trial build does not count.
     pub reverted_by: Option<String>,
     /// It was reverted, and the incident went on.
     pub cleared: bool,

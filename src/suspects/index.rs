@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::revert::{self, Target};
+use super::trials::Trial;
 use crate::model::{Catalog, Change, Payload, Time};
 
 /// One change, however many payloads list it.
@@ -24,9 +25,10 @@ pub struct ChangeIndex<'a> {
 }
 
 impl<'a> ChangeIndex<'a> {
-    pub fn new(catalog: &'a Catalog) -> ChangeIndex<'a> {
+    /// The changes of `trials` never landed, so they are left out.
+    pub fn new(catalog: &'a Catalog, trials: &[Trial]) -> ChangeIndex<'a> {
         let mut index = ChangeIndex::default();
-        for payload in &catalog.payloads {
+        for payload in catalog.payloads.iter().filter(|it| trials.iter().all(|trial| trial.payload.name != it.name)) {
             for change in payload.changes.iter().flatten() {
                 index.add(change, payload.created_at).payloads.push(payload);
             }

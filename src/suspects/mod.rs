@@ -11,17 +11,21 @@ pub mod streak;
 mod terms;
 mod text;
 mod timing;
+pub mod trials;
 mod window;
 
 use self::index::ChangeIndex;
 use self::text::Vocabulary;
+pub use self::timing::runs_to_judge;
+use self::trials::{Outcomes, Trial};
 use self::window::Window;
-use crate::model::{Catalog, Finding, Message, PayloadOdds, Suspect, SuspectSettings};
+use crate::model::{Catalog, Finding, Message, Observation, PayloadOdds, Suspect, SuspectSettings};
 
 /// A catalog's changes, indexed once so that they can be ranked for any number of findings.
 pub struct Ranker<'a> {
     catalog: &'a Catalog,
     settings: &'a SuspectSettings,
+    pub trials: Vec<Trial<'a>>,
     index: ChangeIndex<'a>,
     vocabulary: Vocabulary,
 }
@@ -44,12 +48,15 @@ pub struct Weights<'a> {
     pub candidates: &'a [PayloadOdds],
     /// Tries went into the `candidates`.
     pub is_tried: bool,
+    /// From [`trials::runs`].
+    pub trial_runs: &'a [Observation],
 }
 
 impl<'a> Ranker<'a> {
     pub fn new(catalog: &'a Catalog, settings: &'a SuspectSettings) -> Ranker<'a> {
-        let index = ChangeIndex::new(catalog);
-        Ranker { catalog, settings, vocabulary: Vocabulary::new(index.changes()), index }
+        let trials = trials::all(catalog);
+        let index = ChangeIndex::new(catalog, &trials);
+        Ranker { catalog, settings, trials, vocabulary: Vocabulary::new(index.changes()), index }
     }
 
     /// `None` if the finding has no onset window.
@@ -62,7 +69,8 @@ impl<'a> Ranker<'a> {
             return Some(Suspects { ranked, ..Suspects::default() });
         }
         let window = Window::of(finding, self.catalog, max_lag)?.weighed(weights);
-        let ranked = rank::suspects(finding, messages, &window, &self.index, &self.vocabulary, self.settings);
+        let trials = Outcomes::new(finding, &self.trials, weights.trial_runs);
+        let ranked = rank::suspects(finding, messages, &window, &trials, &self.index, &self.vocabulary, self.settings);
         Some(Suspects { payloads: window.odds(), notes: window.notes(&ranked), ranked })
     }
 }

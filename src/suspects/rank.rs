@@ -6,7 +6,8 @@ use regex::Regex;
 
 use super::index::{ChangeIndex, Entry};
 use super::text::{IncidentTerms, Vocabulary};
-use super::timing::{Fit, Timing};
+use super::timing::{CLEARING_ODDS, Fit, Timing};
+use super::trials::Outcomes;
 use super::window::Window;
 use super::{low_risk, packages};
 use crate::model::words::{count, list, percent};
@@ -19,18 +20,16 @@ const HALF_SIMILARITY: f64 = 0.7;
 const MAPPED: f64 = 6.0;
 /// A repository with `n` changes in the window is `n` to this power times as suspect as a repository with one.
 const BUSY_REPOSITORY: f64 = 0.7;
-/// A reverted change is cleared when the runs after the revert favour "still broken" by `CLEARING_ODDS`. Below
-/// `WEAK_ODDS`, the revert may count as the fix. The same two odds grade how well a change's timing fits.
-const CLEARING_ODDS: f64 = 100.0;
+/// A revert may count as the fix if the runs after it favour "still broken" by less than this. With [`CLEARING_ODDS`], it
+/// also grades how well a change's timing fits.
 const WEAK_ODDS: f64 = 3.0;
-/// Before a recovery, passes with no failure among them show at these odds that a revert helped.
-const HELPING_ODDS: f64 = 20.0;
 
 /// The changes of the window as suspects, most likely first.
 pub fn suspects(
     finding: &Finding,
     messages: &[Message],
     window: &Window,
+    trials: &Outcomes,
     index: &ChangeIndex,
     vocabulary: &Vocabulary,
     settings: &SuspectSettings,
@@ -57,7 +56,9 @@ pub fn suspects(
         let revert = index.revert_of(entry);
         let (revert_result, revert_reason) =
             revert.map(|revert| judge_revert(finding, window, &timing, index, revert)).unzip();
-        let revert_result = revert_result.flatten();
+        let (tried, trial_reason) = trials.of(change).unzip();
+        let revert_result =
+            revert_result.flatten().filter(|&it| it != RevertResult::Awaited || tried.is_none()).or(tried);
         let (similarity, shared) = incident_terms.similarity(change, vocabulary);
         let mapped = owners.iter().find_map(|owner| owner.name_for(change));
         let low_risk = low_risk::of(change);
@@ -70,6 +71,7 @@ pub fn suspects(
         let payloads = window.arrivals(entry);
         let reasons = [
             revert_reason,
+            trial_reason,
             mapped.map(|name| format!("the configuration maps these tests to {name}")),
             Some(
                 bisected.map_or_else(|| timing_reason(&fit, best), |it| format!("bisecting gives it {}", percent(it))),
@@ -114,7 +116,7 @@ fn judge_revert(
     let undone_by = index.revert_of(revert);
     let since = timing.after(revert, undone_by);
     let shown = format!("{} of {} since show the problem", since.hits, count(since.runs, "run"));
-    if since.hits > 1 && since.log_odds >= CLEARING_ODDS.ln() {
+    if since.is_still_broken() {
         return (Some(RevertResult::Cleared), format!("cleared: {name} reverted it, yet {shown}"));
     }
     let arrived = |entry: &Entry| entry.payloads.first().map_or(entry.merged, |payload| payload.created_at);
@@ -124,13 +126,13 @@ fn judge_revert(
         Some(_) if since.log_odds < WEAK_ODDS.ln() => {
             return (Some(RevertResult::Helped), format!("its revert, {name}, came with the recovery"));
         }
-        None if since.hits == 0 && since.log_odds <= -HELPING_ODDS.ln() => {
+        None if since.hits == 0 && since.is_mended() => {
             return (Some(RevertResult::Helped), format!("its revert, {name}, helped: {shown}"));
         }
         _ => "and the runs do not yet tell whether that helped",
     };
     let is_in_force = undone_by.is_none() && (since.runs > 0 || !window.arrivals(revert).is_empty());
-    let is_awaited = finding.recovery.is_none() && is_in_force && since.log_odds <= 0.0;
+    let is_awaited = finding.recovery.is_none() && is_in_force;
     (is_awaited.then_some(RevertResult::Awaited), format!("{name} reverted it, {outcome}"))
 }
 

@@ -6,9 +6,14 @@ use super::index::Entry;
 use super::window::{Window, lags};
 use crate::facts::coverage::before_recovery;
 use crate::model::stats::log_sum;
-use crate::model::{Finding, Payload, Time};
+use crate::model::{Finding, Observation, Payload, Time, Trace};
 
 const NEVER: Time = Time(i64::MAX);
+/// The runs with a revert show that it did not help if they favour "still broken" by these odds, in so many hits or more.
+pub const CLEARING_ODDS: f64 = 100.0;
+const CLEARING_HITS: usize = 2;
+/// They show that it helped at these odds.
+const HELPING_ODDS: f64 = 20.0;
 
 /// Totals over some runs: how many there are, how many show the problem, and the log odds that they have the cause.
 #[derive(Clone, Copy, Default)]
@@ -18,8 +23,25 @@ pub struct Tally {
     pub log_odds: f64,
 }
 
+/// How many runs with a revert show that it helped if they all pass, and can show that it did not.
+pub fn runs_to_judge(trace: &Trace) -> u32 {
+    (HELPING_ODDS.ln() / -(-trace.severity).ln_1p()).ceil().max(CLEARING_HITS as f64) as u32
+}
+
 impl Tally {
-    fn plus(self, other: Tally) -> Tally {
+    pub fn of(seen: &Observation, trace: &Trace) -> Tally {
+        Tally { runs: 1, hits: seen.hit.into(), log_odds: trace.log_odds(seen) }
+    }
+
+    pub fn is_still_broken(&self) -> bool {
+        self.hits >= CLEARING_HITS && self.log_odds >= CLEARING_ODDS.ln()
+    }
+
+    pub fn is_mended(&self) -> bool {
+        self.log_odds <= -HELPING_ODDS.ln()
+    }
+
+    pub fn plus(self, other: Tally) -> Tally {
         Tally { runs: self.runs + other.runs, hits: self.hits + other.hits, log_odds: self.log_odds + other.log_odds }
     }
 
@@ -71,8 +93,7 @@ impl<'a> Timing<'a> {
                     before: vec![Tally::default()],
                 }
             });
-            let run = Tally { runs: 1, hits: seen.hit.into(), log_odds: finding.trace.log_odds(seen) };
-            runs.before.push(runs.before[runs.times.len()].plus(run));
+            runs.before.push(runs.before[runs.times.len()].plus(Tally::of(seen, &finding.trace)));
             runs.times.push(seen.at);
         }
         Timing { streams: streams.into_values().collect(), window }

@@ -61,7 +61,7 @@ impl Window {
     }
 
     /// With the chances that bisecting gives its payloads, where that knows them all. Tries also choose the payloads.
-    pub fn weighed(mut self, Weights { by_history, candidates, is_tried }: Weights) -> Window {
+    pub fn weighed(mut self, Weights { by_history, candidates, is_tried, .. }: Weights) -> Window {
         let known: FxHashMap<&str, &Payload> = self.streams.values().flatten().map(|it| (&*it.name, it)).collect();
         let payload = |it: &PayloadOdds| Some(((*known.get(&*it.name)?).clone(), it.probability));
         let weighed = FxHashSet::from_iter(by_history.iter().map(|it| &it.name));

@@ -105,6 +105,86 @@ fn bisecting_names_the_changes_that_reverts_point_to_and_then_proposes_no_more()
     }
 }
 
+/// A lake whose main is broken from hour 240 on, with a trial build for each title of a revert and its runs' statuses.
+fn with_trials(trials: &[(&str, &str)]) -> Scratch {
+    let landed = [(240, "x/a,1,Hash each password"), (240, "x/a,2,Pool sockets"), (240, "x/a,3,Trim names")];
+    let (mut runs, mut changes) = (results("ci", true, |at| at >= 240), changelog("ci", &landed));
+    for (n, (title, statuses)) in trials.iter().enumerate() {
+        changes += &format!("try-{n},try{n},{},x/a,{},{title}\n", hour(355 + n), 10 + n);
+        for (attempt, status) in statuses.split_whitespace().enumerate() {
+            runs += &format!("e2e-ci,t{n}-{attempt},{},try-{n},LoginForm accepts passwords,{status}\n", hour(360));
+        }
+    }
+    lake(&runs, &changes)
+}
+
+#[test]
+fn each_trial_build_speaks_of_its_own_reverts() {
+    let (one, two, both, passes, fails) = ("Revert #1", "Revert #2", "Revert #1 and #2", "pass pass", "fail fail");
+    for (trials, expected, words) in [
+        (&[(one, "")][..], &[1][..], "Revert no more for now"),
+        (&[(one, "fail")], &[1], "Revert no more for now"),
+        (&[(one, fails)], &[], "Run the test 2 times"),
+        (&[(both, fails)], &[3], "This one is left"),
+        (&[(both, passes)], &[1, 2], "the cause is among them"),
+        (&[(both, passes), (one, fails)], &[2], "pass with this change reverted"),
+        (&[(both, passes), (two, passes)], &[2], "pass with this change reverted"),
+        (&[(one, fails), (two, fails), (both, passes)], &[1, 2], "the cause is among them"),
+    ] {
+        let scratch = with_trials(trials);
+        let told = scratch.json(&["bisect", &id(&scratch)]);
+        let named = told["narrowed_to"].as_array().unwrap().iter().map(|it| it["number"].as_u64().unwrap());
+        assert_eq!(Vec::from_iter(named), expected, "{trials:?}");
+        assert_contains(&scratch.ok(&["bisect", &id(&scratch)]), words);
+    }
+}
+
+#[test]
+fn a_trial_build_that_passes_mends_nothing() {
+    let scratch = with_trials(&[("Revert #1", "fail fail"), ("Revert #3", &"pass ".repeat(30))]);
+    let incidents = &scratch.json(&["detect", "--all"])["incidents"];
+    assert_eq!((incidents.as_array().unwrap().len(), &incidents[0]["state"]), (1, &"open".into()));
+    for asked in [&*id(&scratch), "ci-354"] {
+        assert_eq!(numbers(&scratch.json(&["suspects", asked])), [3, 2, 1]);
+    }
+    let streams = &scratch.json(&["payloads"])["streams"];
+    assert_eq!((streams.as_array().unwrap().len(), &streams[0]["payloads"][0]["verdict"]), (1, &"block".into()));
+    assert_contains(&scratch.run(&["gate", "try-1"]).exits(3).stdout, "trial build");
+}
+
+#[test]
+fn a_trial_build_of_a_slowdown_is_judged_by_its_durations() {
+    let row = |run: &str, at: usize, payload: &str, seconds: usize| {
+        format!("e2e,{run},{},{payload},LoginForm accepts passwords,pass,{}\n", hour(at), seconds + at % 7)
+    };
+    let of_main = (0..60)
+        .map(|step| step * 6)
+        .map(|at| row(&at.to_string(), at, &format!("ci-{at}"), if at < 240 { 100 } else { 300 }));
+    let trials = (0..10).map(|n| row(&format!("t{n}"), 360 + n, &format!("try-{}", n % 2), [300, 100][n % 2]));
+    let scratch = Scratch::new();
+    let runs = String::from_iter(of_main.chain(trials));
+    scratch.ingest("results.csv", format!("job,run_id,started_at,payload,test,status,duration_s\n{runs}"));
+    let changes =
+        changelog("ci", &[(240, "x/a,1,Hash each password"), (240, "x/a,2,Pool sockets"), (240, "x/a,3,Trim")]);
+    let reverts = format!("try-0,a,{0},x/a,4,Revert #1\ntry-1,b,{0},x/a,5,Revert #3\n", hour(356));
+    scratch.ingest("changes.csv", format!("payload,stream,created_at,repo,number,title\n{changes}{reverts}"));
+    let found = lineup(&scratch);
+    assert_eq!(numbers(&found), [3, 2, 1]);
+    assert_eq!([0, 2].map(|place| &found["suspects"][place]["revert_result"]), ["helped", "cleared"]);
+}
+
+#[test]
+fn a_payload_is_told_of_a_cause_outside_the_code_that_showed_on_older_payloads() {
+    let row = |run: usize, at: usize, payload: usize, status: &str| {
+        format!("e2e,{run},{},ci-{payload},LoginForm accepts passwords,{status}\n", hour(at))
+    };
+    let mut runs =
+        String::from_iter((0..=40).map(|step| row(step, step * 6, step * 6, if step < 40 { "pass" } else { "fail" })));
+    runs += &(row(41, 242, 228, "fail") + &row(42, 243, 234, "fail"));
+    let scratch = lake(&runs, &changelog("ci", &[(240, "x/a,1,Hash each password")]));
+    assert_contains(&scratch.json(&["suspects", "ci-240"])["notes"].to_string(), "No commit seems to be to blame");
+}
+
 #[test]
 fn without_payloads_a_change_may_reach_the_runs_late() {
     let changes = [(204, "x/a,1,Too early"), (228, "x/b,2,Hash each password"), (258, "x/c,3,Too late")];

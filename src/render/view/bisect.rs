@@ -32,10 +32,10 @@ impl Render for Bisected {
             document.paragraph(match (first.revert_result, self.narrowed_to.len()) {
                 (Some(RevertResult::Helped), 1) => "The tests pass with this change reverted.",
                 (Some(RevertResult::Helped), _) => {
-                    "The tests pass with these changes reverted, so the cause is among them."
+                    "The tests pass with these changes reverted, so the cause is among them. Revert fewer to tell which."
                 }
                 (Some(RevertResult::Awaited), _) => {
-                    "Revert no more for now. Run the tests with these reverts, and ask again."
+                    "Revert no more for now. These reverts need more runs of the test, under the name of a job that has the problem."
                 }
                 _ => "The payload's other changes were reverted to no effect. This one is left.",
             });
@@ -53,15 +53,13 @@ impl Render for Bisected {
             ));
         }
         if !it.reverts.is_empty() {
-            let apart = if it.reverts.len() > 1 {
-                "Revert each group in a build and a stream of its own"
-            } else {
-                "Revert together"
-            };
+            let apart = if it.reverts.len() > 1 { "Revert each group apart" } else { "Revert together" };
             document.subheading(apart).bullets(it.reverts.iter().map(|revert| words::list(&revert.changes, "and")));
-            let often =
-                if it.reverts[0].runs > 1 { format!(" {} times in a row", it.reverts[0].runs) } else { String::new() };
-            document.paragraph(format!("If the test then passes{often}, the cause is among them. If not, ask again."));
+            document.paragraph(format!(
+                "Ingest a build as a payload in a stream of its own, with the reverts as its changes. Run the test {} times \
+                 on it, and ask again.",
+                it.reverts[0].runs
+            ));
         }
         if it.culprit.is_none() && it.progress != Progress::NotReproduced {
             document.table(candidates(it));
