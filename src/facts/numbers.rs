@@ -34,9 +34,11 @@ static TOKEN: Lazy<Regex> = Lazy::new(|| {
     let word = r"\[-?\d[-\d., ]*\]|\d[\d.]* (?:[mn]?s|secs?|(?:milli)?seconds?|minutes?)\b|-?\w[\w.:/-]*";
     pattern(&format!(r"(?-u)(?:(?<key>[A-Za-z_]+):|(?<family>[A-Z]{{2,}})[-/])?(?<word>{word})"))
 });
-/// As programming languages print one. A long hexadecimal one is an address.
-static NUMBER: Lazy<Regex> =
-    Lazy::new(|| pattern(r"(?-u)^(?:\[(?u:.*)|-?\d+(?:\.\d+)?(?:e-?\d+|[Lfn]|[iuf]\d+)?|0x[\da-fA-F]{1,4})$"));
+/// A list, a number as programming languages print one, a code or a version. A longer hexadecimal one is an address.
+static NUMBER: Lazy<Regex> = Lazy::new(|| {
+    let number = r"-?\d+(?:\.\d+)?(?:e-?\d+|[Lfn]|[iuf]\d+)?";
+    pattern(&format!(r"(?-u)^(?:\[(?u:.*)|{number}|0x[\da-fA-F]{{1,8}}|\d[\dA-Z]{{4}}|v?\d+\.\d+\.\d+)$"))
+});
 
 /// Values by label, which is the word before one and its place among the values after that word.
 pub type Numbers = BTreeMap<String, String>;
@@ -139,7 +141,9 @@ mod tests {
             "server responded with 404",
             "<Response [404]>",
             "ORA-00404: no such table",
-            "ERROR (SQLSTATE 404)",
+            "ERROR (SQLSTATE 404P1)",
+            "failed with error code 0x80070404",
+            "expected \"v1.2.3\", got \"v1.404.0\"",
             "assertion `left == right` failed\n  left: Cart { items: 3, total: Some(404) }",
             "Expected number of calls: 1\nReceived number of calls: 404",
             "Received string: \"Total: $404\"",
@@ -151,7 +155,8 @@ mod tests {
             "should have 3 item(s), but has 404",
         ] {
             assert_ne!(of(message), of(&message.replace("404", "503")), "{message}");
-            assert!(may_be_behind(&message.replace("404", "#").replace('\n', " ")), "{message}");
+            let masked = pattern(r"\w*404\w*").replace_all(message, "#").replace('\n', " ");
+            assert!(may_be_behind(&masked), "{message}");
         }
     }
 
