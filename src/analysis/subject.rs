@@ -91,7 +91,7 @@ pub(super) struct Subject {
 impl Subject {
     /// The finished run with this id or link, in `job` if that is given.
     fn stored(typed: &str, job: Option<&str>, input: &Input, snapshot: &Snapshot, config: &Config) -> Result<Subject> {
-        let (history, index, run) = find(typed, job, input.histories)?;
+        let (history, index, run) = find(typed, job, input)?;
         let job = history.job_of(run).clone();
         let (mut examples, mut retried) = (vec![], 0);
         for (test, failures) in history.tests.iter().zip(&history.failures) {
@@ -195,7 +195,7 @@ impl Subject {
 fn find<'a>(
     typed: &str,
     job: Option<&str>,
-    histories: &'a [History],
+    Input { histories, trials, .. }: &Input<'a>,
 ) -> Result<(&'a History, RunIndex, &'a HistoryRun)> {
     let linked = PayloadJob::run_in(typed);
     let all = histories
@@ -211,7 +211,8 @@ fn find<'a>(
         [found] => Ok(found),
         [] => {
             let of = job.map(|job| format!(" of job {job:?}")).unwrap_or_default();
-            bail!("{typed:?} is no file, and no finished run{of} in the lake; `onset ingest` adds a run")
+            let but = if trials.is_empty() { "" } else { ", unless of a trial build" };
+            bail!("{typed:?} is no file, and no finished run{of} in the lake{but}; `onset ingest` adds a run")
         }
         ref several => {
             let jobs = several.iter().take(NAMED_JOBS).map(|(history, _, run)| &history.job_of(run).name);

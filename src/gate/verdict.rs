@@ -181,8 +181,8 @@ impl Verdict {
     }
 
     pub(super) fn of_trial(name: &str) -> Verdict {
-        let why =
-            "It is a trial build, since its stream has nothing but reverts. Land them, and ask about that payload.";
+        let why = "It is a trial build, since its stream has nothing but reverts. Land them, or if it is a real \
+                   branch, ingest the payload that it began from.";
         Verdict::not_judged(name, why.into())
     }
 

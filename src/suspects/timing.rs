@@ -9,11 +9,10 @@ use crate::model::stats::log_sum;
 use crate::model::{Finding, Observation, Payload, Time, Trace};
 
 const NEVER: Time = Time(i64::MAX);
-/// The runs with a revert show that it did not help if they favour "still broken" by these odds, in so many hits or more.
+/// The runs with a revert show at these odds whether it helped. Many innocent changes may be tried, so they are high.
 pub const CLEARING_ODDS: f64 = 100.0;
+/// Fewer hits than this clear no change.
 const CLEARING_HITS: usize = 2;
-/// They show that it helped at these odds.
-const HELPING_ODDS: f64 = 20.0;
 
 /// Totals over some runs: how many there are, how many show the problem, and the log odds that they have the cause.
 #[derive(Clone, Copy, Default)]
@@ -25,7 +24,7 @@ pub struct Tally {
 
 /// How many runs with a revert show that it helped if they all pass, and can show that it did not.
 pub fn runs_to_judge(trace: &Trace) -> u32 {
-    (HELPING_ODDS.ln() / -(-trace.severity).ln_1p()).ceil().max(CLEARING_HITS as f64) as u32
+    (CLEARING_ODDS.ln() / -(-trace.severity).ln_1p()).ceil().max(CLEARING_HITS as f64) as u32
 }
 
 impl Tally {
@@ -38,7 +37,7 @@ impl Tally {
     }
 
     pub fn is_mended(&self) -> bool {
-        self.log_odds <= -HELPING_ODDS.ln()
+        self.log_odds <= -CLEARING_ODDS.ln()
     }
 
     pub fn plus(self, other: Tally) -> Tally {

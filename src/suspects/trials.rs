@@ -1,7 +1,7 @@
 //! Trial builds: broken code with some changes reverted, in a stream that has nothing else. They never landed, so their
 //! runs speak of those changes and of nothing else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -9,10 +9,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::revert;
 use super::timing::Tally;
 use crate::facts::coverage::{self, Coverage};
+use crate::facts::way;
 use crate::model::stats::median;
 use crate::model::words::count;
 use crate::model::{
-    Catalog, Change, Finding, History, Kind, Observation, ObservedRun, Payload, RevertResult, RunIndex, TestChange,
+    Catalog, Change, Failure, Finding, History, Kind, Observation, ObservedRun, Payload, RevertResult, RunIndex,
+    TestChange, TestIndex,
 };
 
 pub struct Trial<'a> {
@@ -21,7 +23,7 @@ pub struct Trial<'a> {
     reverted: FxHashSet<String>,
 }
 
-/// The payloads of the streams in which every payload only reverts changes of other streams.
+/// The payloads of the streams in which every payload only reverts changes of other streams, by reverts that those lack.
 pub fn all(catalog: &Catalog) -> Vec<Trial<'_>> {
     let mut streams = BTreeMap::<&str, Vec<&Payload>>::new();
     catalog.payloads.iter().for_each(|payload| streams.entry(&payload.stream).or_default().push(payload));
@@ -32,25 +34,34 @@ pub fn all(catalog: &Catalog) -> Vec<Trial<'_>> {
 
 impl<'a> Trial<'a> {
     fn of(payload: &'a Payload, catalog: &Catalog) -> Option<Trial<'a>> {
-        let mut reverted = FxHashSet::default();
-        for own in payload.changes.as_ref()? {
-            let targets = Some(revert::targets(&own.title)).filter(|targets| !targets.is_empty())?;
+        let (own, mut reverted, mut streams) = (payload.changes.as_ref()?, FxHashSet::default(), FxHashSet::default());
+        let others = || {
             let others = catalog.payloads.iter().filter(|it| it.stream != payload.stream);
-            let is_named = |it: &&Change| it.repo == own.repo && targets.iter().any(|target| target.is(it));
-            reverted.extend(others.flat_map(|it| it.changes.iter().flatten()).filter(is_named).map(Change::key));
+            others.flat_map(|other| other.changes.iter().flatten().map(move |change| (other, change)))
+        };
+        for revert in own {
+            let targets = Some(revert::targets(&revert.title)).filter(|targets| !targets.is_empty())?;
+            let is_named = |it: &Change| it.repo == revert.repo && targets.iter().any(|target| target.is(it));
+            for (other, change) in others().filter(|it| is_named(it.1)) {
+                reverted.insert(change.key());
+                streams.insert(&other.stream);
+            }
         }
-        (!reverted.is_empty()).then_some(Trial { payload, reverted })
+        let has_landed = |revert: &Change| {
+            let mut earlier =
+                others().filter(|it| it.0.created_at <= payload.created_at && streams.contains(&it.0.stream));
+            earlier.any(|it| it.1.key() == revert.key())
+        };
+        (!reverted.is_empty() && !own.iter().all(has_landed)).then_some(Trial { payload, reverted })
     }
 
     /// Whether it was built while the finding's cause was there.
     pub fn bears_on(&self, finding: &Finding) -> bool {
-        let built = self.payload.created_at;
-        coverage::in_scope(finding, built) != Coverage::BeganLater
-            && finding.recovery.is_none_or(|recovery| built <= recovery.earliest)
+        !matches!(coverage::in_scope(finding, self.payload.created_at), Coverage::BeganLater | Coverage::WasOver)
     }
 }
 
-/// The runs of `trials` that ran the finding's first test in one of its jobs. The `history` must have the trials' runs.
+/// The runs of `trials` that tell of the finding's first test, in one of its jobs. The `history` must have the trials' runs.
 pub fn runs(finding: &Finding, history: &History, trials: &[Trial]) -> Vec<Observation> {
     let names = FxHashSet::from_iter(trials.iter().filter(|it| it.bears_on(finding)).map(|it| &*it.payload.name));
     let Some(lead) = finding.tests.first().filter(|_| !names.is_empty()) else { return vec![] };
@@ -59,10 +70,7 @@ pub fn runs(finding: &Finding, history: &History, trials: &[Trial]) -> Vec<Obser
     let runs = history.runs.indices().filter(of_trial);
     let hits: Vec<_> = match (finding.kind.is_measured(), history.test_index(&lead.name)) {
         (true, _) => at_the_bad_level(finding, lead, history, runs),
-        (false, Some(test)) => {
-            let fails = |run| history.failure(run, test).is_some_and(|it| !it.flake || finding.kind == Kind::FlakeRate);
-            runs.filter(|&run| history.ran(&history.runs[run], test)).map(|run| (run, fails(run))).collect()
-        }
+        (false, Some(test)) => failing_alike(finding, test, history, runs),
         (false, None) => vec![],
     };
     let observe = |(run, hit)| {
@@ -70,6 +78,29 @@ pub fn runs(finding: &Finding, history: &History, trials: &[Trial]) -> Vec<Obser
         Some(Observation { usual: *usual.get(&run.job)?, run: Arc::new(run), hit })
     };
     hits.into_iter().filter_map(observe).collect()
+}
+
+/// Whether the test failed in each run as it does in the finding. A run in which it failed in another way tells nothing.
+fn failing_alike(
+    finding: &Finding,
+    test: TestIndex,
+    history: &History,
+    runs: impl Iterator<Item = RunIndex>,
+) -> Vec<(RunIndex, bool)> {
+    let hits = FxHashSet::from_iter(coverage::hits(finding).map(|seen| (&seen.job, &seen.run_id)));
+    let signature = |failure: &Failure| &*history.signatures[failure.signature as usize];
+    let known = history.failures[test].iter().filter(|it| hits.contains(&key(history, it.run)));
+    let known = BTreeSet::from_iter(known.map(signature));
+    let judge = |run| match history.failure(run, test).filter(|it| !it.flake || finding.kind == Kind::FlakeRate) {
+        Some(failure) => way::is_known(signature(failure), &known).then_some((run, true)),
+        None => history.ran(&history.runs[run], test).then_some((run, false)),
+    };
+    runs.filter_map(judge).collect()
+}
+
+/// A run's job and id.
+fn key(history: &History, run: RunIndex) -> (&String, &String) {
+    (&history.job_of(&history.runs[run]).name, &history.runs[run].id)
 }
 
 /// Whether each run's value is nearer to those of its job's runs that show the problem than to the others.
@@ -85,7 +116,7 @@ fn at_the_bad_level(
         }
         None => history.test_index(&lead.name).and_then(|test| history.timings.get(test)),
     };
-    let key = |run: RunIndex| (&history.job_of(&history.runs[run]).name, &history.runs[run].id);
+    let key = |run| key(history, run);
     let values = FxHashMap::from_iter(readings.into_iter().flatten().map(|it| (key(it.run), f64::from(it.value))));
     let mut levels = FxHashMap::<_, Vec<f64>>::default();
     for seen in &finding.trace.observations {

@@ -88,9 +88,9 @@ fn bisecting_names_the_changes_that_reverts_point_to_and_then_proposes_no_more()
     let landed = [(240, "x/a,1,Hash each password"), (240, "x/a,2,Pool sockets"), (240, "x/a,3,Trim names")];
     let (first, second, both) = ("x/a,4,Revert #1", "x/a,5,Revert #2", "x/a,4,Revert #1 and #2");
     for (reverts, mended, expected, words) in [
-        (&[(258, first), (300, second)][..], 300, &[2][..], "pass with this change reverted"),
+        (&[(258, first), (300, second)][..], 300, &[2][..], "gone with this change reverted"),
         (&[(300, both)], 300, &[1, 2], "the cause is among them"),
-        (&[(354, first)], 354, &[1], "pass with this change reverted"),
+        (&[(354, first)], 354, &[1], "gone with this change reverted"),
         (&[(360, first)], 360, &[1], "Revert no more for now"),
         (&[(258, both)], 360, &[3], "This one is left"),
         (&[(258, first)], 360, &[], "Revert together"),
@@ -127,8 +127,8 @@ fn each_trial_build_speaks_of_its_own_reverts() {
         (&[(one, fails)], &[], "Run the test 2 times"),
         (&[(both, fails)], &[3], "This one is left"),
         (&[(both, passes)], &[1, 2], "the cause is among them"),
-        (&[(both, passes), (one, fails)], &[2], "pass with this change reverted"),
-        (&[(both, passes), (two, passes)], &[2], "pass with this change reverted"),
+        (&[(both, passes), (one, fails)], &[2], "gone with this change reverted"),
+        (&[(both, passes), (two, passes)], &[2], "gone with this change reverted"),
         (&[(one, fails), (two, fails), (both, passes)], &[1, 2], "the cause is among them"),
     ] {
         let scratch = with_trials(trials);
@@ -150,6 +150,25 @@ fn a_trial_build_that_passes_mends_nothing() {
     let streams = &scratch.json(&["payloads"])["streams"];
     assert_eq!((streams.as_array().unwrap().len(), &streams[0]["payloads"][0]["verdict"]), (1, &"block".into()));
     assert_contains(&scratch.run(&["gate", "try-1"]).exits(3).stdout, "trial build");
+}
+
+#[test]
+fn a_trial_build_that_fails_in_another_way_clears_nothing() {
+    let scratch = with_trials(&[("Revert #1", "")]);
+    let row = |run: usize, payload: &str, message: &str| {
+        format!("e2e-ci,x{run},{},{payload},LoginForm accepts passwords,fail,{message}\n", hour(360))
+    };
+    let runs = row(0, "ci-354", "wrong hash") + &row(1, "try-0", "ImportError") + &row(2, "try-0", "ImportError");
+    scratch.ingest("more.csv", format!("job,run_id,started_at,payload,test,status,message\n{runs}"));
+    assert_eq!(lineup(&scratch)["suspects"][0]["revert_result"], "awaited");
+}
+
+#[test]
+fn a_new_stream_that_picks_up_a_landed_revert_is_no_trial() {
+    let changes = changelog("ci", &[(240, "x/a,1,Pool sockets"), (300, "x/a,2,Revert #1")]);
+    let changes = changes + &format!("slow-306,slow,{},x/a,2,Revert #1\n", hour(306));
+    let scratch = lake(&results("ci", true, |_| false), &changes);
+    assert_eq!(scratch.json(&["payloads"])["streams"].as_array().unwrap().len(), 2);
 }
 
 #[test]

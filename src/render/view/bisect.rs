@@ -30,9 +30,9 @@ impl Render for Bisected {
         }
         if let Some(first) = self.narrowed_to.first() {
             document.paragraph(match (first.revert_result, self.narrowed_to.len()) {
-                (Some(RevertResult::Helped), 1) => "The tests pass with this change reverted.",
+                (Some(RevertResult::Helped), 1) => "The problem is gone with this change reverted.",
                 (Some(RevertResult::Helped), _) => {
-                    "The tests pass with these changes reverted, so the cause is among them. Revert fewer to tell which."
+                    "The problem is gone with these changes reverted, so the cause is among them. Revert fewer to tell which."
                 }
                 (Some(RevertResult::Awaited), _) => {
                     "Revert no more for now. These reverts need more runs of the test, under the name of a job that has the problem."
