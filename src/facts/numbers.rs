@@ -32,7 +32,7 @@ static BEFORE_CODE: Lazy<Regex> = Lazy::new(|| {
 /// A list of numbers, a duration or a word. A word may have its label, as `Code:503` and `ORA-00942` do.
 static TOKEN: Lazy<Regex> = Lazy::new(|| {
     let word = r"\[-?\d[-\d., ]*\]|\d[\d.]* (?:[mn]?s|secs?|(?:milli)?seconds?|minutes?)\b|-?\w[\w.:/-]*";
-    pattern(&format!(r"(?-u)(?:(?<key>[A-Za-z_]+):|(?<family>[A-Z]{{2,}})[-/])?(?<word>{word})"))
+    pattern(&format!(r"(?-u)(?:[A-Za-z_]+:|[A-Z]{{2,}}[-/])?(?:{word})"))
 });
 /// A list, a number as programming languages print one, a code or a version. A longer hexadecimal one is an address.
 static NUMBER: Lazy<Regex> = Lazy::new(|| {
@@ -47,20 +47,21 @@ pub type Numbers = BTreeMap<String, String>;
 pub fn of(message: &str) -> Numbers {
     let start = &message[..message.char_indices().nth(SEARCHED_CHARS).map_or(message.len(), |it| it.0)];
     let (mut numbers, mut places) = (Numbers::new(), BTreeMap::<String, usize>::new());
-    let (mut label, mut is_code, mut goes_on) = (String::new(), false, false);
-    let letters = |word: &str| word.replace(|c: char| !c.is_ascii_alphabetic(), "").to_ascii_lowercase();
     let plain = without_colours(start);
+    let (mut before, mut is_family, mut goes_on) = ("", false, false);
     for line in plain.lines() {
         let (compares, known) = (COMPARES.is_match(line), numbers.len());
-        for token in TOKEN.captures_iter(line) {
-            let word = token["word"].trim_end_matches(['.', ':']);
-            let is_number = NUMBER.is_match(word);
-            let before = if is_number { token.name("key").or(token.name("family")) } else { token.get(0) };
-            if let Some(before) = before {
-                label = letters(before.as_str());
-                is_code = BEFORE_CODE.is_match(&label) || (is_number && token.name("family").is_some());
+        for token in TOKEN.find_iter(line).map(|it| it.as_str()) {
+            let (own_label, word) = split(token);
+            if !word.bytes().any(|it| it.is_ascii_digit()) || !NUMBER.is_match(word) {
+                (before, is_family) = (token, false);
+                continue;
             }
-            if is_number && (compares || goes_on || is_code) {
+            if !own_label.is_empty() {
+                (before, is_family) = (own_label, !own_label.ends_with(':'));
+            }
+            let label = before.replace(|c: char| !c.is_ascii_alphabetic(), "").to_ascii_lowercase();
+            if compares || goes_on || is_family || BEFORE_CODE.is_match(&label) {
                 let place = places.entry(label.clone()).or_default();
                 *place += 1;
                 numbers.insert(format!("{label} {place}"), word.into());
@@ -69,6 +70,15 @@ pub fn of(message: &str) -> Numbers {
         goes_on = compares && numbers.len() == known;
     }
     numbers
+}
+
+/// A token's own label, which may be empty, and the rest.
+fn split(token: &str) -> (&str, &str) {
+    let end = token.find(|c: char| !c.is_ascii_alphabetic() && c != '_').unwrap_or_default();
+    let is_family = || end > 1 && token[..end].bytes().all(|it| it.is_ascii_uppercase());
+    let has_label = (end > 0 && token[end..].starts_with(':')) || (token[end..].starts_with(['-', '/']) && is_family());
+    let (label, rest) = token.split_at(if has_label { end + 1 } else { 0 });
+    (label, rest.trim_end_matches(['.', ':']))
 }
 
 fn without_colours(mut text: &str) -> String {
