@@ -62,7 +62,7 @@ impl Analysis {
             quarantines: self.quarantines(&records),
             accepted: records.acceptances,
             payloads,
-            trials: self.trials.clone(),
+            trials: &self.trials,
             histories: &self.histories,
             incidents: self.upheld(),
             watching: &self.watching,

@@ -54,7 +54,7 @@ fn passes_to_clear(Rates { good, bad }: Rates) -> u32 {
 }
 
 /// The job in which a run tells most.
-pub(super) fn best_job<'a>(line: &Line<'a>) -> (&'a str, Rates) {
+fn best_job<'a>(line: &Line<'a>) -> (&'a str, Rates) {
     let severity: f64 = line.severities().iter().zip(SEVERITIES).map(|(chance, severity)| chance * severity).sum();
     let began = line.finding.onset.map(|onset| onset.latest).min(line.runs.last().map(|seen| seen.at));
     // Each job's usual rate, its hits beyond that since the onset, and its room for them.

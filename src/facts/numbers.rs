@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use once_cell::sync::Lazy;
 use regex::Regex;
 
+use crate::model::pattern;
 use crate::model::words::after_colour_code;
 
 /// A number tells only if it had one value in this many failures. Judged.
@@ -13,10 +14,6 @@ const FEWEST_REPEATS: usize = 2;
 const MOST_VALUES: usize = 4;
 /// What follows so many characters is taken for a log. Judged.
 const SEARCHED_CHARS: usize = 1000;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 /// Marks a line that compares values, or one of a diff.
 static COMPARES: Lazy<Regex> = Lazy::new(|| {

@@ -62,7 +62,7 @@ pub struct Input<'a> {
     /// Oldest first. It includes the payloads that are known only from the runs that name them.
     pub payloads: Vec<Payload>,
     /// The names of trial builds, which are not among them.
-    pub trials: FxHashSet<String>,
+    pub trials: &'a FxHashSet<String>,
     pub histories: &'a [History],
     pub incidents: &'a [Incident],
     pub watching: &'a [Incident],

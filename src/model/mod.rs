@@ -15,6 +15,7 @@ mod mask_batch;
 pub mod metric;
 mod owners;
 mod ownership;
+mod pattern;
 mod payload;
 mod payload_job;
 mod quarantine;
@@ -41,6 +42,7 @@ pub use incident::{Cost, Identity, Incident, Message, PayloadOdds, RevertResult,
 pub use metric::{Better, Measured, Measurement, MetricChange, MetricRule, MetricRules, Reading, Statistic};
 pub use owners::{OwnedFiles, OwnerRule, is_same_owner};
 pub use ownership::{Ownership, SuspectSettings};
+pub use pattern::pattern;
 pub use payload::{Catalog, Change, ChangeKind, ImageEvent, Payload};
 pub use payload_job::{JobState, OVERALL, PayloadJob};
 pub use quarantine::{Condition, Quarantine, Quarantined};

@@ -1,6 +1,6 @@
 //! Every change of a catalog, with where it arrived and what reverted it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::revert::{self, Target};
 use super::trials::Trial;
@@ -28,7 +28,8 @@ impl<'a> ChangeIndex<'a> {
     /// The changes of `trials` never landed, so they are left out.
     pub fn new(catalog: &'a Catalog, trials: &[Trial]) -> ChangeIndex<'a> {
         let mut index = ChangeIndex::default();
-        for payload in catalog.payloads.iter().filter(|it| trials.iter().all(|trial| trial.payload.name != it.name)) {
+        let trials = FxHashSet::from_iter(trials.iter().map(|it| &it.payload.name));
+        for payload in catalog.payloads.iter().filter(|it| !trials.contains(&it.name)) {
             for change in payload.changes.iter().flatten() {
                 index.add(change, payload.created_at).payloads.push(payload);
             }

@@ -4,14 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::Change;
+use crate::model::{Change, pattern};
 
 /// What trackers and merge tools put before a title: `NET-1, NET-2: `, `NO-JIRA: `, `Bug 12: `, `[release-1.2] `.
 const LABELS: &str = r"(?:\[[^\]]*\]:?\s*|(?:(?:[A-Z][A-Z0-9]*-[A-Z0-9]+|Bug \d+)[,\s]*)+:\s*|UPSTREAM: \S+:\s*)*";
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 static LABELS_AND_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^{LABELS}|(?:\s*\(#\d+\))+\s*$")));
 static REVERT: LazyLock<Regex> =

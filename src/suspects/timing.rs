@@ -6,7 +6,7 @@ use super::index::Entry;
 use super::window::{Window, lags};
 use crate::facts::coverage::before_recovery;
 use crate::model::stats::log_sum;
-use crate::model::{Finding, Observation, Payload, Time, Trace};
+use crate::model::{Finding, Observation, Payload, Time, Trace, run_log_odds};
 
 const NEVER: Time = Time(i64::MAX);
 /// The runs with a revert show at these odds whether it helped. Many innocent changes may be tried, so they are high.
@@ -24,7 +24,7 @@ pub struct Tally {
 
 /// How many runs with a revert show that it helped if they all pass, and can show that it did not.
 pub fn runs_to_judge(trace: &Trace) -> u32 {
-    (CLEARING_ODDS.ln() / -(-trace.severity).ln_1p()).ceil().max(CLEARING_HITS as f64) as u32
+    (CLEARING_ODDS.ln() / -run_log_odds(trace.severity, 0.0, false)).ceil().max(CLEARING_HITS as f64) as u32
 }
 
 impl Tally {

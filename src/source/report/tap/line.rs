@@ -3,14 +3,12 @@
 use once_cell::sync::Lazy;
 use regex::Regex;
 
+use crate::model::pattern;
+
 static PLAN: Lazy<Regex> = Lazy::new(|| pattern(r"^1\.\.([0-9]{1,18})\s*(?:#.*)?$"));
 /// A file's name, dots, and perhaps its verdict. `prove --timer` puts the time first.
 static PROVE_HEADER: Lazy<Regex> =
     Lazy::new(|| pattern(r"^(?:\[[0-9:]+\] )?(\S*[./]\S+) \.{2,}(?: (ok|skipped:)(?: .*)?)?$"));
-
-pub fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Line<'a> {

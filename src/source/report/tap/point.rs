@@ -4,8 +4,8 @@ use anyhow::Result;
 use once_cell::sync::Lazy;
 use regex::Regex;
 
-use super::line::pattern;
 use crate::model::Status;
+use crate::model::pattern;
 use crate::source::report::held::check_name;
 use crate::source::report::{Case, append, case};
 
